@@ -1,0 +1,175 @@
+/* The lock logic of one sidecar: sessions, leases, local queues and the watchdog. It does no I/O
+ * and reads no clock: time is an argument, and Redis is behind core/store.h.
+ *
+ * Events may be raised from inside any call that takes `now`, and from the store's callbacks. They
+ * must not call back into the core, except to read. */
+#ifndef SIDELOCK_CORE_CORE_H
+#define SIDELOCK_CORE_CORE_H
+
+#include "common/name.h"
+#include "sidecar/core/histogram.h"
+#include "sidecar/core/store.h"
+
+enum {
+    CORE_SESSIONS_MAX = 131072,
+    CORE_CLAIMS_MAX = 1048576, /* names in leases, held or waiting */
+    CORE_WAITERS_MAX = 131072,
+    CORE_RECEIPT_SIZE_MAX = 24 + NAMES_PER_LEASE_MAX * 16,
+};
+
+#define CORE_TTL_MIN (100 * MILLISECOND) /* also the shortest max_hold */
+
+struct core_config {
+    nanos ttl;
+    uint64_t instance; /* random: names this run's grants, and seeds its jitter */
+    struct text identity;
+    bool foreign_waiters; /* Redisson may wait for the same locks */
+};
+
+enum core_result {
+    CORE_OK,
+    CORE_BUSY,
+    CORE_UNAVAILABLE,
+    CORE_LOST,
+    CORE_NOT_HELD,
+    CORE_INVALID,
+    CORE_CANCELLED,
+    CORE_EXHAUSTED,
+    CORE_RESULTS,
+};
+
+enum core_loss {
+    CORE_LOSS_UNCONFIRMED,
+    CORE_LOSS_GONE,
+    CORE_LOSS_MAX_HOLD,
+    CORE_LOSS_REVOKED,
+    CORE_LOSSES,
+};
+
+/* The holder must count the lease as lost at `held_until`, and have stopped `grace` later. */
+struct core_validity {
+    nanos held_until, grace;
+};
+
+/* The answer to core_acquire, core_release or core_downgrade. Valid only during the event. */
+struct core_answer {
+    enum core_result result;
+    const char *message; /* unless OK or BUSY */
+    uint64_t lease_id;
+    uint32_t hold_count;
+    /* An acquire that is OK. `limit.held_until` is NEVER without a max_hold. */
+    uint64_t token;
+    struct core_validity validity, limit;
+    struct text receipt;
+    /* BUSY. */
+    struct text name, holder;
+    nanos remaining;
+};
+
+/* Stands for one call. The caller embeds it, and keeps it until `answered`, which comes exactly
+ * once: perhaps before the call returns, and at the latest when the session or the core ends. */
+struct core_call {
+    void (*answered)(struct core_call *call, const struct core_answer *answer);
+};
+
+/* `owner` is the pointer given to core_session_open. */
+struct core_events {
+    /* Every held lease of the session is valid for at least this long, or up to its limit. */
+    void (*heartbeat)(void *owner, struct core_validity validity);
+    /* The holder must stop by `ends_at`. */
+    void (*lost)(void *owner, uint64_t lease_id, enum core_loss loss, nanos ends_at);
+    /* A lease that was granted holds nothing any more: it was released, or lost and its grace is
+     * over. */
+    void (*ended)(void *owner, uint64_t lease_id, bool released);
+};
+
+/* Everything is copied. */
+struct core_request {
+    uint64_t lease_id;
+    const struct text *names;
+    size_t name_count;
+    struct text owner;
+    uint32_t capacity;
+    nanos wait;                            /* or NEVER */
+    nanos answer_by;                       /* when the caller stops listening, or NEVER */
+    nanos max_hold, min_hold, crash_delay; /* 0 for none */
+    /* To resume a lease: its receipt, token and last validity. */
+    bool resume;
+    struct text receipt;
+    uint64_t token;
+    nanos held_until;
+};
+
+struct core_stats {
+    uint32_t sessions, held, waiting;
+    uint32_t releasing; /* grants whose release Redis has not confirmed */
+    uint64_t acquires[CORE_RESULTS];
+    uint64_t losses[CORE_LOSSES];
+    uint64_t hand_overs, renewals, renewal_failures;
+    struct histogram wait, hold;
+};
+
+struct core;
+struct core_session;
+
+/* `store`, `events` and the identity must outlive the core. */
+struct core *core_new(const struct core_config *config, struct store *store,
+                      const struct core_events *events);
+
+/* Drops the sessions, leaves their keys in place, and submits and listens no more. */
+void core_stop(struct core *core, nanos now);
+/* After core_stop, once the store has answered or forgotten every operation. */
+void core_free(struct core *core);
+
+/* Runs what is due, though only so much at once. Call it at core_next_deadline, which any other
+ * call or store callback may bring forward. */
+void core_tick(struct core *core, nanos now);
+nanos core_next_deadline(const struct core *core);
+
+/* Renews now the grants on one name, or on all for NULL: they may be revoked or forgotten. */
+void core_recheck(struct core *core, const struct text *name, nanos now);
+
+/* NULL at the limit. `client` is a label, and is copied. */
+struct core_session *core_session_open(struct core *core, struct text client, void *owner);
+
+/* Ends a session, and answers its calls with CANCELLED; it raises no events. If its client
+ * `hung_up`, its locks are freed. Otherwise the client may still be at work, so their keys stay
+ * until they expire or the leases are resumed. */
+void core_session_close(struct core_session *session, bool hung_up, nanos now);
+
+void core_acquire(struct core_session *session, const struct core_request *request,
+                  struct core_call *call, nanos now);
+
+/* OK, LOST, NOT_HELD, CANCELLED for a lease that was waiting, or UNAVAILABLE if the lease is over
+ * but Redis has not confirmed that within ANSWER_TIME_LIMIT. `call` may be NULL. */
+void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
+                  nanos now);
+
+void core_downgrade(struct core_session *session, uint64_t lease_id, struct core_call *call,
+                    nanos now);
+
+const struct core_stats *core_stats(const struct core *core);
+
+enum core_lease_state {
+    CORE_LEASE_WAITING,
+    CORE_LEASE_HELD,
+    CORE_LEASE_LOST,
+};
+
+/* The texts are valid until the core is next changed. */
+struct core_lease_report {
+    struct text names[NAMES_PER_LEASE_MAX];
+    size_t name_count;
+    enum core_lease_state state;
+    uint32_t capacity, hold_count, renewals, waiters;
+    struct text owner, client;
+    uint64_t token;
+    nanos age, valid_for;
+};
+
+/* Reports the first lease at or after `*cursor`, which starts at 0, and moves the cursor past it.
+ * False if there is none. A lease that exists throughout a walk is reported exactly once. */
+bool core_report_lease(const struct core *core, uint64_t *cursor, struct core_lease_report *report,
+                       nanos now);
+
+#endif

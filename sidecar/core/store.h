@@ -1,0 +1,165 @@
+/* What the core needs of the place where locks are kept. store/ implements it on Redis, and the
+ * simulation on virtual time.
+ *
+ * Every operation is safe to repeat, and may run late or more than once. No callback runs from
+ * inside a call to the store. */
+#ifndef SIDELOCK_CORE_STORE_H
+#define SIDELOCK_CORE_STORE_H
+
+#include "common/clock.h"
+#include "common/list.h"
+#include "common/text.h"
+
+/* A lock's capacity: exclusive, shared, or else a number of permits. Holders overlap only if their
+ * capacities are equal. */
+#define CAPACITY_EXCLUSIVE 0U
+#define CAPACITY_SHARED UINT32_MAX
+
+/* Names one place in a lock's queue, and the grant that comes of it. The core never acquires under
+ * an id that it has sent a release for, so a late release cannot touch a later grant. */
+struct grant_id {
+    uint64_t instance; /* random for each run of a sidecar */
+    uint64_t serial;   /* from 1 */
+};
+
+static inline bool grant_id_equal(struct grant_id a, struct grant_id b)
+{
+    return a.serial == b.serial && a.instance == b.instance;
+}
+
+enum store_verb {
+    /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder gets a new
+     * token. GRANTED, BUSY, INVALID or FAILED. */
+    STORE_ACQUIRE,
+    /* Extends a grant, never shortening it; records its count and token, and raises later tokens
+     * above that one; turns an exclusive grant into a shared one if `capacity` says so. On a
+     * settling primary it writes back a missing grant, unless a conflicting one has a higher token.
+     * GRANTED, GONE, REVOKED or FAILED. */
+    STORE_RENEW,
+    /* Ends a grant, or leaves the queue. DONE, GONE or FAILED. */
+    STORE_RELEASE,
+    /* DONE with a view, INVALID or FAILED. */
+    STORE_INSPECT,
+    /* DONE with a count, INVALID or FAILED. */
+    STORE_REVOKE,
+};
+
+enum store_outcome {
+    STORE_GRANTED,
+    STORE_BUSY,
+    STORE_DONE,
+    STORE_GONE,    /* the id holds nothing, and the primary is not one that may have forgotten it */
+    STORE_REVOKED, /* the grant stands, but is not extended */
+    STORE_INVALID, /* the key is not a lock, or its holders have another number of permits */
+    STORE_FAILED,  /* no usable answer; it may or may not have run */
+};
+
+struct store_holder {
+    struct text identity;
+    uint64_t token;
+    uint32_t count;
+    nanos age, remaining; /* age is -1 if unknown */
+    bool revoked, gone;
+};
+
+struct store_view {
+    uint32_t capacity;
+    bool foreign;
+    uint32_t holder_count; /* 0 if the lock is free */
+    const struct store_holder *holders;
+    size_t holders_shown;
+    const struct text *waiting;
+    size_t waiting_shown;
+    unsigned server; /* under Redlock, the first server that shows it held */
+};
+
+/* Valid only during the callback. */
+struct store_result {
+    enum store_outcome outcome;
+    /* GRANTED: the lock is safe for `ttl` from this moment, which is no later than the submission.
+     */
+    nanos valid_from;
+    /* GRANTED acquire: its token, and how many further tokens after it are reserved for this grant.
+     */
+    uint64_t token;
+    uint32_t range;
+    /* GRANTED acquire: permits still free. DONE revoke: holders revoked. */
+    uint32_t count;
+    /* BUSY: ask again after this, if no message comes. FAILED: if not 0, asking sooner is useless.
+     * DONE release: leave the lock alone for this long, as foreign waiters are having a turn. */
+    nanos retry_after;
+    /* BUSY: a holder's identity and remaining time. */
+    struct text holder;
+    nanos remaining;
+    /* BUSY or FAILED acquire: the store has sent a release for this id, so it is used up. */
+    bool spent;
+    /* INVALID and FAILED: the cause and the remedy. */
+    const char *message;
+    const struct store_view *view;
+};
+
+struct store_op;
+typedef void store_done_fn(struct store_op *op, const struct store_result *result, nanos now);
+
+/* The caller owns it, and keeps it and its name unchanged from submission until `done`. */
+struct store_op {
+    enum store_verb verb;
+    struct text name;
+    struct grant_id id;
+    uint32_t capacity;
+    /* Acquire and renew: the holder may count on `ttl`, and the lock stays closed for `keep` if
+     * that is longer. Release: the lock stays closed for `keep`. Inspect: announce changes for
+     * `ttl`. */
+    nanos ttl, keep;
+    /* Acquire: the least token to give. Renew: the grant's token. Revoke: only this holder, or 0.
+     */
+    uint64_t token;
+    /* Acquire: further tokens wanted. Renew: the hold count. Inspect: how many holders to show. */
+    uint32_t count;
+    /* Acquire: join the queue if it is busy. */
+    bool enqueue;
+    /* Shared acquire: enter along with this holder, whoever is queued; a serial of 0 for none. */
+    uint64_t leader;
+    /* Renew: write the grant back if the lock has room, even on a settled primary. */
+    bool restore;
+    /* Release: wake nobody, as it undoes an attempt that failed. */
+    bool quiet;
+    nanos submitted_at;
+    store_done_fn *done;
+
+    /* The store's own. */
+    struct list link;
+    void *asked_node;
+    uint16_t slot;
+    uint8_t attempts;
+    bool alone;
+};
+
+/* What the store says of a name. It is only ever a hint to ask again. */
+enum store_news {
+    STORE_NEWS_OPEN,    /* it may be free; or news may have been missed */
+    STORE_NEWS_YIELDED, /* it is free, but foreign waiters are having a turn */
+    STORE_NEWS_CALLED,  /* it is reserved for the listener's waiter with this serial */
+    STORE_NEWS_NEXT,    /* it changed, and that waiter is the first who was not called */
+    STORE_NEWS_CHANGED, /* it changed, and no waiter of this sidecar was named */
+};
+
+/* How long a reservation waits for its claim, and foreign waiters for theirs. */
+#define STORE_RESERVATION (250 * MILLISECOND)
+#define STORE_FOREIGN_TURN (5 * MILLISECOND)
+
+struct store_listener;
+typedef void store_news_fn(void *argument, enum store_news news, uint64_t serial, nanos now);
+
+struct store {
+    /* `op->done` is called exactly once, within a bounded time. Operations on one name usually run
+     * in the order of submission, but safety must not depend on it. */
+    void (*submit)(struct store *store, struct store_op *op);
+    /* STORE_NEWS_OPEN comes first, once the listener is in force. `name` is copied. */
+    struct store_listener *(*listen)(struct store *store, struct text name, store_news_fn *heard,
+                                     void *argument);
+    /* No callback follows. It may be called from one. */
+    void (*unlisten)(struct store *store, struct store_listener *listener);
+};
+
+#endif

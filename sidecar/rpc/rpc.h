@@ -1,0 +1,87 @@
+/* The socket: ttrpc and gRPC, told apart by a connection's first byte, over one table of methods.
+ *
+ * No callback runs from inside a function of this header, except rpc_server_free. Output is
+ * gathered, and written once for each connection at the end of the loop's turn. */
+#ifndef SIDELOCK_RPC_RPC_H
+#define SIDELOCK_RPC_RPC_H
+
+#include <ev.h>
+#include <sys/types.h>
+
+#include "common/socket_path.h"
+#include "common/wire.h"
+
+enum {
+    RPC_REQUEST_SIZE_MAX = 128 * 1024,
+    RPC_CONNECTIONS_MAX = 4096,
+};
+
+/* One call in progress. It stays valid until its handler ends it with rpc_reply or rpc_finish, or
+ * until its rpc_end_fn is called. */
+struct rpc_call;
+
+/* `request` is valid only until the handler returns. A handler that returns without ending the call
+ * must have called rpc_call_on_end. */
+typedef void rpc_handler_fn(void *context, struct rpc_call *call, const ProtobufCMessage *request);
+
+enum rpc_kind {
+    RPC_UNARY,
+    RPC_SERVER_STREAM,
+    RPC_BIDIRECTIONAL, /* the handler runs for each request; the call ends with the client's side */
+};
+
+struct rpc_method {
+    const char *name;
+    const ProtobufCMessageDescriptor *request;
+    enum rpc_kind kind;
+    rpc_handler_fn *handle;
+};
+
+struct rpc_service {
+    const char *name; /* with its package */
+    const struct rpc_method *methods;
+    size_t method_count;
+    void *context;
+};
+
+/* Only a client's own act may free its locks, so the two endings must never be confused. */
+enum rpc_end {
+    /* The client cancelled the call, its deadline passed, or it closed the connection. Everything
+     * that it sent before has been handled. */
+    RPC_END_HUNG_UP,
+    /* The sidecar ended it: a limit, a protocol error or shutdown. The client may not know yet. */
+    RPC_END_DROPPED,
+};
+
+/* The call is over and must not be used, not even inside this function. */
+typedef void rpc_end_fn(void *argument, enum rpc_end end);
+
+void rpc_call_on_end(struct rpc_call *call, rpc_end_fn *ended, void *argument);
+
+/* The client's deadline on clock_now's scale, or NEVER. */
+nanos rpc_call_deadline(const struct rpc_call *call);
+
+/* Answers a unary call with OK, and ends it. */
+void rpc_reply(struct rpc_call *call, const ProtobufCMessage *response);
+
+/* Sends one message of a stream. A client that lets too many pile up is dropped. */
+void rpc_send(struct rpc_call *call, const ProtobufCMessage *response);
+
+/* Ends a call with an error, or a stream with RPC_OK. The message may hold any bytes, or be "". */
+void rpc_finish(struct rpc_call *call, enum rpc_code code, const char *message);
+
+struct rpc_server;
+
+/* Listens at `path`, and serves `service`, gRPC health and reflection. It makes a missing
+ * directory, and replaces a stale socket file but never a live sidecar's, nor any other file.
+ * `service` must outlive the server. Returns NULL after logging the cause and the remedy. */
+struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path *path, mode_t mode,
+                                  const struct rpc_service *service);
+
+size_t rpc_server_connections(const struct rpc_server *server);
+
+/* Writes what it can without blocking, with a GOAWAY for gRPC; ends the open calls with
+ * RPC_END_DROPPED; and removes the socket file. */
+void rpc_server_free(struct rpc_server *server);
+
+#endif

@@ -1,0 +1,83 @@
+/* core/store.h on Redis: one deployment, or a Redlock quorum of them. */
+#ifndef SIDELOCK_STORE_STORE_H
+#define SIDELOCK_STORE_STORE_H
+
+#include "sidecar/core/histogram.h"
+#include "sidecar/core/store.h"
+#include "sidecar/redis/redis.h"
+
+enum {
+    STORE_PREFIX_SIZE_MAX = 256,
+    STORE_IDENTITY_SIZE_MAX = 255,
+    STORE_REDLOCK_SERVERS_MAX = 15,
+    STORE_CURSOR_SIZE = 64,
+};
+
+/* The strings must outlive the store. */
+struct store_config {
+    struct redis_config redis;
+    bool redlock;  /* each URL is an independent server: from 3 to STORE_REDLOCK_SERVERS_MAX */
+    bool redisson; /* the prefix is "" */
+    /* Has no braces, or a whole hash tag such as "{locks}:". */
+    const char *prefix;
+    /* UTF-8, not empty, with no control characters. */
+    const char *identity;
+    uint64_t instance; /* as in core_config */
+    nanos ttl, settle;
+    bool allow_eviction;
+};
+
+struct store_events {
+    /* Grants on this name, or on any for NULL, may have been revoked or forgotten. */
+    void (*recheck)(void *context, const struct text *name);
+    /* The configuration can never work. */
+    void (*refused)(void *context, const char *message);
+    void *context;
+};
+
+/* From best to worst. */
+enum store_state {
+    STORE_READY,
+    STORE_CONNECTING,
+    STORE_SETTLING,
+    STORE_UNAVAILABLE,
+};
+
+struct store_status {
+    enum store_state state;
+    char message[REDIS_MESSAGE_SIZE];
+    const char *topology;
+    char address[REDIS_MESSAGE_SIZE];
+    nanos settling_for;
+    uint64_t reconnects;
+    struct histogram latency; /* of script calls */
+};
+
+/* Returns NULL with the cause and the remedy in `error`. */
+struct store *store_new(struct ev_loop *loop, const struct store_config *config,
+                        const struct store_events *events, char error[REDIS_MESSAGE_SIZE]);
+
+/* Fails what is pending. Listeners must have been ended. */
+void store_free(struct store *store);
+
+/* Never waits for Redis. */
+void store_status(struct store *store, struct store_status *status);
+
+/* Valid only during the callback. */
+struct store_page {
+    const char *error;        /* NULL if the rest is set */
+    bool bad_cursor;          /* the error is the caller's */
+    const struct text *names; /* of keys that may be locks */
+    size_t name_count;
+    unsigned server;    /* under Redlock, where they were found */
+    const char *cursor; /* of the next page; "" after the last */
+};
+
+typedef void store_page_fn(void *argument, const struct store_page *page);
+
+/* Examines about `count` keys from `cursor` ("" at first) for names that begin with `prefix`. It
+ * answers exactly once, perhaps before it returns. */
+void store_scan(struct store *store, struct text prefix, struct text cursor, unsigned count,
+                store_page_fn *answered, void *argument);
+
+#endif

@@ -1,0 +1,43 @@
+"""Fixtures for every pytest suite. docs/testing.md shows how to use them."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.world import World  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked `all`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        extra = [item for item in items if item.get_closest_marker("all")]
+        config.hook.pytest_deselected(items=extra)
+        items[:] = [item for item in items if not item.get_closest_marker("all")]
+
+
+@pytest.fixture
+def world():
+    """Starts processes for one test, and ends them after it."""
+    with World() as started:
+        yield started
+
+
+@pytest.fixture
+def redis(world):
+    """A new, empty server."""
+    return world.redis()
+
+
+@pytest.fixture
+def proxy(world, redis):
+    """A fault proxy in front of `redis`."""
+    return world.proxy(redis)
+
+
+@pytest.fixture
+def sidecar(world, redis):
+    """A sidecar that is ready on `redis`, with the default TTL."""
+    return world.sidecar(redis)

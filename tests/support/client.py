@@ -1,0 +1,168 @@
+"""The calls of sidelock.v1.Locks. Fields are keywords, as in locks.proto; durations are seconds."""
+
+import contextlib
+import itertools
+import re
+
+import pytest
+
+from support.api import make_request, pb, seconds
+from support.transport import TRANSPORTS, RpcError
+from support.waiting import PATIENCE, now
+
+
+class BusyError(Exception):
+    """An Acquire was answered with `busy`."""
+
+    def __init__(self, busy):
+        super().__init__(f"{busy.name!r} is held by {busy.holder!r}")
+        self.busy = busy
+
+
+@contextlib.contextmanager
+def refused(code, pattern=""):
+    """Expects an RpcError with this code, and a message that matches in any letter case."""
+    with pytest.raises(RpcError) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value
+    assert re.search(pattern, caught.value.message, re.IGNORECASE), caught.value
+
+
+class Client:
+    """One connection."""
+
+    def __init__(self, path, transport="ttrpc"):
+        self.transport = TRANSPORTS[transport](path)
+
+    def start(self, method, deadline=None, **fields):
+        """Any call, in the background: a transport.Call."""
+        return self.transport.start(method, make_request(method, **fields), deadline)
+
+    def call(self, method, **fields):
+        return self.start(method, **fields).result()
+
+    def status(self, **fields):
+        return self.call("Status", **fields)
+
+    def inspect(self, name):
+        return self.call("Inspect", name=name).lock
+
+    def pages(self, method, **fields):
+        """Each page of Status or List."""
+        token = ""
+        while True:
+            page = self.call(method, page_token=token, **fields)
+            yield page
+            if not (token := page.next_page_token):
+                return
+
+    def list(self, **fields):
+        """The locks of all pages, by name."""
+        return {lock.name: lock for page in self.pages("List", **fields) for lock in page.locks}
+
+    def revoke(self, name, **fields):
+        return self.call("Revoke", name=name, **fields).revoked
+
+    def watch(self, name):
+        return self.start("Watch", name=name)
+
+    def hold(self, *names, **fields):
+        return self.start("Hold", names=names, **fields)
+
+    def close(self):
+        """Hangs up."""
+        self.transport.close()
+
+
+class Acquiring:
+    """An Acquire in the background."""
+
+    def __init__(self, call, lease_id):
+        self.call = call
+        self.lease_id = lease_id
+
+    @property
+    def done(self):
+        return self.call.done
+
+    def result(self, timeout=PATIENCE):
+        """The pb.Lease. Raises BusyError or RpcError."""
+        response = self.call.result(timeout)
+        if response.HasField("busy"):
+            raise BusyError(response.busy)
+        assert response.HasField("lease")
+        return response.lease
+
+
+class Session(Client):
+    """A connection with one open session. `events` is its stream."""
+
+    def __init__(self, path, transport="ttrpc", client="test"):
+        super().__init__(path, transport)
+        self.events = self.start("OpenSession", client=client)
+        opened = self.events.event("opened")
+        self.id = opened.session_id
+        self.ttl = seconds(opened.ttl)
+        self._lease_ids = itertools.count(1)
+
+    def new_lease_id(self):
+        return next(self._lease_ids)
+
+    def start_acquire(self, *names, lease_id=None, **fields):
+        """Waits forever unless `wait` is given."""
+        lease_id = self.new_lease_id() if lease_id is None else lease_id
+        call = self.start("Acquire", session_id=self.id, lease_id=lease_id, names=names, **fields)
+        return Acquiring(call, lease_id)
+
+    def acquire(self, *names, **fields):
+        return self.start_acquire(*names, **fields).result()
+
+    def busy(self, *names, wait=0, **fields):
+        """Tries a lock that must be busy, and returns the pb.Busy."""
+        with pytest.raises(BusyError) as caught:
+            self.acquire(*names, wait=wait, **fields)
+        return caught.value.busy
+
+    def start_release(self, lease):
+        """`lease` is a pb.Lease, an Acquiring or an id."""
+        return self.start("Release", session_id=self.id, lease_id=getattr(lease, "lease_id", lease))
+
+    def release(self, lease):
+        """The pb.ReleaseResponse, whatever it says."""
+        return self.start_release(lease).result()
+
+    def unlock(self, lease):
+        """Releases a lease that must have been valid until now."""
+        assert self.release(lease).result == pb.RELEASE_RESULT_RELEASED
+
+    def downgrade(self, lease):
+        self.call("Downgrade", session_id=self.id, lease_id=lease.lease_id)
+
+    def start_resume(self, old_session, lease, *names, **fields):
+        """Carries over a lease from a session that ended with its sidecar."""
+        until = old_session.heard_until_nanos(lease)
+        resume = pb.Resume(token=lease.token, receipt=lease.receipt, held_until_boottime_nanos=until)
+        return self.start_acquire(*names, resume=resume, **fields)
+
+    @property
+    def losses(self):
+        return [event.lost for event in list(self.events.messages) if event.HasField("lost")]
+
+    def wait_for_loss(self, lease, timeout=PATIENCE):
+        """The pb.Loss, and the time when it came."""
+        at = self.events.find(lambda event: event.lost.lease_id == lease.lease_id, timeout)
+        return self.events.messages[at].lost, self.events.times[at]
+
+    def heard_until_nanos(self, lease):
+        """The latest validity of a lease, from its grant and the heartbeats before any loss."""
+        until = lease.validity.held_until_boottime_nanos
+        for event in list(self.events.messages):
+            if event.lost.lease_id == lease.lease_id:
+                break
+            until = max(until, event.heartbeat.validity.held_until_boottime_nanos)
+        return min(until, lease.limit.held_until_boottime_nanos or until)
+
+    def holds(self, lease):
+        """Whether a careful client would go on working, if it has not released the lease."""
+        lost = any(loss.lease_id == lease.lease_id for loss in self.losses)
+        return not lost and now() < self.heard_until_nanos(lease) / 1e9

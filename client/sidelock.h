@@ -1,0 +1,329 @@
+/* libsidelock: locks that a whole fleet shares, taken through the sidelockd beside this process.
+ *
+ * One handle serves all threads. The library runs at most one thread for each handle, with signals
+ * blocked. It never prints, exits or raises SIGPIPE. A signal does not interrupt its calls, and
+ * they are not cancellation points: end waits with sidelock_shutdown.
+ *
+ * After fork, a handle works in the child with a session of its own. The parent's leases, calls and
+ * events are not the child's, and the child does not keep them alive.
+ *
+ * Every call ends on time. One that has no answer from the sidecar 500 ms after its wait, or after
+ * one second if that is longer, ends with SIDELOCK_UNAVAILABLE. */
+#ifndef SIDELOCK_H
+#define SIDELOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* ---- Results ---- */
+
+typedef enum sidelock_result {
+    SIDELOCK_OK = 0,
+    SIDELOCK_BUSY = 1,        /* somebody else holds the lock: see sidelock_last_busy */
+    SIDELOCK_UNAVAILABLE = 2, /* no answer in time, or a limit; says nothing about the holder */
+    SIDELOCK_LOST = 3,        /* the lease had ended before this call */
+    SIDELOCK_NOT_HELD = 4,    /* no such lease: released already, or another handle's */
+    SIDELOCK_INVALID = 5,     /* the call can never succeed as it is */
+    SIDELOCK_CANCELLED = 6    /* by sidelock_cancel or sidelock_shutdown */
+} sidelock_result;
+
+/* "ok", "busy", "unavailable", "lost", "not held", "invalid" or "cancelled". */
+const char *sidelock_result_name(sidelock_result result);
+
+/* The cause of this thread's latest result other than SIDELOCK_OK, an event's included, and the
+ * remedy if there is one. One line, safe to print. Never NULL. */
+const char *sidelock_last_error(void);
+
+typedef struct sidelock_busy {
+    const char *name;         /* the name that was busy */
+    const char *holder;       /* the identity of a pod that holds it, or whose turn it is */
+    int64_t remaining_ttl_ms; /* how long that lasts unless it is renewed */
+} sidelock_busy;
+
+/* This thread's latest SIDELOCK_BUSY, valid until its next one. Never NULL. */
+const sidelock_busy *sidelock_last_busy(void);
+
+/* The library's version, such as "1.2.3". */
+const char *sidelock_version(void);
+
+/* ---- The handle ---- */
+
+typedef struct sidelock sidelock;
+
+/* A NULL `socket_path` means $SIDELOCK_SOCKET, or else the default socket. It connects at the first
+ * call, so the sidecar need not be up yet. On failure `*handle` is NULL. */
+sidelock_result sidelock_open(sidelock **handle, const char *socket_path);
+
+/* Ends all waits, present and future, with SIDELOCK_CANCELLED. Leases stay held, and everything but
+ * locking and watching goes on working. Safe in a signal handler. */
+void sidelock_shutdown(sidelock *handle);
+
+/* Frees the handle, with its unread events. Leases that are still held end as if the process had
+ * died. No other call may be in progress, and no watch open. NULL is harmless. */
+void sidelock_close(sidelock *handle);
+
+/* ---- Locking ---- */
+
+/* A small value: safe to copy, harmless when stale, zeroed on failure. Any thread may use it. */
+typedef struct sidelock_lease {
+    uint64_t id;
+    uint64_t token; /* the fencing token: above that of every earlier conflicting grant */
+} sidelock_lease;
+
+#define SIDELOCK_FOREVER INT64_MAX
+
+/* Zero is the default of every field. All that it points to is copied. */
+typedef struct sidelock_lock_options {
+    size_t size; /* of this struct, so that it can grow; 0 means the fields up to crash_delay_ms */
+    /* The same owner re-enters a lock that it holds through this handle. NULL means the calling
+     * thread for sidelock_lock, and nobody for sidelock_lock_async. "" is nobody. */
+    const char *owner;
+    const char *const *more_names; /* up to 63 further names: all are taken, or none */
+    size_t more_name_count;
+    bool shared;            /* overlap with other shared holders */
+    uint32_t permits;       /* admit this many holders; all callers of a name must agree */
+    int64_t max_hold_ms;    /* the lease ends this long after the grant; at least 100 */
+    int64_t min_hold_ms;    /* the lock stays closed this long after the grant, even if released */
+    int64_t crash_delay_ms; /* the lock stays closed this long if the holder dies */
+} sidelock_lock_options;
+
+#define SIDELOCK_LOCK_OPTIONS_INIT                                                                 \
+    {                                                                                              \
+        sizeof(sidelock_lock_options), NULL, NULL, 0, false, 0, 0, 0, 0                            \
+    }
+
+/* Takes the lock `name`: 1 to 1,024 bytes of UTF-8. A wait of 0 tries once; any other goes on while
+ * Redis or the sidecar is away. `options` may be NULL. Each re-entry is a lease of its own, with
+ * the same token. OK, BUSY, UNAVAILABLE, INVALID or CANCELLED. */
+sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_ms,
+                              const sidelock_lock_options *options, sidelock_lease *lease);
+
+/* Ends a lease, whatever the result, and waits for the sidecar's answer. OK; LOST if it had lapsed;
+ * NOT_HELD; or UNAVAILABLE if it was valid until now, but the lock may stay closed for a TTL. */
+sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease);
+
+/* Makes an exclusive lease that has not been re-entered shared, with no gap and the same token. It
+ * is shared on OK and on UNAVAILABLE. Otherwise LOST, NOT_HELD or INVALID. */
+sidelock_result sidelock_downgrade(sidelock *handle, const sidelock_lease *lease);
+
+/* ---- The state of a lease. These calls need no round trip. ---- */
+
+/* Once false, it stays false. It notices a dead or frozen sidecar by the clock alone. */
+bool sidelock_held(sidelock *handle, const sidelock_lease *lease);
+
+/* For how many whole milliseconds the lease stays held with no further renewal; 0 if it is not. */
+int64_t sidelock_valid_for(sidelock *handle, const sidelock_lease *lease);
+
+typedef enum sidelock_loss {
+    SIDELOCK_LOSS_NONE = 0,
+    SIDELOCK_LOSS_UNCONFIRMED = 1, /* no renewal was confirmed in time, by Redis or the sidecar */
+    SIDELOCK_LOSS_GONE = 2,        /* Redis no longer has the lease */
+    SIDELOCK_LOSS_MAX_HOLD = 3,
+    SIDELOCK_LOSS_REVOKED = 4
+} sidelock_loss;
+
+/* Why a lease that has not been unlocked is lost, or SIDELOCK_LOSS_NONE. For a loss it sets
+ * sidelock_last_error and, unless NULL, `*stop_within_ms`: the time left to stop the work. */
+sidelock_loss sidelock_lost(sidelock *handle, const sidelock_lease *lease, int64_t *stop_within_ms);
+
+/* ---- Event loops ---- */
+
+typedef enum sidelock_event_type {
+    SIDELOCK_EVENT_LOCK = 1,   /* sidelock_lock_async is complete */
+    SIDELOCK_EVENT_UNLOCK = 2, /* sidelock_unlock_async is complete */
+    SIDELOCK_EVENT_LOSS = 3    /* a lease is lost, however it was taken: stop, then unlock it */
+} sidelock_event_type;
+
+typedef struct sidelock_event {
+    sidelock_event_type type;
+    sidelock_result result; /* as from the blocking call; SIDELOCK_LOST for a loss */
+    sidelock_lease lease;   /* zeroed for a lock that failed */
+    void *context;          /* the call's; for a loss, that of its sidelock_lock_async, or NULL */
+    uint64_t request;       /* for a lock: what sidelock_lock_async gave */
+    sidelock_loss loss;     /* for a loss: why */
+    int64_t stop_within_ms; /* for a loss: the time left to stop, from now */
+} sidelock_event;
+
+/* On OK, exactly one SIDELOCK_EVENT_LOCK follows; on any other result, none. `request` may be NULL,
+ * and otherwise receives a number for sidelock_cancel. */
+sidelock_result sidelock_lock_async(sidelock *handle, const char *name, int64_t wait_ms,
+                                    const sidelock_lock_options *options, void *context,
+                                    uint64_t *request);
+
+/* On OK the lease is over and, if `want_event`, exactly one SIDELOCK_EVENT_UNLOCK follows. Without
+ * the event, a lease that had lapsed gives LOST here. */
+sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *lease,
+                                      bool want_event, void *context);
+
+/* True if the request was still waiting: its event then says CANCELLED. False if it is too late:
+ * its event stands, and may carry a lease to unlock. */
+bool sidelock_cancel(sidelock *handle, uint64_t request);
+
+/* Readable when there may be events: call sidelock_next_event until it returns false. Only poll it.
+ * It survives reconnects; after fork the child must ask again. -1 on failure. */
+int sidelock_fd(sidelock *handle);
+
+/* Never blocks. It sets sidelock_last_error and sidelock_last_busy as the event's result would.
+ * Requests made between these calls go out together. Unlocking a lease withdraws its unread loss.
+ */
+bool sidelock_next_event(sidelock *handle, sidelock_event *event);
+
+/* ---- Reports ----
+ *
+ * The library allocates each report, and later versions may add fields at the end of any of these
+ * structs. On failure the report is NULL. Strings are never NULL; they come from other programs, so
+ * escape them for a terminal. A duration that is not known is -1. With no sidecar, these calls fail
+ * at once. */
+
+/* Frees a report and all that it points to. NULL is harmless. */
+void sidelock_free(void *report);
+
+typedef enum sidelock_mode {
+    SIDELOCK_MODE_NONE = 0, /* nobody holds the lock */
+    SIDELOCK_MODE_EXCLUSIVE = 1,
+    SIDELOCK_MODE_SHARED = 2,
+    SIDELOCK_MODE_PERMITS = 3
+} sidelock_mode;
+
+typedef enum sidelock_lease_state {
+    SIDELOCK_LEASE_WAITING = 1,
+    SIDELOCK_LEASE_HELD = 2,
+    SIDELOCK_LEASE_LOST = 3
+} sidelock_lease_state;
+
+typedef struct sidelock_lease_report {
+    const char *const *names; /* in byte order */
+    size_t name_count;
+    sidelock_lease_state state;
+    sidelock_mode mode;
+    uint32_t permits;
+    uint32_t hold_count; /* how many leases its owner has on the lock */
+    const char *owner;
+    const char *client; /* the label of its session */
+    uint64_t token;     /* 0 while it waits */
+    int64_t age_ms;     /* since the grant, or since it began to wait */
+    int64_t valid_for_ms;
+    uint32_t renewals;
+    uint32_t waiters; /* this sidecar's callers that wait for its first name */
+} sidelock_lease_report;
+
+typedef enum sidelock_redis_state {
+    SIDELOCK_REDIS_READY = 1,
+    SIDELOCK_REDIS_CONNECTING = 2,
+    SIDELOCK_REDIS_SETTLING = 3,
+    SIDELOCK_REDIS_UNAVAILABLE = 4
+} sidelock_redis_state;
+
+typedef struct sidelock_redis_report {
+    sidelock_redis_state state;
+    const char *message;  /* unless it is ready: the cause and the remedy */
+    const char *topology; /* "single", "sentinel", "cluster" or "redlock" */
+    const char *address;
+    int64_t settling_for_ms;
+} sidelock_redis_report;
+
+typedef struct sidelock_status_report {
+    const char *identity;
+    const char *version;
+    int64_t ttl_ms;
+    const sidelock_redis_report *redis; /* never NULL */
+    uint32_t sessions, held, waiting;
+    const sidelock_lease_report *const *leases; /* in no order */
+    size_t lease_count;
+} sidelock_status_report;
+
+/* This sidecar's leases and waiters, and the state of its Redis. It never waits for Redis. */
+sidelock_result sidelock_status(sidelock *handle, sidelock_status_report **report);
+
+/* The same without the leases, at a cost that does not grow with them. `report` may be NULL. */
+sidelock_result sidelock_ping(sidelock *handle, sidelock_status_report **report);
+
+typedef struct sidelock_holder_report {
+    const char *identity;
+    uint64_t token; /* 0 for a foreign holder */
+    uint32_t hold_count;
+    bool revoked; /* and has not stopped yet */
+    bool gone;    /* min_hold or crash_delay keeps the lock closed */
+    int64_t age_ms;
+    int64_t remaining_ttl_ms;
+} sidelock_holder_report;
+
+typedef struct sidelock_lock_report {
+    const char *name;
+    sidelock_mode mode;
+    uint32_t permits;
+    bool foreign;                                 /* held by Redisson */
+    uint32_t holder_total;                        /* may be more than are listed */
+    const sidelock_holder_report *const *holders; /* oldest first; none when the lock is free */
+    size_t holder_count;
+    const char *const *waiting; /* the identities of the waiting pods, next first */
+    size_t waiting_count;
+} sidelock_lock_report;
+
+/* Who holds a name, anywhere in the fleet. */
+sidelock_result sidelock_inspect(sidelock *handle, const char *name, sidelock_lock_report **report);
+
+typedef struct sidelock_list_report {
+    const sidelock_lock_report *const *locks; /* each once, in byte order of their names */
+    size_t lock_count;
+} sidelock_list_report;
+
+/* The fleet's held names that begin with `prefix`, which is taken literally and may be NULL. */
+sidelock_result sidelock_list(sidelock *handle, const char *prefix, sidelock_list_report **report);
+
+/* Takes a lock away from its holders or, unless `if_token` is 0, from the one with that token.
+ * `revoked` may be NULL, and otherwise receives how many they were. */
+sidelock_result sidelock_revoke(sidelock *handle, const char *name, uint64_t if_token,
+                                uint32_t *revoked);
+
+typedef enum sidelock_severity {
+    SIDELOCK_SEVERITY_OK = 1,
+    SIDELOCK_SEVERITY_WARNING = 2, /* locks work, but a promise is weakened */
+    SIDELOCK_SEVERITY_FAILURE = 3  /* locks do not work */
+} sidelock_severity;
+
+typedef struct sidelock_finding {
+    const char *subject;
+    sidelock_severity severity;
+    const char *detail;
+    const char *remedy;
+} sidelock_finding;
+
+typedef struct sidelock_diagnosis {
+    const sidelock_finding *const *findings; /* in reading order */
+    size_t finding_count;
+} sidelock_diagnosis;
+
+/* Examines the sidecar's Redis. It waits for up to 15 seconds. */
+sidelock_result sidelock_diagnose(sidelock *handle, sidelock_diagnosis **report);
+
+/* Follows one name, on a connection of its own. For one thread at a time, and not for a child. */
+typedef struct sidelock_watch sidelock_watch;
+
+sidelock_result sidelock_watch_open(sidelock *handle, const char *name, sidelock_watch **watch);
+
+/* Waits for the next state of the name: first the present one, then each change of its holders.
+ *   OK           `*report` is the state, or NULL if nothing changed within the wait
+ *   UNAVAILABLE  Redis or the sidecar is away; the watch goes on, and the state follows its return
+ *   INVALID      the watch was refused
+ *   CANCELLED    by sidelock_shutdown */
+sidelock_result sidelock_watch_next(sidelock_watch *watch, int64_t wait_ms,
+                                    sidelock_lock_report **report);
+
+/* NULL is harmless. */
+void sidelock_watch_close(sidelock_watch *watch);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -141,7 +141,9 @@ class Session(Client):
     def start_resume(self, old_session, lease, *names, **fields):
         """Carries over a lease from a session that ended with its sidecar."""
         until = old_session.heard_until_nanos(lease)
-        resume = pb.Resume(token=lease.token, receipt=lease.receipt, held_until_boottime_nanos=until)
+        resume = pb.Resume(
+            token=lease.token, receipt=lease.receipt, held_until_boottime_nanos=until
+        )
         return self.start_acquire(*names, resume=resume, **fields)
 
     @property

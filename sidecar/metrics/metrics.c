@@ -1,0 +1,159 @@
+#include "sidecar/metrics/metrics.h"
+
+#include <inttypes.h>
+
+#include "sidecar/metrics/http.h"
+#include "sidecar/process/must.h"
+
+struct metrics {
+    struct metrics_sources sources;
+    struct http_server *server;
+};
+
+/* One series for each value of a label. No label ever carries a user's text. */
+struct label {
+    const char *name;
+    const char *const *values;
+    size_t count;
+};
+
+static const char *const result_names[CORE_RESULTS] = {
+    [CORE_OK] = "ok",           [CORE_BUSY] = "busy",           [CORE_UNAVAILABLE] = "unavailable",
+    [CORE_LOST] = "lost",       [CORE_NOT_HELD] = NULL, /* only a release ends so */
+    [CORE_INVALID] = "invalid", [CORE_CANCELLED] = "cancelled", [CORE_EXHAUSTED] = "exhausted",
+};
+
+static const char *const loss_names[CORE_LOSSES] = {
+    [CORE_LOSS_UNCONFIRMED] = "unconfirmed",
+    [CORE_LOSS_GONE] = "gone",
+    [CORE_LOSS_MAX_HOLD] = "max_hold",
+    [CORE_LOSS_REVOKED] = "revoked",
+};
+
+static const char *const state_names[] = {
+    [STORE_READY] = "ready",
+    [STORE_CONNECTING] = "connecting",
+    [STORE_SETTLING] = "settling",
+    [STORE_UNAVAILABLE] = "unavailable",
+};
+
+#define STATES (sizeof state_names / sizeof *state_names)
+
+static void write_heading(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP sidelock_%s %s\n# TYPE sidelock_%s %s\n", name, help, name, type);
+}
+
+static void write_gauge(FILE *out, const char *name, double value, const char *help)
+{
+    write_heading(out, name, "gauge", help);
+    fprintf(out, "sidelock_%s %.15g\n", name, value);
+}
+
+static void write_counter(FILE *out, const char *name, uint64_t value, const char *help)
+{
+    write_heading(out, name, "counter", help);
+    fprintf(out, "sidelock_%s %" PRIu64 "\n", name, value);
+}
+
+static void write_labelled(FILE *out, const char *name, const char *type, struct label label,
+                           const uint64_t *values, const char *help)
+{
+    write_heading(out, name, type, help);
+    for (size_t i = 0; i < label.count; i++) {
+        if (label.values[i]) {
+            fprintf(out, "sidelock_%s{%s=\"%s\"} %" PRIu64 "\n", name, label.name, label.values[i],
+                    values[i]);
+        }
+    }
+}
+
+static void write_histogram(FILE *out, const char *name, const struct histogram *histogram,
+                            const char *help)
+{
+    write_heading(out, name, "histogram", help);
+    uint64_t total = 0;
+    for (int bucket = 0; bucket < HISTOGRAM_BOUNDS; bucket++) {
+        total += histogram->counts[bucket];
+        fprintf(out, "sidelock_%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
+                clock_seconds(histogram_bound(bucket)), total);
+    }
+    total += histogram->counts[HISTOGRAM_BOUNDS];
+    fprintf(out, "sidelock_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, total);
+    fprintf(out, "sidelock_%s_sum %.15g\n", name, histogram->seconds);
+    fprintf(out, "sidelock_%s_count %" PRIu64 "\n", name, total);
+}
+
+static void write_locks(FILE *out, const struct core_stats *stats)
+{
+    write_gauge(out, "sessions", stats->sessions, "Open sessions.");
+    write_gauge(out, "leases_held", stats->held, "Leases that are held.");
+    write_gauge(out, "waiters", stats->waiting, "Acquires that are waiting.");
+    write_gauge(out, "releases_pending", stats->releasing,
+                "Releases that Redis has not confirmed yet.");
+    write_labelled(out, "acquires_total", "counter",
+                   (struct label){"result", result_names, CORE_RESULTS}, stats->acquires,
+                   "Acquires that have ended, by result.");
+    write_labelled(out, "losses_total", "counter",
+                   (struct label){"reason", loss_names, CORE_LOSSES}, stats->losses,
+                   "Leases that were taken from their holders, by reason.");
+    write_counter(out, "hand_overs_total", stats->hand_overs,
+                  "Locks passed to a local waiter without a round trip to Redis.");
+    write_counter(out, "renewals_total", stats->renewals, "Renewals that Redis confirmed.");
+    write_counter(out, "renewal_failures_total", stats->renewal_failures,
+                  "Attempts to renew that failed.");
+    write_histogram(out, "wait_seconds", &stats->wait, "Time from an acquire to its grant.");
+    write_histogram(out, "hold_seconds", &stats->hold, "Time from a grant to the lease's end.");
+}
+
+static void write_redis(FILE *out, const struct store_status *status)
+{
+    uint64_t states[STATES] = {0};
+    states[status->state] = 1;
+    write_labelled(out, "redis_state", "gauge", (struct label){"state", state_names, STATES},
+                   states, "1 for the state that Redis is in, and 0 for the others.");
+    write_gauge(out, "redis_settling_seconds", clock_seconds(status->settling_for),
+                "Time until a new or restarted primary grants locks.");
+    write_counter(out, "redis_reconnects_total", status->reconnects,
+                  "Connections to Redis that were made again.");
+    write_histogram(out, "redis_latency_seconds", &status->latency,
+                    "Time that Redis took to answer a batch of operations.");
+}
+
+static void write_page(void *context, FILE *out)
+{
+    const struct metrics_sources *sources = context;
+    write_heading(out, "build_info", "gauge", "The sidecar's version.");
+    fputs("sidelock_build_info{version=\"" SIDELOCK_VERSION "\"} 1\n", out);
+    write_gauge(out, "connections", (double)rpc_server_connections(sources->server),
+                "Clients connected to the socket.");
+    write_locks(out, core_stats(sources->core));
+    struct store_status status;
+    store_status(sources->store, &status);
+    write_redis(out, &status);
+}
+
+struct metrics *metrics_new(struct ev_loop *loop, const struct listen_address *address,
+                            const struct metrics_sources *sources)
+{
+    struct metrics *metrics = must_allocate(calloc(1, sizeof *metrics));
+    metrics->sources = *sources;
+    const struct http_page page = {.path = "/metrics",
+                                   .content_type = "text/plain; version=0.0.4; charset=utf-8",
+                                   .write = write_page,
+                                   .context = &metrics->sources};
+    metrics->server = http_server_new(loop, address, &page);
+    if (!metrics->server) {
+        free(metrics);
+        return NULL;
+    }
+    return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    if (metrics) {
+        http_server_free(metrics->server);
+        free(metrics);
+    }
+}

@@ -1,0 +1,202 @@
+#include "sidecar/process/values.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "common/duration.h"
+#include "sidecar/core/core.h"
+#include "sidecar/process/log.h"
+#include "sidecar/store/store.h"
+
+#define DAY (SECOND * 24 * 60 * 60)
+#define SPACES " \t\r\n"
+#define DIGITS "0123456789"
+
+static int find_word(const char *text, const char *const *words)
+{
+    for (int i = 0; words[i]; i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+const char *value_switch(char *text, void *target)
+{
+    static const char *const pairs[] = {"false", "true", "0", "1", "no", "yes", "off",
+                                        "on",    "n",    "y", "f", "t",  NULL};
+    int index = find_word(text, pairs);
+    *(bool *)target = index % 2 == 1;
+    return index < 0 ? "it is a switch; write true or false" : NULL;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): all readers have one type. */
+const char *value_text(char *text, void *target)
+{
+    *(const char **)target = text;
+    return NULL;
+}
+
+static bool begins_with_scheme(const char *text)
+{
+    return strncmp(text + strcspn(text, SPACES ",:@"), "://", 3) == 0;
+}
+
+const char *value_urls(char *text, void *target)
+{
+    /* Any other comma parts the Sentinels of one URL, or belongs to a password. */
+    for (char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
+        if (begins_with_scheme(comma + 1 + strspn(comma + 1, SPACES))) {
+            *comma = ' ';
+        }
+    }
+    struct url_list *list = target;
+    bool all_have_schemes = true;
+    char *rest = NULL;
+    for (char *url = strtok_r(text, SPACES, &rest); url; url = strtok_r(NULL, SPACES, &rest)) {
+        if (list->count == URLS_MAX) {
+            return "there are over 64 URLs; a few of a Cluster's nodes are enough to find the rest";
+        }
+        list->urls[list->count++] = url;
+        all_have_schemes = all_have_schemes && begins_with_scheme(url);
+    }
+    if (list->count > 1 && !all_have_schemes) {
+        return "a space parts one URL from the next; begin each with its scheme, such as redis://, "
+               "and write a space inside one as %20";
+    }
+    return NULL;
+}
+
+static const char *read_duration(const char *text, nanos *duration, nanos least)
+{
+    const char *fault = duration_parse(text, duration);
+    if (fault) {
+        return fault;
+    }
+    if (*duration > DAY) {
+        return "it is over a day; use less, and mind that a bare number is seconds";
+    }
+    return *duration < least ? "it is too short to renew in time; use 100ms or more" : NULL;
+}
+
+const char *value_ttl(char *text, void *target)
+{
+    return read_duration(text, target, CORE_TTL_MIN);
+}
+
+const char *value_settle(char *text, void *target)
+{
+    return read_duration(text, target, 0);
+}
+
+static const char *read_label(const char *text, size_t size_max, const char *too_long,
+                              const char **label)
+{
+    char escaped[STORE_PREFIX_SIZE_MAX + STORE_IDENTITY_SIZE_MAX];
+    if (strlen(text) > size_max) {
+        return too_long;
+    }
+    if (strcmp(text_escape(text_of(text), escaped, sizeof escaped), text) != 0) {
+        return "it has a control character or is not UTF-8; use printable text";
+    }
+    *label = text;
+    return NULL;
+}
+
+static bool braces_are_one_tag(const char *text)
+{
+    const char *opening = strpbrk(text, "{}");
+    const char *closing = strpbrk(opening + 1, "{}");
+    return *opening == '{' && closing && *closing == '}' && closing > opening + 1 &&
+           !strpbrk(closing + 1, "{}");
+}
+
+const char *value_prefix(char *text, void *target)
+{
+    if (strpbrk(text, "{}") && !braces_are_one_tag(text)) {
+        return "braces choose a Cluster's slot; use none, or one whole tag such as {locks}:";
+    }
+    return read_label(text, STORE_PREFIX_SIZE_MAX, "it is over 256 bytes; use a shorter one",
+                      target);
+}
+
+const char *value_identity(char *text, void *target)
+{
+    return read_label(text, STORE_IDENTITY_SIZE_MAX, "it is over 255 bytes; use a shorter one",
+                      target);
+}
+
+const char *value_socket_mode(char *text, void *target)
+{
+    const char *digits = text + (strncasecmp(text, "0o", 2) == 0 ? 2 : 0);
+    unsigned long mode = strtoul(digits, NULL, 8);
+    if (digits[strspn(digits, "01234567")] != '\0' || mode > 0777) {
+        return "it is not an octal mode up to 0777; write it like 0660";
+    }
+    *(mode_t *)target = (mode_t)mode;
+    /* This also catches YAML having turned 0660 into the decimal 432. */
+    return mode & 0200 ? NULL
+                       : "connecting needs write permission, which this denies the owner; use "
+                         "0600, 0660 or 0666, in quotes in YAML";
+}
+
+/* A URL is taken for the address that would serve it. */
+static char *strip_url(char *text)
+{
+    text += strncasecmp(text, "http://", 7) == 0 ? 7 : 0;
+    char *path = strchr(text, '/');
+    if (path && (strcmp(path, "/") == 0 || strcmp(path, "/metrics") == 0)) {
+        *path = '\0';
+    }
+    return text;
+}
+
+const char *value_listen_address(char *text, void *target)
+{
+    static const char *const none[] = {"off", "false", "no", NULL};
+    if (find_word(text, none) >= 0) {
+        return NULL;
+    }
+    char *host = strip_url(text), *colon = strrchr(host, ':');
+    const char *port = colon ? colon + 1 : host;
+    unsigned long number = strtoul(port, NULL, 10);
+    if (port[strspn(port, DIGITS)] != '\0' || number < 1 || number > UINT16_MAX ||
+        strchr(host, '/')) {
+        return "it needs a port from 1 to 65535; write it like 127.0.0.1:9464, or :9464 for every "
+               "interface";
+    }
+    size_t host_size = colon ? (size_t)(colon - host) : 0;
+    if (host_size >= 2 && host[0] == '[' && host[host_size - 1] == ']') {
+        host++;
+        host_size -= 2;
+    } else if (memchr(host, ':', host_size)) {
+        return "an IPv6 address needs brackets; write it like [::1]:9464";
+    }
+    if (host_size > 0) {
+        host[host_size] = '\0';
+    }
+    bool everywhere = host_size == 0 || strcmp(host, "*") == 0;
+    *(struct listen_address *)target = (struct listen_address){everywhere ? NULL : host, port};
+    return NULL;
+}
+
+const char *value_log_level(char *text, void *target)
+{
+    int index = find_word(strcasecmp(text, "warn") == 0 ? "warning" : text, log_level_names);
+    if (index < 0) {
+        return "there is no such level; use debug, info, warning or error";
+    }
+    *(enum log_level *)target = (enum log_level)index;
+    return NULL;
+}
+
+const char *value_log_format(char *text, void *target)
+{
+    int index = find_word(text, log_format_names);
+    if (index < 0) {
+        return "there is no such format; use text or json";
+    }
+    *(enum log_format *)target = (enum log_format)index;
+    return NULL;
+}

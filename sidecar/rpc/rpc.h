@@ -13,7 +13,19 @@
 
 enum {
     RPC_REQUEST_SIZE_MAX = 128 * 1024,
-    RPC_CONNECTIONS_MAX = 4096,
+    RPC_CONNECTIONS_MAX = 4096, /* fewer if RLIMIT_NOFILE would leave too little for Redis */
+
+    /* Above the core's limit on waiters, so that waits never use up the room for their release. */
+    RPC_CONNECTION_CALLS_MAX = 262144,
+    RPC_CALLS_MAX = 524288,
+
+    /* Bytes that wait for a client to read them, or to send the rest of a request. Past a limit,
+     * the gRPC stream, the connection, or the worst connection of all is dropped. */
+    RPC_STREAM_BUFFERED_MAX = 32 * 1024 * 1024,
+    RPC_CONNECTION_BUFFERED_MAX = 48 * 1024 * 1024,
+    RPC_BUFFERED_MAX = 64 * 1024 * 1024,
+
+    RPC_MESSAGE_SIZE_MAX = 2048, /* an error's text is cut to this */
 };
 
 /* One call in progress. It stays valid until its handler ends it with rpc_reply or rpc_finish, or
@@ -21,7 +33,7 @@ enum {
 struct rpc_call;
 
 /* `request` is valid only until the handler returns. A handler that returns without ending the call
- * must have called rpc_call_on_end. */
+ * must have called rpc_call_on_end, unless it keeps no pointer to the call. */
 typedef void rpc_handler_fn(void *context, struct rpc_call *call, const ProtobufCMessage *request);
 
 enum rpc_kind {
@@ -47,9 +59,10 @@ struct rpc_service {
 /* Only a client's own act may free its locks, so the two endings must never be confused. */
 enum rpc_end {
     /* The client cancelled the call, its deadline passed, or it closed the connection. Everything
-     * that it sent before has been handled. */
+     * that it sent before has been handled. Closing only its sending side is no hang-up. */
     RPC_END_HUNG_UP,
-    /* The sidecar ended it: a limit, a protocol error or shutdown. The client may not know yet. */
+    /* The sidecar ended it, for a limit, a protocol error or shutdown; or the client's HTTP/2
+     * library did, with an error code. The application may not know yet. */
     RPC_END_DROPPED,
 };
 

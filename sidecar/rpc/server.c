@@ -1,0 +1,155 @@
+/* Accepts connections, as many as the process's descriptors allow. */
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "sidecar/process/log.h"
+#include "sidecar/process/must.h"
+#include "sidecar/rpc/health.h"
+#include "sidecar/rpc/listener.h"
+#include "sidecar/rpc/pool.h"
+#include "sidecar/rpc/reflection.h"
+
+enum {
+    /* Never given to clients: a Cluster takes a few for each shard, and renewals depend on them. */
+    RESERVED_DESCRIPTORS = 256,
+    SURPLUS_MAX = 32,
+    ACCEPTS_PER_TURN = 16,
+};
+
+#define ACCEPT_PAUSE (100 * MILLISECOND)
+
+enum {
+    SERVICE_MAIN,
+    SERVICE_HEALTH,
+    SERVICE_REFLECTION,
+    SERVICE_REFLECTION_ALPHA,
+    SERVICE_COUNT,
+};
+
+struct rpc_server {
+    struct listener listener;
+    ev_io acceptor;
+    ev_timer pause;
+    struct rpc_service services[SERVICE_COUNT];
+    struct reflection *reflection;
+    struct pool pool;
+};
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Shares out RLIMIT_NOFILE, which can be changed from outside at any time. */
+static void share_descriptors(struct pool *pool)
+{
+    struct rlimit limit;
+    MUST(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    size_t for_clients = limit.rlim_cur - smaller(RESERVED_DESCRIPTORS, limit.rlim_cur / 2);
+    pool->surplus_max = smaller(SURPLUS_MAX, for_clients / 4);
+    pool->admitted_max = smaller(RPC_CONNECTIONS_MAX, for_clients - pool->surplus_max);
+}
+
+/* The usual soft limit of 1,024 exists only for the sake of select(). */
+static void claim_descriptors(struct pool *pool)
+{
+    struct rlimit limit;
+    MUST(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    const size_t wanted = RPC_CONNECTIONS_MAX + SURPLUS_MAX + RESERVED_DESCRIPTORS;
+    if (limit.rlim_cur < wanted) {
+        limit.rlim_cur = smaller(wanted, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    share_descriptors(pool);
+    if (pool->admitted_max < RPC_CONNECTIONS_MAX) {
+        log_info("the limit on open files leaves room for %zu connections; `ulimit -n %zu` would "
+                 "allow all %d",
+                 pool->admitted_max, wanted, RPC_CONNECTIONS_MAX);
+    }
+}
+
+/* The listener stays readable while accept fails, and the loop would spin. */
+static void pause_accepting(struct rpc_server *server)
+{
+    pool_warn(&server->pool, "cannot accept a connection, so it waits", strerror(errno));
+    ev_io_stop(server->pool.loop, &server->acceptor);
+    ev_timer_set(&server->pause, clock_seconds(ACCEPT_PAUSE), 0);
+    ev_timer_start(server->pool.loop, &server->pause);
+}
+
+static void on_pause_over(struct ev_loop *loop, ev_timer *pause, int events)
+{
+    (void)events;
+    ev_io_start(loop, &CONTAINER_OF(pause, struct rpc_server, pause)->acceptor);
+}
+
+static void on_connections(struct ev_loop *loop, ev_io *acceptor, int events)
+{
+    (void)loop;
+    (void)events;
+    struct rpc_server *server = CONTAINER_OF(acceptor, struct rpc_server, acceptor);
+    share_descriptors(&server->pool);
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(acceptor->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+                pause_accepting(server);
+            }
+            return;
+        }
+        pool_add(&server->pool, fd);
+    }
+}
+
+static void add_services(struct rpc_server *server, const struct rpc_service *service)
+{
+    struct rpc_service *services = server->services;
+    server->reflection = reflection_new();
+    services[SERVICE_MAIN] = *service;
+    services[SERVICE_HEALTH] = health_service(&services[SERVICE_MAIN]);
+    services[SERVICE_REFLECTION] =
+        reflection_service(server->reflection, "grpc.reflection.v1.ServerReflection");
+    services[SERVICE_REFLECTION_ALPHA] =
+        reflection_service(server->reflection, "grpc.reflection.v1alpha.ServerReflection");
+}
+
+struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path *path, mode_t mode,
+                                  const struct rpc_service *service)
+{
+    struct rpc_server *server = must_allocate(calloc(1, sizeof *server));
+    if (!pool_init(&server->pool, loop, server->services, SERVICE_COUNT)) {
+        log_error("cannot create an epoll set: %s; raise `ulimit -n`", strerror(errno));
+        goto allocated;
+    }
+    if (!listener_open(&server->listener, path, mode)) {
+        goto pool_ready;
+    }
+    add_services(server, service);
+    claim_descriptors(&server->pool);
+    ev_init(&server->pause, on_pause_over);
+    ev_io_init(&server->acceptor, on_connections, server->listener.fd, EV_READ);
+    ev_io_start(loop, &server->acceptor);
+    return server;
+
+pool_ready:
+    pool_close(&server->pool);
+allocated:
+    free(server);
+    return NULL;
+}
+
+size_t rpc_server_connections(const struct rpc_server *server)
+{
+    return server->pool.admitted_count;
+}
+
+void rpc_server_free(struct rpc_server *server)
+{
+    ev_io_stop(server->pool.loop, &server->acceptor);
+    ev_timer_stop(server->pool.loop, &server->pause);
+    listener_close(&server->listener);
+    pool_close(&server->pool);
+    reflection_free(server->reflection);
+    free(server);
+}

@@ -163,7 +163,7 @@ const char *value_listen_address(char *text, void *target)
     unsigned long number = strtoul(port, NULL, 10);
     if (port[strspn(port, DIGITS)] != '\0' || number < 1 || number > UINT16_MAX ||
         strchr(host, '/')) {
-        return "it needs a port from 1 to 65535; write it like 127.0.0.1:9464, or :9464 for every "
+        return "it needs a port from 1 to 65535; write it like 127.0.0.1:9479, or :9479 for every "
                "interface";
     }
     size_t host_size = colon ? (size_t)(colon - host) : 0;
@@ -171,7 +171,7 @@ const char *value_listen_address(char *text, void *target)
         host++;
         host_size -= 2;
     } else if (memchr(host, ':', host_size)) {
-        return "an IPv6 address needs brackets; write it like [::1]:9464";
+        return "an IPv6 address needs brackets; write it like [::1]:9479";
     }
     if (host_size > 0) {
         host[host_size] = '\0';

@@ -1,0 +1,32 @@
+# From the project's root:
+#   docker build -f k8s/Dockerfile -t localhost/sidelock:local .
+#   docker build -f k8s/Dockerfile -t localhost/sidelock-stock:local --target stock .
+
+# Debian 12 or 13. The images take their libraries and CA certificates from it, and nothing else.
+ARG BASE=docker.io/library/debian:13-slim
+
+FROM ${BASE} AS build
+WORKDIR /src
+COPY scripts/packages/build.txt ./
+RUN apt-get update && \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates \
+        $(awk '/^[a-z]/ && $1 != "redis-server" { print $1 }' build.txt)
+COPY . ./
+RUN cmake -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF && \
+    cmake --build /build && \
+    cmake --install /build --strip && \
+    k8s/make-root /roots/sidecar /usr/local/bin/sidelockd /usr/local/bin/sidelock && \
+    k8s/make-root /roots/stock /build/bin/stock /bin/sh /bin/sleep /bin/echo
+
+# The application of k8s/examples/stock.
+FROM scratch AS stock
+COPY --from=build /roots/stock /
+ENV PATH=/usr/bin
+USER 65532:65532
+ENTRYPOINT ["stock"]
+
+FROM scratch AS sidecar
+COPY --from=build /roots/sidecar /
+ENV PATH=/usr/bin
+USER 65532:65532
+ENTRYPOINT ["sidelockd"]

@@ -168,3 +168,10 @@ class Session(Client):
         """Whether a careful client would go on working, if it has not released the lease."""
         lost = any(loss.lease_id == lease.lease_id for loss in self.losses)
         return not lost and now() < self.heard_until_nanos(lease) / 1e9
+
+    def stopped_by(self, lease):
+        """The end of the last grace that the holder was promised. No rival may be granted sooner."""
+        until, grace = self.heard_until_nanos(lease), lease.validity.grace
+        if until == lease.limit.held_until_boottime_nanos:
+            grace = lease.limit.grace
+        return until / 1e9 + seconds(grace)

@@ -62,8 +62,11 @@ class Sidecar(Process):
         return self._clients[-1]
 
     def session(self, transport="ttrpc", client="test"):
-        self._clients.append(Session(self.socket, transport, client))
-        return self._clients[-1]
+        """A Session on a connection of its own. Its `pod` is this sidecar."""
+        session = Session(self.socket, transport, client)
+        session.pod = self
+        self._clients.append(session)
+        return session
 
     @property
     def control(self):

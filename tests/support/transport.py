@@ -59,9 +59,13 @@ class Call:
             if not self._changed.wait_for(lambda: condition() or self.done, timeout):
                 raise AssertionError(f"{self.method}: nothing in {timeout}s: {self.messages[-3:]}")
 
+    def wait(self, timeout=PATIENCE):
+        """Waits for the end, whatever it is."""
+        self._await(lambda: False, timeout)
+
     def result(self, timeout=PATIENCE):
         """Waits for the end. Returns the last message, or raises the call's error."""
-        self._await(lambda: False, timeout)
+        self.wait(timeout)
         if self.error:
             raise self.error
         return self.messages[-1] if self.messages else None

@@ -44,3 +44,8 @@ def stays_true(condition, seconds, what=None):
         if elapsed >= seconds:
             return
         time.sleep(0.03)
+
+
+def still_waiting(*calls, seconds=0.1):
+    """None of these calls ends in that time."""
+    stays_true(lambda: not any(call.done for call in calls), seconds, "the wait")

@@ -153,6 +153,11 @@ class Proxy:
         with self._lock:
             return [link for link in self._links if link.open]
 
+    @property
+    def accepted(self):
+        """How many links there have ever been."""
+        return len(self._links)
+
     def subscriber(self):
         """Waits for a link that has subscribed."""
         return wait_until(lambda: [link for link in self.links if link.subscriber])[-1]

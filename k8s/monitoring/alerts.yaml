@@ -1,0 +1,58 @@
+# Prometheus rules. docs/operating.md says what to do about each.
+groups:
+  - name: sidelock
+    rules:
+      - alert: SidelockLeaseLost
+        # A revocation is somebody's decision, and max_hold has an alert of its own.
+        expr: increase(sidelock_losses_total{reason=~"unconfirmed|gone"}[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A holder on {{ $labels.instance }} lost its lock ({{ $labels.reason }}).
+      - alert: SidelockRedisUnavailable
+        expr: sum without (state) (sidelock_redis_state{state=~"unavailable|connecting"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The sidecar on {{ $labels.instance }} has no usable Redis.
+      - alert: SidelockKeepsSettling
+        # One restart takes 30 s by default. This is a third of ten minutes.
+        expr: sum_over_time(sidelock_redis_state{state="settling"}[10m]) / count_over_time(sidelock_redis_state{state="settling"}[10m]) > 1 / 3
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The Redis of {{ $labels.instance }} keeps restarting or failing over.
+      - alert: SidelockRenewalsFailing
+        expr: rate(sidelock_renewal_failures_total[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Renewals on {{ $labels.instance }} keep failing.
+      - alert: SidelockRedisSlow
+        expr: histogram_quantile(0.99, rate(sidelock_redis_latency_seconds_bucket[5m])) > 0.3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis is slow to answer {{ $labels.instance }}, where a try has only a second.
+      - alert: SidelockHeldTooLong
+        expr: increase(sidelock_losses_total{reason="max_hold"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A holder on {{ $labels.instance }} ran into its max_hold.
+      - alert: SidelockWaitersStuck
+        # A singleton's standby looks the same: silence it there.
+        expr: sidelock_waiters > 0 unless ignoring (result) increase(sidelock_acquires_total{result="ok"}[5m]) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Callers on {{ $labels.instance }} are waiting, and none is granted a lock.
+      - alert: SidelockAtLimit
+        expr: increase(sidelock_acquires_total{result="exhausted"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The sidecar on {{ $labels.instance }} has too many leases or waiters.
+      - alert: SidelockSidecarDown
+        expr: up == 0 and on (job, instance) last_over_time(sidelock_build_info[1h])
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The sidecar on {{ $labels.instance }} has stopped answering.

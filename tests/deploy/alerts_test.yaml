@@ -1,0 +1,157 @@
+# For `promtool test rules`. Instance a has the trouble, and b its harmless look-alike.
+rule_files: [../../k8s/monitoring/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: one loss alerts and clears, and a revocation does not
+    interval: 1m
+    input_series:
+      - series: sidelock_losses_total{instance="a", reason="gone"}
+        values: 0x4 1x30
+      - series: sidelock_losses_total{instance="b", reason="revoked"}
+        values: 0x4 1x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SidelockLeaseLost}
+      - eval_time: 6m
+        alertname: SidelockLeaseLost
+        exp_alerts:
+          - exp_labels: {instance: a, reason: gone, severity: critical}
+            exp_annotations:
+              summary: A holder on a lost its lock (gone).
+      - {eval_time: 20m, alertname: SidelockLeaseLost}
+      - {eval_time: 6m, alertname: SidelockHeldTooLong}
+
+  - name: max_hold is only a warning
+    interval: 1m
+    input_series:
+      - series: sidelock_losses_total{instance="a", reason="max_hold"}
+        values: 0x4 1x30
+    alert_rule_test:
+      - {eval_time: 6m, alertname: SidelockLeaseLost}
+      - eval_time: 6m
+        alertname: SidelockHeldTooLong
+        exp_alerts:
+          - exp_labels: {instance: a, reason: max_hold, severity: warning}
+            exp_annotations:
+              summary: A holder on a ran into its max_hold.
+
+  - name: an outage alerts through reconnection attempts, and a blip does not
+    interval: 1m
+    input_series:
+      - series: sidelock_redis_state{instance="a", state="unavailable"}
+        values: 0 1 0 1
+      - series: sidelock_redis_state{instance="a", state="connecting"}
+        values: 0 0 1 0
+      - series: sidelock_redis_state{instance="b", state="unavailable"}
+        values: 0 0 1 0
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SidelockRedisUnavailable
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: The sidecar on a has no usable Redis.
+
+  - name: settling again and again alerts, and once does not
+    interval: 1m
+    input_series:
+      - series: sidelock_redis_state{instance="a", state="settling"}
+        values: 1 0 1 0 1 0 1 0 1 0 1
+      - series: sidelock_redis_state{instance="b", state="settling"}
+        values: 1 0x10
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: SidelockKeepsSettling
+        exp_alerts:
+          - exp_labels: {instance: a, state: settling, severity: critical}
+            exp_annotations:
+              summary: The Redis of a keeps restarting or failing over.
+
+  - name: failing renewals alert, and one failure does not
+    interval: 1m
+    input_series:
+      - series: sidelock_renewal_failures_total{instance="a"}
+        values: 0+3x10
+      - series: sidelock_renewal_failures_total{instance="b"}
+        values: 0x5 1x5
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: SidelockRenewalsFailing
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: Renewals on a keep failing.
+
+  - name: a slow tail alerts, and a rare slow answer does not
+    interval: 1m
+    input_series:
+      - series: sidelock_redis_latency_seconds_bucket{instance="a", le="0.3"}
+        values: 0+900x20
+      - series: sidelock_redis_latency_seconds_bucket{instance="a", le="1"}
+        values: 0+1000x20
+      - series: sidelock_redis_latency_seconds_bucket{instance="a", le="+Inf"}
+        values: 0+1000x20
+      - series: sidelock_redis_latency_seconds_bucket{instance="b", le="0.3"}
+        values: 0+999x20
+      - series: sidelock_redis_latency_seconds_bucket{instance="b", le="1"}
+        values: 0+1000x20
+      - series: sidelock_redis_latency_seconds_bucket{instance="b", le="+Inf"}
+        values: 0+1000x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: SidelockRedisSlow
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: Redis is slow to answer a, where a try has only a second.
+
+  - name: a queue that stands still alerts, and one that moves does not
+    interval: 1m
+    input_series:
+      - series: sidelock_waiters{instance="a"}
+        values: 4x20
+      - series: sidelock_acquires_total{instance="a", result="ok"}
+        values: 7x20
+      - series: sidelock_waiters{instance="b"}
+        values: 4x20
+      - series: sidelock_acquires_total{instance="b", result="ok"}
+        values: 7+1x20
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SidelockWaitersStuck}
+      - eval_time: 16m
+        alertname: SidelockWaitersStuck
+        exp_alerts:
+          - exp_labels: {instance: a, severity: info}
+            exp_annotations:
+              summary: Callers on a are waiting, and none is granted a lock.
+
+  - name: a refusal at a limit alerts, and a busy lock does not
+    interval: 1m
+    input_series:
+      - series: sidelock_acquires_total{instance="a", result="exhausted"}
+        values: 0 0 5 5
+      - series: sidelock_acquires_total{instance="b", result="busy"}
+        values: 0 0 5 5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: SidelockAtLimit
+        exp_alerts:
+          - exp_labels: {instance: a, result: exhausted, severity: warning}
+            exp_annotations:
+              summary: The sidecar on a has too many leases or waiters.
+
+  - name: a silent sidecar alerts, and somebody else's target does not
+    interval: 1m
+    input_series:
+      - series: up{instance="a", job="pods"}
+        values: 1 1 0x10
+      - series: sidelock_build_info{instance="a", job="pods"}
+        values: 1 1 stale
+      - series: up{instance="b", job="pods"}
+        values: 1 1 0x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: SidelockSidecarDown
+        exp_alerts:
+          - exp_labels: {instance: a, job: pods, severity: critical}
+            exp_annotations:
+              summary: The sidecar on a has stopped answering.

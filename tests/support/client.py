@@ -170,7 +170,7 @@ class Session(Client):
         return not lost and now() < self.heard_until_nanos(lease) / 1e9
 
     def stopped_by(self, lease):
-        """The end of the last grace that the holder was promised. No rival may be granted sooner."""
+        """The end of the last grace that the holder was promised: no rival is granted sooner."""
         until, grace = self.heard_until_nanos(lease), lease.validity.grace
         if until == lease.limit.held_until_boottime_nanos:
             grace = lease.limit.grace

@@ -89,10 +89,13 @@ static bool choose_protocol(struct connection *connection, char first_byte)
 static size_t handle_frames(struct connection *connection, struct text input)
 {
     nanos turn_ends = clock_now() + TURN_TIME_LIMIT;
+    size_t buffered_max = connection_buffered(connection) + OUTPUT_PAUSE_SIZE;
     size_t used = 0;
     connection->backlogged = false;
     while (used < input.size && connection_is_open(connection)) {
-        if (is_paused(connection) || (used > 0 && clock_now() >= turn_ends)) {
+        bool turn_is_over = used > 0 && (clock_now() >= turn_ends ||
+                                         connection_buffered(connection) >= buffered_max);
+        if (turn_is_over || is_paused(connection)) {
             connection->backlogged = true;
             break;
         }

@@ -157,8 +157,8 @@ sidelock_result sidelock_lock_async(sidelock *handle, const char *name, int64_t 
                                     const sidelock_lock_options *options, void *context,
                                     uint64_t *request);
 
-/* On OK the lease is over and, if `want_event`, exactly one SIDELOCK_EVENT_UNLOCK follows. Without
- * the event, a lease that had lapsed gives LOST here. */
+/* Ends a lease, whatever the result. On OK with `want_event`, exactly one SIDELOCK_EVENT_UNLOCK
+ * follows; otherwise none, and a lease that had lapsed gives LOST here. */
 sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *lease,
                                       bool want_event, void *context);
 

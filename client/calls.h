@@ -1,0 +1,87 @@
+/* Requests in the session, from their making to their answer or their deadline. */
+#ifndef SIDELOCK_CLIENT_CALLS_H
+#define SIDELOCK_CLIENT_CALLS_H
+
+#include "client/leases.h"
+#include "client/transport.h"
+#include "client/waiters.h"
+
+enum call_kind {
+    CALL_ACQUIRE,
+    CALL_RESUME,
+    CALL_RELEASE,
+    CALL_DOWNGRADE,
+};
+
+enum call_state {
+    CALL_IDLE,    /* new, or complete */
+    CALL_QUEUED,  /* an acquire that waits for a session, or for room in the output */
+    CALL_SENT,    /* it has a stream */
+    CALL_RESTING, /* an acquire that will be made anew */
+};
+
+/* A complete call goes to its waiter or, if it is `async`, into the event queue. Whoever takes it
+ * from there frees it. */
+struct call {
+    struct id_entry stream;
+    enum call_kind kind;
+    enum call_state state;
+    struct list link;
+    struct timer timer;
+    struct lease *acquiring; /* for an acquire or a resume */
+    nanos wait_ends_at, give_up_at;
+    bool was_shared; /* for a downgrade */
+
+    sidelock_lease lease;
+    struct outcome outcome;
+    bool async;
+    void *context;
+    struct event event;
+    struct waiter waiter;
+};
+
+struct calls {
+    struct id_map by_stream;
+    struct timers timers; /* has every call that is not complete */
+    struct list queued, sent;
+    size_t resuming;
+};
+
+void calls_init(struct calls *calls);
+void calls_free(sidelock *sl);
+
+/* NULL without memory. Pass it to one of the next three, which may complete it at once. */
+struct call *call_new(sidelock *sl, enum call_kind kind);
+
+void calls_acquire(sidelock *sl, struct call *call, struct lease *lease, nanos wait, nanos now);
+/* Frees the lease. */
+void calls_release(sidelock *sl, struct call *call, struct lease *lease, nanos now);
+void calls_downgrade(sidelock *sl, struct call *call, struct lease *lease, nanos now);
+
+/* Sends a Release, if the session knows the lease, and ignores the answer. */
+void calls_release_quietly(sidelock *sl, struct lease *lease);
+
+/* Frees a call that nobody awaits. */
+void call_discard(sidelock *sl, struct call *call);
+
+/* The first bad news stands: the unlock of a lost lease says LOST, whatever else goes wrong. */
+void call_complete(sidelock *sl, struct call *call, struct outcome outcome);
+
+/* An acquire had an answer that is of no use: makes it anew, or ends it with `cause` if its wait is
+ * over. */
+void calls_wait_on(sidelock *sl, struct call *call, const char *cause, nanos now);
+
+/* Ends an acquire without a lease. Should the sidecar grant it after all, it is released. */
+void calls_end_wait(sidelock *sl, struct call *call, struct outcome outcome);
+void calls_end_waits(sidelock *sl, sidelock_result result, const char *message);
+
+/* Moves resumes, and after them queued acquires, into the link's output while it has room. */
+void calls_send_queued(sidelock *sl);
+
+/* No answer will come to what was sent: acquires queue again, and the other calls end. */
+void calls_recall(sidelock *sl);
+
+/* Handles one call whose timer is due, or returns false. */
+bool calls_expire_one(sidelock *sl, nanos now);
+
+#endif

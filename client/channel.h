@@ -1,0 +1,36 @@
+/* A connection without a session, for one report or one watch. Large pages and slow answers thus
+ * never delay a lock, and closing it is the way to cancel a stream, which ttrpc otherwise lacks. */
+#ifndef SIDELOCK_CLIENT_CHANNEL_H
+#define SIDELOCK_CLIENT_CHANNEL_H
+
+#include "client/transport.h"
+
+/* Must not be moved once initialised. Every function that fails sets sidelock_last_error. */
+struct channel {
+    const struct socket_path *path;
+    int socket; /* -1 until the first request, and after a failure of the connection */
+    uint32_t stream;
+    struct buffer in;
+    struct arena arena;
+};
+
+void channel_init(struct channel *channel, const struct socket_path *path);
+
+/* Leaves the channel usable. */
+void channel_close(struct channel *channel);
+
+/* Connects if need be, and never blocks. `flags` are ttrpc's. */
+sidelock_result channel_send(struct channel *channel, const char *method, uint8_t flags,
+                             const ProtobufCMessage *request);
+
+/* Waits for the answer, or the next message of a stream, which is valid until the channel's next
+ * use. `*message` is NULL, with OK, at the deadline or once `interrupt` (a descriptor, or -1) is
+ * readable. After any other result the connection is closed. */
+sidelock_result channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *type,
+                                nanos deadline, int interrupt, void **message);
+
+/* Sends a request, and waits for its answer for `patience`. */
+sidelock_result channel_ask(struct channel *channel, const char *method,
+                            const ProtobufCMessage *request, nanos patience, void **response);
+
+#endif

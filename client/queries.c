@@ -1,0 +1,175 @@
+/* The public calls that ask the sidecar a question. */
+#include "client/channel.h"
+#include "client/handle.h"
+#include "client/report.h"
+#include "client/thread.h"
+
+#define DIAGNOSE_PATIENCE (15 * SECOND)
+
+/* One public call. After a failure, its further steps do nothing. */
+struct query {
+    sidelock_result result;
+    struct channel channel;
+    struct report *report;
+};
+
+static void begin(struct query *query, sidelock *sl, bool has_place_for_report)
+{
+    thread_suspend_cancellation();
+    channel_init(&query->channel, sl ? &sl->path : NULL);
+    query->report = report_new();
+    query->result = handle_check(sl);
+    if (query->result == SIDELOCK_OK && !has_place_for_report) {
+        query->result = FAIL(SIDELOCK_INVALID, "the place for the report is NULL");
+    }
+}
+
+static struct text checked_name(struct query *query, const char *name)
+{
+    if (query->result == SIDELOCK_OK) {
+        query->result = terms_check_name(name);
+    }
+    return text_of(name ? name : "");
+}
+
+/* The answer, valid until the next question; or NULL. */
+static void *ask_within(struct query *query, const char *method, const ProtobufCMessage *request,
+                        nanos patience)
+{
+    void *response = NULL;
+    if (query->result == SIDELOCK_OK && query->report && !query->report->incomplete) {
+        query->result = channel_ask(&query->channel, method, request, patience, &response);
+    }
+    return response;
+}
+
+static void *ask(struct query *query, const char *method, const ProtobufCMessage *request)
+{
+    return ask_within(query, method, request, ANSWER_PATIENCE);
+}
+
+/* The report, or NULL. */
+static void *end(struct query *query)
+{
+    channel_close(&query->channel);
+    thread_restore_cancellation();
+    return report_finish(query->report, &query->result);
+}
+
+sidelock_result sidelock_status(sidelock *handle, sidelock_status_report **report)
+{
+    struct query query;
+    begin(&query, handle, report != NULL);
+    Sidelock__V1__StatusRequest request = SIDELOCK__V1__STATUS_REQUEST__INIT;
+    const Sidelock__V1__StatusResponse *page = ask(&query, "Status", &request.base);
+    if (page) {
+        report_set_totals(query.report, page);
+    }
+    while (page) {
+        report_add_leases(query.report, page);
+        request.page_token = page->next_page_token;
+        page = request.page_token.len > 0 ? ask(&query, "Status", &request.base) : NULL;
+    }
+    sidelock_status_report *status = end(&query);
+    if (report) {
+        *report = status;
+    }
+    return query.result;
+}
+
+sidelock_result sidelock_ping(sidelock *handle, sidelock_status_report **report)
+{
+    struct query query;
+    begin(&query, handle, true);
+    Sidelock__V1__StatusRequest request = SIDELOCK__V1__STATUS_REQUEST__INIT;
+    request.page_size = 1;
+    const Sidelock__V1__StatusResponse *page = ask(&query, "Status", &request.base);
+    if (page) {
+        report_set_totals(query.report, page);
+    }
+    sidelock_status_report *status = end(&query);
+    if (report) {
+        *report = status;
+    } else {
+        sidelock_free(status);
+    }
+    return query.result;
+}
+
+sidelock_result sidelock_inspect(sidelock *handle, const char *name, sidelock_lock_report **report)
+{
+    struct query query;
+    begin(&query, handle, report != NULL);
+    Sidelock__V1__InspectRequest request = SIDELOCK__V1__INSPECT_REQUEST__INIT;
+    request.name = wire_from_text(checked_name(&query, name));
+    const Sidelock__V1__InspectResponse *response = ask(&query, "Inspect", &request.base);
+    if (response && response->lock) {
+        report_set_lock(query.report, response->lock);
+    } else if (response) {
+        query.result = FAIL(SIDELOCK_UNAVAILABLE, SIDECAR_GARBLED);
+    }
+    sidelock_lock_report *lock = end(&query);
+    if (report) {
+        *report = lock;
+    }
+    return query.result;
+}
+
+sidelock_result sidelock_list(sidelock *handle, const char *prefix, sidelock_list_report **report)
+{
+    struct query query;
+    begin(&query, handle, report != NULL);
+    Sidelock__V1__ListRequest request = SIDELOCK__V1__LIST_REQUEST__INIT;
+    request.prefix = wire_from_text(text_of(prefix ? prefix : ""));
+    if (request.prefix.len > NAME_SIZE_MAX) {
+        query.result = FAIL(SIDELOCK_INVALID, "the prefix is longer than any name; shorten it");
+    }
+    const Sidelock__V1__ListResponse *page = ask(&query, "List", &request.base);
+    while (page) {
+        report_add_locks(query.report, page);
+        request.page_token = page->next_page_token;
+        if (request.page_token.len == 0) {
+            report_sort_locks(query.report);
+            break;
+        }
+        page = ask(&query, "List", &request.base);
+    }
+    sidelock_list_report *list = end(&query);
+    if (report) {
+        *report = list;
+    }
+    return query.result;
+}
+
+sidelock_result sidelock_revoke(sidelock *handle, const char *name, uint64_t if_token,
+                                uint32_t *revoked)
+{
+    struct query query;
+    begin(&query, handle, true);
+    Sidelock__V1__RevokeRequest request = SIDELOCK__V1__REVOKE_REQUEST__INIT;
+    request.name = wire_from_text(checked_name(&query, name));
+    request.if_token = if_token;
+    const Sidelock__V1__RevokeResponse *response = ask(&query, "Revoke", &request.base);
+    if (revoked) {
+        *revoked = response ? response->revoked : 0;
+    }
+    sidelock_free(end(&query));
+    return query.result;
+}
+
+sidelock_result sidelock_diagnose(sidelock *handle, sidelock_diagnosis **report)
+{
+    struct query query;
+    begin(&query, handle, report != NULL);
+    Sidelock__V1__DiagnoseRequest request = SIDELOCK__V1__DIAGNOSE_REQUEST__INIT;
+    const Sidelock__V1__DiagnoseResponse *response =
+        ask_within(&query, "Diagnose", &request.base, DIAGNOSE_PATIENCE);
+    if (response) {
+        report_set_findings(query.report, response);
+    }
+    sidelock_diagnosis *diagnosis = end(&query);
+    if (report) {
+        *report = diagnosis;
+    }
+    return query.result;
+}

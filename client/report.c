@@ -1,0 +1,224 @@
+#include "client/report.h"
+
+#include <stdlib.h>
+
+#include "client/outcome.h"
+
+/* The enums of the public header have the numbers of the API's, so casts convert them. */
+
+#define REPORT_SIZE_MAX ((size_t)1 << 30)
+
+struct report *report_new(void)
+{
+    struct report *report = calloc(1, sizeof *report);
+    if (report) {
+        arena_init(&report->arena, REPORT_SIZE_MAX);
+    }
+    return report;
+}
+
+void sidelock_free(void *report)
+{
+    struct report *whole = report;
+    if (whole) {
+        buffer_free(&whole->items);
+        arena_reset(&whole->arena);
+        free(whole);
+    }
+}
+
+void *report_finish(struct report *report, sidelock_result *result)
+{
+    if (*result == SIDELOCK_OK && (!report || report->incomplete)) {
+        *result = FAIL(SIDELOCK_UNAVAILABLE, "the report needs over 1 GiB, or more memory than "
+                                             "this process has; ask for less");
+    }
+    if (*result != SIDELOCK_OK) {
+        sidelock_free(report);
+        return NULL;
+    }
+    return report;
+}
+
+static void *allocate(struct report *report, size_t size)
+{
+    void *memory = arena_allocate(&report->arena, size);
+    report->incomplete |= !memory;
+    return memory;
+}
+
+static const void *copy(struct report *report, const void *value, size_t size)
+{
+    void *memory = allocate(report, size);
+    return memory ? memcpy(memory, value, size) : NULL;
+}
+
+static const char *string(struct report *report, ProtobufCBinaryData field)
+{
+    char *memory = allocate(report, field.len + 1);
+    if (!memory) {
+        return "";
+    }
+    memcpy(memory, wire_to_text(field).data, field.len);
+    memory[field.len] = '\0';
+    return memory;
+}
+
+static const char *const *strings(struct report *report, const ProtobufCBinaryData *fields,
+                                  size_t count)
+{
+    const char **array = allocate(report, count * sizeof(char *));
+    for (size_t i = 0; array && i < count; i++) {
+        array[i] = string(report, fields[i]);
+    }
+    return array;
+}
+
+static int64_t milliseconds(const Google__Protobuf__Duration *field)
+{
+    return to_milliseconds(wire_to_duration(field, -1));
+}
+
+static void add_item(struct report *report, const void *value, size_t size)
+{
+    const void *item = copy(report, value, size);
+    report->incomplete |= !buffer_append(&report->items, &item, sizeof item);
+}
+
+static void *items(const struct report *report, size_t *count)
+{
+    *count = buffer_size(&report->items) / sizeof(void *);
+    return buffer_data(&report->items);
+}
+
+void report_set_totals(struct report *report, const Sidelock__V1__StatusResponse *page)
+{
+    static const Sidelock__V1__RedisStatus unknown = SIDELOCK__V1__REDIS_STATUS__INIT;
+    const Sidelock__V1__RedisStatus *from = page->redis ? page->redis : &unknown;
+    sidelock_redis_report redis = {
+        .state = (sidelock_redis_state)from->state,
+        .message = string(report, from->message),
+        .topology = string(report, from->topology),
+        .address = string(report, from->address),
+        .settling_for_ms = milliseconds(from->settling_for),
+    };
+    report->as.status = (sidelock_status_report){
+        .identity = string(report, page->identity),
+        .version = string(report, page->version),
+        .ttl_ms = milliseconds(page->ttl),
+        .redis = copy(report, &redis, sizeof redis),
+        .sessions = page->sessions,
+        .held = page->held,
+        .waiting = page->waiting,
+    };
+}
+
+void report_add_leases(struct report *report, const Sidelock__V1__StatusResponse *page)
+{
+    for (size_t i = 0; i < page->n_leases; i++) {
+        const Sidelock__V1__LeaseStatus *from = page->leases[i];
+        sidelock_lease_report lease = {
+            .names = strings(report, from->names, from->n_names),
+            .name_count = from->n_names,
+            .state = (sidelock_lease_state)from->state,
+            .mode = (sidelock_mode)from->mode,
+            .permits = from->permits,
+            .hold_count = from->hold_count,
+            .owner = string(report, from->owner),
+            .client = string(report, from->client),
+            .token = from->token,
+            .age_ms = milliseconds(from->age),
+            .valid_for_ms = milliseconds(from->valid_for),
+            .renewals = from->renewals,
+            .waiters = from->waiters,
+        };
+        add_item(report, &lease, sizeof lease);
+    }
+    report->as.status.leases = items(report, &report->as.status.lease_count);
+}
+
+static const sidelock_holder_report *holder_from(struct report *report,
+                                                 const Sidelock__V1__Holder *from)
+{
+    sidelock_holder_report holder = {
+        .identity = string(report, from->identity),
+        .token = from->token,
+        .hold_count = from->hold_count,
+        .revoked = from->revoked,
+        .gone = from->gone,
+        .age_ms = milliseconds(from->age),
+        .remaining_ttl_ms = milliseconds(from->remaining_ttl),
+    };
+    return copy(report, &holder, sizeof holder);
+}
+
+static sidelock_lock_report lock_from(struct report *report, const Sidelock__V1__Lock *from)
+{
+    const sidelock_holder_report **holders = allocate(report, from->n_holders * sizeof(void *));
+    for (size_t i = 0; holders && i < from->n_holders; i++) {
+        holders[i] = holder_from(report, from->holders[i]);
+    }
+    return (sidelock_lock_report){
+        .name = string(report, from->name),
+        .mode = (sidelock_mode)from->mode,
+        .permits = from->permits,
+        .foreign = from->foreign,
+        .holder_total = from->holder_count,
+        .holders = holders,
+        .holder_count = from->n_holders,
+        .waiting = strings(report, from->waiting, from->n_waiting),
+        .waiting_count = from->n_waiting,
+    };
+}
+
+void report_set_lock(struct report *report, const Sidelock__V1__Lock *lock)
+{
+    report->as.lock = lock_from(report, lock);
+}
+
+void report_add_locks(struct report *report, const Sidelock__V1__ListResponse *page)
+{
+    for (size_t i = 0; i < page->n_locks; i++) {
+        sidelock_lock_report lock = lock_from(report, page->locks[i]);
+        add_item(report, &lock, sizeof lock);
+    }
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const sidelock_lock_report *const *)a)->name,
+                  (*(const sidelock_lock_report *const *)b)->name);
+}
+
+/* A scan of Redis may give a name twice. */
+void report_sort_locks(struct report *report)
+{
+    size_t count;
+    const sidelock_lock_report **locks = items(report, &count);
+    if (report->incomplete || count == 0) {
+        return;
+    }
+    qsort(locks, count, sizeof(void *), by_name);
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++) {
+        if (by_name(&locks[kept - 1], &locks[i]) != 0) {
+            locks[kept++] = locks[i];
+        }
+    }
+    report->as.list = (sidelock_list_report){locks, kept};
+}
+
+void report_set_findings(struct report *report, const Sidelock__V1__DiagnoseResponse *response)
+{
+    for (size_t i = 0; i < response->n_findings; i++) {
+        const Sidelock__V1__Finding *from = response->findings[i];
+        sidelock_finding finding = {
+            .subject = string(report, from->subject),
+            .severity = (sidelock_severity)from->severity,
+            .detail = string(report, from->detail),
+            .remedy = string(report, from->remedy),
+        };
+        add_item(report, &finding, sizeof finding);
+    }
+    report->as.diagnosis.findings = items(report, &report->as.diagnosis.finding_count);
+}

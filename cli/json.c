@@ -1,0 +1,183 @@
+#include "cli/json.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "cli/output.h"
+#include "cli/words.h"
+#include "common/text.h"
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    output_need(json_object_set_new(object, key, value) == 0 ? object : NULL);
+}
+
+static void append(json_t *array, json_t *value)
+{
+    output_need(json_array_append_new(array, value) == 0 ? array : NULL);
+}
+
+/* Returns the new, empty array or object, which its parent owns. */
+static json_t *nest(json_t *object, const char *key, json_t *inner)
+{
+    put(object, key, inner);
+    return inner;
+}
+
+/* jansson refuses what is not UTF-8, and a foreign holder's name may be anything. */
+static json_t *string_of(const char *text)
+{
+    char *repaired = output_need(strdup(text));
+    text_repair_utf8(repaired, strlen(repaired));
+    json_t *string = json_string(repaired);
+    free(repaired);
+    return string;
+}
+
+static void put_text(json_t *object, const char *key, const char *text)
+{
+    put(object, key, string_of(text));
+}
+
+static void put_texts(json_t *object, const char *key, const char *const *texts, size_t count)
+{
+    json_t *array = nest(object, key, json_array());
+    for (size_t i = 0; i < count; i++) {
+        append(array, string_of(texts[i]));
+    }
+}
+
+static void put_number(json_t *object, const char *key, uint64_t number)
+{
+    put(object, key, json_integer((json_int_t)number));
+}
+
+static void put_duration(json_t *object, const char *key, int64_t milliseconds)
+{
+    put(object, key, milliseconds < 0 ? json_null() : json_integer(milliseconds));
+}
+
+/* ASCII, because JSON lets through some characters that steer a terminal. */
+static void print(json_t *object)
+{
+    char *line = output_need(json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII));
+    puts(line);
+    free(line);
+    json_decref(object);
+}
+
+static json_t *lease_object(const sidelock_lease_report *lease)
+{
+    json_t *object = json_object();
+    put_texts(object, "names", lease->names, lease->name_count);
+    put_text(object, "state", words_lease_state(lease->state));
+    put_text(object, "mode", words_mode(lease->mode));
+    put_number(object, "permits", lease->permits);
+    put_text(object, "owner", lease->owner);
+    put_text(object, "client", lease->client);
+    put_number(object, "hold_count", lease->hold_count);
+    put_number(object, "token", lease->token);
+    put_duration(object, "age_ms", lease->age_ms);
+    put_duration(object, "valid_for_ms", lease->valid_for_ms);
+    put_number(object, "renewals", lease->renewals);
+    put_number(object, "waiters", lease->waiters);
+    return object;
+}
+
+void json_print_status(const sidelock_status_report *status)
+{
+    json_t *object = json_object();
+    put_text(object, "identity", status->identity);
+    put_text(object, "version", status->version);
+    put_duration(object, "ttl_ms", status->ttl_ms);
+
+    json_t *redis = nest(object, "redis", json_object());
+    put_text(redis, "state", words_redis_state(status->redis->state));
+    put_text(redis, "message", status->redis->message);
+    put_text(redis, "topology", status->redis->topology);
+    put_text(redis, "address", status->redis->address);
+    put_duration(redis, "settling_for_ms", status->redis->settling_for_ms);
+
+    put_number(object, "sessions", status->sessions);
+    put_number(object, "held", status->held);
+    put_number(object, "waiting", status->waiting);
+    json_t *leases = nest(object, "leases", json_array());
+    for (size_t i = 0; i < status->lease_count; i++) {
+        append(leases, lease_object(status->leases[i]));
+    }
+    print(object);
+}
+
+static json_t *holder_object(const sidelock_holder_report *holder)
+{
+    json_t *object = json_object();
+    put_text(object, "identity", holder->identity);
+    put_text(object, "state", words_holder_state(holder));
+    put_number(object, "token", holder->token);
+    put_number(object, "hold_count", holder->hold_count);
+    put_duration(object, "age_ms", holder->age_ms);
+    put_duration(object, "remaining_ttl_ms", holder->remaining_ttl_ms);
+    return object;
+}
+
+static json_t *lock_object(const sidelock_lock_report *lock)
+{
+    json_t *object = json_object();
+    put_text(object, "name", lock->name);
+    put_text(object, "mode", words_mode(lock->mode));
+    put_number(object, "permits", lock->permits);
+    put(object, "foreign", json_boolean(lock->foreign));
+    put_number(object, "holder_count", lock->holder_total);
+    json_t *holders = nest(object, "holders", json_array());
+    for (size_t i = 0; i < lock->holder_count; i++) {
+        append(holders, holder_object(lock->holders[i]));
+    }
+    put_texts(object, "waiting", lock->waiting, lock->waiting_count);
+    return object;
+}
+
+void json_print_lock(const sidelock_lock_report *lock)
+{
+    print(lock_object(lock));
+}
+
+void json_print_list(const sidelock_list_report *list)
+{
+    json_t *object = json_object();
+    json_t *locks = nest(object, "locks", json_array());
+    for (size_t i = 0; i < list->lock_count; i++) {
+        append(locks, lock_object(list->locks[i]));
+    }
+    print(object);
+}
+
+void json_print_diagnosis(const sidelock_diagnosis *diagnosis)
+{
+    json_t *object = json_object();
+    json_t *findings = nest(object, "findings", json_array());
+    for (size_t i = 0; i < diagnosis->finding_count; i++) {
+        const sidelock_finding *finding = diagnosis->findings[i];
+        json_t *entry = json_object();
+        put_text(entry, "subject", finding->subject);
+        put_text(entry, "severity", words_severity(finding->severity));
+        put_text(entry, "detail", finding->detail);
+        put_text(entry, "remedy", finding->remedy);
+        append(findings, entry);
+    }
+    print(object);
+}
+
+void json_print_revoked(const char *name, uint32_t count)
+{
+    json_t *object = json_object();
+    put_text(object, "name", name);
+    put_number(object, "revoked", count);
+    print(object);
+}
+
+void json_print_unavailable(const char *cause)
+{
+    json_t *object = json_object();
+    put_text(object, "unavailable", cause);
+    print(object);
+}

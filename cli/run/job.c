@@ -1,0 +1,163 @@
+#include "cli/run/job.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/run/descendants.h"
+#include "cli/run/notes.h"
+
+static _Noreturn void become_command(const struct run *run, const struct tripwire *tripwire,
+                                     pid_t guard)
+{
+    /* The death signal is for a command that later leaves its own group. */
+    if (setpgid(0, 0) != 0 || !tripwire_aim(tripwire, getpid()) ||
+        prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != guard) {
+        output_say("cannot guard the command: %s", strerror(errno));
+        _exit(EXIT_SYSTEM);
+    }
+    if (run->terminal.lends_at_once) {
+        terminal_lend(&run->terminal, getpid());
+    }
+    signals_restore(&run->signals);
+    execvp(run->program[0], run->program);
+    int cause = errno;
+    output_say("cannot run '%.512s': %s", run->program[0], strerror(cause));
+    _exit(cause == ENOENT || cause == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+static void offer_terminal(struct job *job)
+{
+    if (job->run->terminal.lends_at_once && job->group) {
+        job->has_terminal = terminal_lend(&job->run->terminal, job->group);
+    }
+}
+
+static bool take_terminal_back(struct job *job)
+{
+    bool taken = job->has_terminal && terminal_take_back(&job->run->terminal, job->group);
+    job->has_terminal = false;
+    return taken;
+}
+
+bool job_start(struct job *job, struct run *run, const struct tripwire *tripwire)
+{
+    pid_t guard = getpid();
+    pid_t command = fork();
+    if (command == 0) {
+        become_command(run, tripwire, guard);
+    }
+    if (command < 0) {
+        return false;
+    }
+    *job = (struct job){.run = run, .command = command, .group = command};
+    /* Both processes do this, so that neither has to wait for the other. */
+    setpgid(command, command);
+    offer_terminal(job);
+    return true;
+}
+
+static void signal_group(const struct job *job, int signal)
+{
+    if (job->group) {
+        kill(-job->group, signal);
+    }
+}
+
+void job_signal_all(const struct job *job, int signal)
+{
+    signal_group(job, signal);
+    if (job->command && getpgid(job->command) != job->group) {
+        kill(job->command, signal);
+    }
+    descendants_signal(signal, job->group);
+}
+
+static void resume(struct job *job)
+{
+    offer_terminal(job);
+    signal_group(job, SIGCONT);
+}
+
+static void follow_stop(struct job *job, int signal)
+{
+    const struct terminal *terminal = &job->run->terminal;
+    bool wants_terminal = terminal->descriptor >= 0 && (signal == SIGTTIN || signal == SIGTTOU);
+    if (wants_terminal && terminal_lend(terminal, job->group)) {
+        job->has_terminal = true;
+        signal_group(job, SIGCONT);
+    } else if (take_terminal_back(job) || wants_terminal) {
+        notes_tell(job->run->channel, NOTE_STOP_GROUP, wants_terminal ? signal : SIGTSTP);
+    } else {
+        notes_tell(job->run->channel, NOTE_STOPPED, signal);
+    }
+}
+
+static void follow_end(struct job *job, int status)
+{
+    job->command = 0;
+    job->status = status;
+    bool interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+    if (interrupted && job->has_terminal && !job->passed_interrupt) {
+        notes_tell(job->run->channel, NOTE_INTERRUPTED, SIGINT);
+    }
+}
+
+bool job_reap(struct job *job)
+{
+    int status;
+    pid_t child;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (child == job->command && WIFSTOPPED(status)) {
+            follow_stop(job, WSTOPSIG(status));
+        } else if (child == job->command) {
+            follow_end(job, status);
+        }
+    }
+    if (!job->command && job->group && kill(-job->group, 0) != 0 && errno == ESRCH) {
+        job->group = 0;
+    }
+    return child == 0;
+}
+
+/* What a terminal or a supervisor means for a whole job. The others mean something different to
+ * each program, and would kill most of the command's children. */
+static bool is_for_group(int signal)
+{
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
+           signal == SIGWINCH || signals_is_stop(signal);
+}
+
+void job_pass_signal(struct job *job, int signal)
+{
+    job->passed_interrupt |= signal == SIGINT;
+    if (signal == SIGCONT) {
+        resume(job);
+    } else if ((signal == SIGTTIN || signal == SIGTTOU) && take_terminal_back(job)) {
+        /* Another process of the front's group, such as a pager, has touched the terminal. */
+        job->run->terminal.lends_at_once = false;
+        kill(job->run->terminal.front_group > 1 ? -job->run->terminal.front_group : job->run->front,
+             SIGCONT);
+    } else if (is_for_group(signal)) {
+        signal_group(job, signal);
+    } else if (job->command) {
+        kill(job->command, signal);
+    }
+}
+
+/* A command that waits for a terminal which no shell will ever give it would keep the lock forever.
+ * Hang it up, as the kernel does with a stopped job that has lost its shell. */
+void job_cannot_stop(struct job *job, int signal)
+{
+    if (signal != SIGTSTP && job->run->terminal.descriptor >= 0) {
+        signal_group(job, job->was_hung_up ? SIGKILL : SIGHUP);
+        job->was_hung_up = true;
+    }
+    resume(job);
+}
+
+void job_finish(struct job *job)
+{
+    take_terminal_back(job);
+}

@@ -1,0 +1,70 @@
+#include "tally.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "fatal.h"
+
+static void add_wait(struct tally *tally, nanos wait)
+{
+    if (tally->grants == tally->room) {
+        tally->room = 2 * tally->room + 1;
+        nanos *waits = reallocarray(tally->waits, tally->room, sizeof *waits);
+        if (!waits) {
+            fatal("out of memory");
+        }
+        tally->waits = waits;
+    }
+    tally->waits[tally->grants++] = wait;
+}
+
+bool tally_ask(struct tally *tally)
+{
+    tally->since = clock_now();
+    return tally->since < tally->end;
+}
+
+void tally_granted(struct tally *tally)
+{
+    nanos now = clock_now();
+    add_wait(tally, clock_min(now, tally->end) - tally->since);
+    tally->since = now;
+}
+
+void tally_released(struct tally *tally)
+{
+    nanos now = clock_now();
+    tally->worst_unlock = clock_max(tally->worst_unlock, now - tally->since);
+    tally->pairs += now < tally->end;
+}
+
+void tally_merge(struct tally *sum, struct tally *from)
+{
+    for (size_t i = 0; i < from->grants; i++) {
+        add_wait(sum, from->waits[i]);
+    }
+    sum->pairs += from->pairs;
+    sum->worst_unlock = clock_max(sum->worst_unlock, from->worst_unlock);
+    free(from->waits);
+    *from = (struct tally){0};
+}
+
+static int compare(const void *left, const void *right)
+{
+    nanos a = *(const nanos *)left, b = *(const nanos *)right;
+    return (a > b) - (a < b);
+}
+
+void tally_report(struct tally *sum, long overlaps)
+{
+    if (sum->grants == 0) {
+        fatal("nothing was granted: give the run more seconds");
+    }
+    qsort(sum->waits, sum->grants, sizeof *sum->waits, compare);
+    printf("{\"pairs\": %ld, \"grants\": %zu, \"overlaps\": %ld, \"p50_ns\": %" PRId64
+           ", \"p99_ns\": %" PRId64 ", \"worst_ns\": %" PRId64 ", \"worst_unlock_ns\": %" PRId64
+           "}\n",
+           sum->pairs, sum->grants, overlaps, sum->waits[sum->grants / 2],
+           sum->waits[sum->grants * 99 / 100], sum->waits[sum->grants - 1], sum->worst_unlock);
+    free(sum->waits);
+}

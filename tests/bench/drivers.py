@@ -1,0 +1,132 @@
+"""The programs that lock and unlock. Each takes a job in three steps: see c/driver.c."""
+
+import ctypes
+import json
+import os
+import resource
+import select
+import subprocess
+import time
+from typing import Any
+
+from bench.rows import Words
+from support.paths import BUILD, program
+from support.world import World
+
+# Enough for a peer that lost a wake-up to wait out its TTL.
+PATIENCE = 90.0
+DEFAULTS: Words = {"callers": 1, "seconds": 0.01}
+# The lower thresholds let the slow rows reach the optimising compiler within their warm-up.
+JVM = ["java", "-XX:+UseParallelGC", "-Xms1g", "-Xmx1g", "-XX:CompileThresholdScaling=0.2"]
+
+
+class BenchError(Exception):
+    """A measurement cannot be trusted, or cannot be taken."""
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads. /proc counts in ticks of 10 ms, which is too coarse for a short round."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise BenchError(f"process {pid} has ended")
+    return time.clock_gettime(clock.value)
+
+
+class Driver:
+    def __init__(self, world: World, kind: str) -> None:
+        command = {
+            "c": [BUILD / "tests/bin/bench-driver"],
+            "go": [BUILD / "go/driver"],
+            "java": [*JVM, "-cp", f"{BUILD}/java/classes:{BUILD}/java/lib/*", "Driver"],
+        }[kind]
+        pipe = subprocess.PIPE
+        self.process = world.spawn(*command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        self._job = ""
+        self._seconds = 0.0
+
+    def fileno(self) -> int:
+        return int(self.process.popen.stdout.fileno())
+
+    def answer(self) -> str:
+        if not select.select([self], [], [], self._seconds + PATIENCE)[0]:
+            raise BenchError(f"no answer to: {self._job}")
+        if not (line := self.process.popen.stdout.readline()):
+            raise BenchError(f"{self.process.log.strip()}\nThat ended the job: {self._job}")
+        return str(line)
+
+    def submit(self, words: Words) -> None:
+        """The answer comes once the job is set up."""
+        words = DEFAULTS | words
+        self._job = " ".join(f"{key}={value}" for key, value in words.items())
+        self._seconds = float(words["seconds"])
+        self.process.resume()
+        print(self._job, file=self.process.popen.stdin)
+
+    def prepare(self, words: Words) -> None:
+        self.submit(words)
+        self.answer()
+
+    def proceed(self) -> None:
+        print(file=self.process.popen.stdin)
+
+    def run(self) -> None:
+        self.proceed()
+        self.answer()
+
+    def finish(self) -> Any:
+        """Returns the tally. Until the next job the driver is stopped, so that its compiler and its
+        collector take nothing from the other contenders."""
+        self.proceed()
+        tally = json.loads(self.answer())
+        self.process.pause()
+        return tally
+
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(self.process.pid)
+
+
+def _command_line(words: Words) -> list[str]:
+    if "work" in words:
+        return [str(words["work"])]
+    names = [str(words["name"])]
+    names += [f"{words['name']}:{extra}" for extra in range(1, int(words.get("names", 1)))]
+    padded = [name.ljust(int(words.get("name_bytes", 0)), "-") for name in names]
+    modes = {"shared": ["-s"], "permits": ["--permits", str(words.get("permits"))]}
+    return ["run", *modes.get(str(words.get("mode")), []), *padded, "--", "true"]
+
+
+class CommandDriver:
+    """Runs the `sidelock` command again and again."""
+
+    def __init__(self) -> None:
+        self._words: Words = {}
+        self._times: list[int] = []
+
+    def prepare(self, words: Words) -> None:
+        self._words = words
+        self._times = []
+
+    def run(self) -> None:
+        command = [str(program("sidelock")), *_command_line(self._words)]
+        env = os.environ | {"SIDELOCK_SOCKET": str(self._words["pods"])}
+        silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        while sum(self._times) < float(self._words["seconds"]) * 1e9:
+            start = time.perf_counter_ns()
+            if os.waitpid(os.posix_spawn(command[0], command, env, file_actions=silence), 0)[1]:
+                raise BenchError(f"this failed: {' '.join(command)}")
+            self._times.append(time.perf_counter_ns() - start)
+
+    def finish(self) -> Any:
+        times, count = sorted(self._times), len(self._times)
+        return {
+            "pairs": count * float(self._words["seconds"]) * 1e9 / sum(times),
+            "grants": count,
+            "overlaps": 0,
+            "p50_ns": times[count // 2],
+            "p99_ns": times[count * 99 // 100],
+            "worst_ns": times[-1],
+        }
+
+    def cpu_seconds(self) -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime

@@ -1,0 +1,130 @@
+"""What Sidelock aims for. A figure raises KeyError when what it needs was not measured."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.results import Results
+from bench.rows import ROWS
+
+Figure = Callable[[Results], tuple[float, str]]  # the value, and what it is compared with
+PEERS = {row.key: [each.key for each in row.contenders if not each.ours] for row in ROWS}
+
+
+@dataclass(frozen=True)
+class Goal:
+    title: str
+    figure: Figure
+    at_least: float = 0
+    at_most: float = math.inf
+    unit: str = "x"
+
+
+def _divide(ours: float, theirs: float) -> float:
+    return ours / theirs if theirs else math.inf
+
+
+def best(row: str, metric: str = "rate", ours: str = "sidelock", among: str = "") -> Figure:
+    """Ours over the best peer's, for this metric: of all the row's peers, or of those whose keys
+    begin with one of the words in `among`."""
+
+    def figure(results: Results) -> tuple[float, str]:
+        wanted = tuple(among.split()) or ("",)
+        peers = {
+            peer: results.median(row, peer, metric)
+            for peer in PEERS[row]
+            if peer.startswith(wanted) and results.has(row, peer)
+        }
+        peer = (max if metric == "rate" else min)(peers, key=peers.__getitem__, default="")
+        return _divide(results.median(row, ours, metric), peers[peer]), peer
+
+    return figure
+
+
+def growth(row: str, base: str, metric: str, ours: str = "sidelock") -> Figure:
+    def figure(results: Results) -> tuple[float, str]:
+        usual = results.median(base, "sidelock", metric)
+        return _divide(results.median(row, ours, metric), usual), "itself"
+
+    return figure
+
+
+def own(row: str, metric: str) -> Figure:
+    return lambda results: (results.median(row, "sidelock", metric), "")
+
+
+LIBRARIES = "redisson redsync rueidislock"
+FLAT = 1.25
+
+GOALS = [
+    Goal("Hot lock, 0.5 ms: rate", best("hot-far"), 20),
+    Goal("Hot lock, 0.5 ms: rate, against bare hiredis", best("hot-far", among="hiredis"), 10),
+    Goal("Hot lock, 0.5 ms: worst wait", best("hot-far", "worst_ms"), at_most=0.1),
+    Goal("Hot lock, loopback: rate", best("hot-near"), 2),
+    Goal("Stock sale, 0.5 ms: rate", best("stock"), 1.7),
+    Goal("32 pods: worst wait", best("pods-32", "worst_ms"), at_most=0.1),
+    Goal(
+        "32 pods: Redis calls per grant, against 2 pods",
+        growth("pods-32", "pods-2", "redis_calls"),
+        at_most=FLAT,
+    ),
+    Goal("64 calls in flight: rate", best("async", ours="sidelock-async"), 3),
+    Goal(
+        "64 calls in flight: rate, against lock libraries",
+        best("async", ours="sidelock-async", among=LIBRARIES),
+        3,
+    ),
+    Goal("64 threads: rate", best("threads"), 2),
+    Goal("64 threads: Redis CPU per pair", best("threads", "redis_cpu_us"), at_most=1 / 3),
+    Goal("One thread, 0.5 ms: rate", best("one-far"), 0.9),
+    Goal("One thread, 0.5 ms: rate, against bare hiredis", best("one-far", among="hiredis"), 0.85),
+    Goal(
+        "One thread, 0.5 ms, unlock not awaited: rate", best("one-far", ours="sidelock-nowait"), 1.7
+    ),
+    Goal("One thread, loopback: rate", best("one-near"), 0.6),
+    Goal("Go over gRPC, 64 callers: rate", best("threads", ours="sidelock-grpc"), 1),
+    Goal(
+        "Go over gRPC, 64 callers: rate, against redsync",
+        best("threads", ours="sidelock-grpc", among="redsync"),
+        1,
+    ),
+    *(
+        Goal(
+            f"One thread {where}: rate, against one server",
+            growth("topology-1", "topology-1", "rate", f"sidelock-{site}"),
+            0.9,
+        )
+        for site, where in (("replica", "with a replica"), ("cluster", "on a Cluster"))
+    ),
+    Goal("Redlock, one thread: rate", best("redlock-1"), 1),
+    Goal("Redlock, 64 threads: rate", best("redlock-64"), 1),
+    *(
+        goal
+        for mode in ("shared", "permits")
+        for goal in (
+            Goal(f"{mode.title()}, 4 holders: rate", best(f"{mode}-4"), 2),
+            Goal(f"{mode.title()}, 1,000 holders: rate", best(f"{mode}-1000"), 2),
+            Goal(
+                f"{mode.title()}, 1,000 holders: Redis CPU per pair, against 4",
+                growth(f"{mode}-1000", f"{mode}-4", "redis_cpu_us"),
+                at_most=FLAT,
+            ),
+        )
+    ),
+    Goal("4 permits for 16 threads: rate", best("permits-scarce"), 2),
+    Goal(
+        "Holder killed: until the next holds", own("killed", "takeover_ms"), at_most=5, unit=" ms"
+    ),
+    Goal("Idle sidecar: resident memory", own("idle", "memory_mib"), at_most=8, unit=" MiB"),
+    Goal("100,000 leases: memory for each", own("held", "bytes_each"), at_most=500, unit=" B"),
+    Goal("100,000 leases: a core to renew", own("held", "renewal_percent"), at_most=1, unit="%"),
+    *(
+        Goal(
+            f"100,000 leases: slowest call beside {what}",
+            own("held", f"beside_{what.lower()}_ms"),
+            at_most=5,
+            unit=" ms",
+        )
+        for what in ("renewals", "Status")
+    ),
+]

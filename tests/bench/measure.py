@@ -1,0 +1,91 @@
+"""The rounds of an ordinary row."""
+
+import contextlib
+from collections.abc import Iterator
+
+from bench.drivers import BenchError, Driver, cpu_seconds
+from bench.results import Sample, Samples
+from bench.rows import COMPARISONS, SIDELOCK, Contender, Row, Words
+from bench.stage import Stage
+
+# The JVM is warm once it compiles for less than this share of a turn.
+WARM = 0.1
+# In rounds: the most that it gets before each row, and at the start on rows that run the most code.
+LONGEST_WARM_UP = 3
+FIRST_WARM_UP = {"threads": 20, "async": 5, "hot-near": 15}
+# What Sidelock sends. Redis's own total also counts the commands inside scripts.
+CALLS = ("eval", "evalsha", "subscribe", "unsubscribe", "ssubscribe", "sunsubscribe")
+
+
+def run_once(stage: Stage, row: Row, contender: Contender, seconds: float) -> Sample:
+    site = stage.site(contender.site or row.site)
+    sidecars = stage.sidecars(site, row.pods if contender.ours else 0)
+    driver = stage.driver(contender.driver)
+    job = stage.job(row, contender) | {"seconds": seconds}
+    stock, sold = site.servers[0].client, f"{job['name']}:sold"
+
+    def counters() -> Sample:
+        client = driver.cpu_seconds() + sum(cpu_seconds(sidecar.pid) for sidecar in sidecars)
+        return {
+            "client_cpu_us": 1e6 * client,
+            "redis_cpu_us": 1e6 * sum(cpu_seconds(server.pid) for server in site.servers),
+            "redis_calls": sum(server.calls(*CALLS) for server in site.servers),
+        }
+
+    if "stock" in job:
+        stock.set(sold, 0)
+    driver.prepare(job)
+    before = counters()
+    driver.run()
+    after = counters()
+    tally = driver.finish()
+    if tally["overlaps"] or ("stock" in job and int(stock.getdel(sold)) != tally["grants"]):
+        raise BenchError(f"{contender.key} let in too many holders in {row.key}: {tally}")
+    return {
+        "rate": tally["pairs"] / seconds,
+        "compiling": tally.get("compiling_ms", 0) / 1000 / seconds,
+        **{f"{wait}_ms": tally[f"{wait}_ns"] / 1e6 for wait in ("p50", "p99", "worst")},
+        **{counter: (after[counter] - before[counter]) / tally["grants"] for counter in before},
+    }
+
+
+@contextlib.contextmanager
+def standing(stage: Stage, job: Words) -> Iterator[None]:
+    """Keeps a job's standing leases, in a process of their own."""
+    holder = Driver(stage.world, "c")
+    holder.prepare(job)
+    yield
+    holder.run()
+    holder.finish()
+    holder.process.kill()
+
+
+def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, most: int) -> None:
+    if contender.driver != "java":
+        run_once(stage, row, contender, max(seconds * row.stretch / 10, 0.05))
+        return
+    for _ in range(most):
+        if run_once(stage, row, contender, seconds)["compiling"] < WARM:
+            return
+
+
+def warm_up_jvm(stage: Stage, seconds: float) -> None:
+    rows = {row.key: row for row in COMPARISONS}
+    for key, most in FIRST_WARM_UP.items():
+        [contender] = (each for each in rows[key].contenders if each.driver == "java")
+        _warm_up(stage, rows[key], contender, seconds, most)
+
+
+def measure(stage: Stage, row: Row, rounds: int, seconds: float) -> Samples:
+    samples: Samples = {contender.key: [] for contender in row.contenders}
+    with contextlib.ExitStack() as stack:
+        if row.background:
+            stack.enter_context(standing(stage, stage.job(row, SIDELOCK) | row.background))
+        for contender in row.contenders:
+            _warm_up(stage, row, contender, seconds, LONGEST_WARM_UP)
+        for number in range(rounds):
+            for contender in row.contenders[:: -1 if number % 2 else 1]:
+                samples[contender.key].append(
+                    run_once(stage, row, contender, seconds * row.stretch)
+                )
+    return samples

@@ -1,0 +1,121 @@
+"""The results as Markdown, aligned so that it reads well in a terminal too."""
+
+import math
+import re
+
+from bench.goals import GOALS, Goal
+from bench.results import Results
+from bench.rows import COMPARISONS, INTERFACES, KILLED, WIDE, Row
+
+Table = list[list[str]]
+MARKED = re.compile(r"(<!-- scripts/bench writes from here -->\n).*(<!-- to here -->)", re.DOTALL)
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    if not value or math.isinf(value):
+        return f"{value:g}"
+    decimals = 2 - math.floor(math.log10(abs(value)))
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
+
+
+def duration(ms: float) -> str:
+    if ms < 1:
+        return f"{number(ms * 1000)} µs"
+    return f"{number(ms)} ms" if ms < 1000 else f"{number(ms / 1000)} s"
+
+
+def _section(title: str, header: list[str], lines: Table, words: int) -> str:
+    """The first `words` columns are text, and the rest figures."""
+    if not lines:
+        return ""
+    widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
+    rule = ["-" * (width - 1) + ("-" if at < words else ":") for at, width in enumerate(widths)]
+    table = ""
+    for line in (header, rule, *lines):
+        cells = (f"{cell:{'<' if at < words else '>'}{widths[at]}}" for at, cell in enumerate(line))
+        table += f"| {' | '.join(cells)} |\n"
+    return f"### {title}\n\n{table}\n"
+
+
+def _goal_line(goal: Goal, results: Results) -> list[str]:
+    value, against = goal.figure(results)
+    wanted = f"≥ {goal.at_least:g}" if goal.at_least else f"≤ {goal.at_most:.3g}"
+    verdict = "met" if goal.at_least <= value <= goal.at_most else "**missed**"
+    return [goal.title, against, wanted + goal.unit, number(value) + goal.unit, verdict]
+
+
+def _goals(results: Results) -> str:
+    lines = []
+    for goal in GOALS:
+        try:
+            lines.append(_goal_line(goal, results))
+        except KeyError:
+            continue
+    return _section("Goals", ["Work", "Against", "Goal", "Measured", "Verdict"], lines, 2)
+
+
+def measured(results: Results, row: Row) -> list[str]:
+    return [each.key for each in row.contenders if results.has(row.key, each.key)]
+
+
+def _comparison(results: Results, row: Row) -> Table:
+    keys = measured(results, row)
+    rates = {key: results.median(row.key, key, "rate") for key in keys}
+    lines = []
+    for key in keys:
+        rounds = results.values(row.key, key, "rate")
+        mark = "**" if len(keys) > 1 and rates[key] == max(rates.values()) else ""
+        waits = ("p50_ms", "p99_ms", "worst_ms")
+        costs = ("redis_cpu_us", "client_cpu_us")
+        lines.append(
+            [
+                row.title if key == keys[0] else "",
+                mark + key + mark,
+                mark + number(rates[key]) + mark,
+                f"{(max(rounds) - min(rounds)) / (rates[key] or 1):.0%}",
+                *(duration(results.median(row.key, key, wait)) for wait in waits),
+                *(duration(results.median(row.key, key, cost) / 1000) for cost in costs),
+            ]
+        )
+    return lines
+
+
+def _comparisons(results: Results) -> str:
+    header = ["Work", "Lock", "Pairs/s", "Spread", "p50", "p99", "Worst", "Redis CPU", "Client CPU"]
+    lines = [line for row in COMPARISONS for line in _comparison(results, row)]
+    return _section("Side by side", header, lines, 2)
+
+
+def _killed(results: Results) -> str:
+    lines = []
+    for key in measured(results, KILLED):
+        times = results.values(KILLED.key, key, "takeover_ms")
+        median = results.median(KILLED.key, key, "takeover_ms")
+        lines.append([key, str(len(times)), duration(median), duration(max(times))])
+    return _section(KILLED.title, ["Lock", "Kills", "Median", "Worst"], lines, 1)
+
+
+def _wide(results: Results) -> str:
+    def cell(row: Row, key: str) -> str:
+        if not results.has(row.key, key):
+            return ""
+        if "work" in row.words:  # too few listings fit in a round to count them
+            return duration(results.median(row.key, key, "p50_ms"))
+        return duration(1000 / (results.median(row.key, key, "rate") or math.nan))
+
+    header = ["Work", "C, blocking", "C, 64 in flight", "Go, gRPC", "Command"]
+    rows = [row for row in WIDE if measured(results, row)]
+    lines = [[row.title, *(cell(row, each.key) for each in INTERFACES)] for row in rows]
+    return _section("Time for each operation, through each interface", header, lines, 1)
+
+
+def tables(results: Results) -> str:
+    return "".join(part(results) for part in (_goals, _comparisons, _killed, _wide))
+
+
+def rewrite(page: str, results: Results, chart: str) -> str:
+    """The page, with these results between its markers."""
+    picture = f"![Pairs a second and worst waits, as in the tables below]({chart})"
+    body = f"\n{results.machine}\n\n{picture}\n\n{tables(results)}"
+    return MARKED.sub(lambda match: match[1] + body + match[2], page)

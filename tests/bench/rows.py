@@ -1,0 +1,161 @@
+"""What is measured. A row is a kind of work, and its contenders take turns at it.
+
+`words` are those of a driver's job: see c/job.h.
+"""
+
+from dataclasses import dataclass, field, replace
+
+Words = dict[str, str | int | float]
+
+
+@dataclass(frozen=True)
+class Contender:
+    key: str
+    driver: str  # c, go, java or command
+    words: Words
+    site: str = ""  # in place of the row's
+
+    @property
+    def ours(self) -> bool:
+        return self.words["lock"] == "sidelock"
+
+    def variant(self, key: str, **words: str | int) -> "Contender":
+        return replace(self, key=key, words=self.words | words)
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    title: str
+    contenders: list[Contender]
+    words: Words = field(default_factory=dict)
+    site: str = "near"  # see Stage.site
+    pods: int = 1
+    stretch: float = 1  # of a round's seconds
+    background: Words = field(default_factory=dict)  # a job whose standing leases outlast the row
+
+
+# A polling lock is fastest with a short delay when Redis is far, because some poller is always
+# about to ask, and with a long one on loopback, because the winner is left alone. Both run.
+EAGER = {"retry_min_us": 0, "retry_max_us": 2_000}
+PATIENT = {"retry_min_us": 50_000, "retry_max_us": 250_000}  # redsync's default
+
+SIDELOCK = Contender("sidelock", "c", {"lock": "sidelock"})
+SIDELOCK_ASYNC = SIDELOCK.variant("sidelock-async", style="async", callers=64)
+SIDELOCK_NOWAIT = SIDELOCK.variant("sidelock-nowait", style="nowait")
+SIDELOCK_GRPC = Contender("sidelock-grpc", "go", {"lock": "sidelock"})
+SIDELOCK_COMMAND = Contender("sidelock-command", "command", {"lock": "sidelock"})
+REDISSON = Contender("redisson", "java", {"lock": "redisson"})
+REDSYNC = Contender("redsync", "go", {"lock": "redsync", **PATIENT})
+RUEIDISLOCK = Contender("rueidislock", "go", {"lock": "rueidislock"})
+HIREDIS = Contender("hiredis", "c", {"lock": "hiredis", **PATIENT})
+
+PEERS = [REDISSON, REDSYNC, RUEIDISLOCK, HIREDIS]
+CONTENDING = [
+    SIDELOCK,
+    *PEERS,
+    REDSYNC.variant("redsync-eager", **EAGER),
+    HIREDIS.variant("hiredis-eager", **EAGER),
+]
+# Goroutines are Go's way to have calls in flight.
+IN_FLIGHT = [
+    SIDELOCK_ASYNC,
+    REDISSON.variant("redisson-async", style="async"),
+    REDSYNC,
+    RUEIDISLOCK,
+    HIREDIS.variant("hiredis-pipelined", style="async"),
+]
+TOPOLOGIES = [SIDELOCK] + [
+    replace(SIDELOCK, key=f"sidelock-{site}", site=site) for site in ("replica", "cluster", "tls")
+]
+
+
+def _hot(key: str, title: str, site: str, pods: int, callers: int, **words: int) -> Row:
+    job: Words = {"hot": 1, "capacity": 1, "callers": callers, **words}
+    return Row(key, title, CONTENDING, job, site, pods, stretch=1.5)
+
+
+def _own(key: str, title: str, contenders: list[Contender], callers: int, site: str) -> Row:
+    return Row(key, title, contenders, {"callers": callers}, site)
+
+
+def _together(key: str, title: str, **words: str | int) -> Row:
+    return Row(key, title, [SIDELOCK, REDISSON], {"hot": 1, "callers": 16, **words}, pods=4)
+
+
+COMPARISONS = [
+    _hot("hot-far", "One hot lock, 4 pods of 16 threads, 0.5 ms", "far", 4, 64),
+    _hot("hot-near", "One hot lock, 4 pods of 16 threads, loopback", "near", 4, 64),
+    _hot("stock", "The stock sale, 4 pods of 16 threads, 0.5 ms", "far", 4, 64, stock=1),
+    _hot("pods-32", "One hot lock, 32 pods of one thread, 0.5 ms", "far", 32, 32),
+    replace(
+        _hot("pods-2", "One hot lock, 2 pods of one thread, 0.5 ms", "far", 2, 2),
+        contenders=[SIDELOCK],
+    ),
+    _own("async", "Own names, 64 calls in flight, loopback", IN_FLIGHT, 64, "near"),
+    _own(
+        "threads", "Own names, 64 threads, loopback", [SIDELOCK, SIDELOCK_GRPC, *PEERS], 64, "near"
+    ),
+    _own("one-far", "One thread, 0.5 ms", [SIDELOCK, SIDELOCK_NOWAIT, *PEERS], 1, "far"),
+    _own("one-near", "One thread, loopback", [SIDELOCK, *PEERS], 1, "near"),
+    _own("topology-1", "Each topology, one thread", TOPOLOGIES, 1, "near"),
+    _own("topology-64", "Each topology, 64 threads", TOPOLOGIES, 64, "near"),
+    _own("redlock-1", "Redlock on five servers, one thread", [SIDELOCK, REDSYNC], 1, "redlock"),
+    _own("redlock-64", "Redlock on five servers, 64 threads", [SIDELOCK, REDSYNC], 64, "redlock"),
+    _together("shared-4", "Shared, 16 threads beside 4 holders", mode="shared", standing=4),
+    _together(
+        "shared-1000", "Shared, 16 threads beside 1,000 holders", mode="shared", standing=1000
+    ),
+    _together(
+        "permits-4", "Permits, 16 threads beside 4 holders", mode="permits", standing=4, permits=20
+    ),
+    _together(
+        "permits-1000",
+        "Permits, 16 threads beside 1,000 holders",
+        mode="permits",
+        standing=1000,
+        permits=1016,
+    ),
+    _together("permits-scarce", "4 permits for 16 threads", mode="permits", permits=4, capacity=4),
+]
+
+# These have procedures of their own, in special.py.
+KILLED = Row("killed", "Holder killed, until the next pod holds", [SIDELOCK, *PEERS], pods=2)
+IDLE = Row("idle", "An idle sidecar", [SIDELOCK])
+HELD = Row("held", "100,000 leases held", [SIDELOCK], {"standing": 100_000})
+
+INTERFACES = [SIDELOCK, SIDELOCK_ASYNC, SIDELOCK_GRPC, SIDELOCK_COMMAND]
+
+
+def _wide(key: str, title: str, **words: str | int) -> Row:
+    return Row(f"wide-{key}", title, INTERFACES, dict(words), stretch=0.15)
+
+
+def _beside(mode: str, holders: int, **words: int) -> Row:
+    row = _wide(f"{mode}-{holders}", f"{mode.title()}, beside {holders:,} holders", **words)
+    job = row.words | {"mode": mode, "hot": 1, "name": row.key}
+    return replace(row, words=job, background=job | {"standing": holders})
+
+
+def _listing(work: str, leases: int) -> Row:
+    return replace(
+        _wide(f"{work}-{leases}", f"{work.title()} of {leases:,} leases", work=work),
+        contenders=[SIDELOCK, SIDELOCK_GRPC, SIDELOCK_COMMAND],
+        background={"standing": leases},
+    )
+
+
+WIDE = [
+    _wide("plain", "A plain lock"),
+    *(
+        replace(_wide(site, f"A plain lock, {title}"), site=site)
+        for site, title in (("tls", "TLS"), ("cluster", "Cluster"), ("redlock", "Redlock"))
+    ),
+    *(_wide(f"bytes-{size}", f"A name of {size:,} bytes", name_bytes=size) for size in (100, 1000)),
+    *(_wide(f"names-{count}", f"{count} names at once", names=count) for count in (2, 20)),
+    *(_beside("shared", holders) for holders in (100, 1000)),
+    *(_beside("permits", holders, permits=holders + 64) for holders in (100, 1000)),
+    *(_listing(work, leases) for work in ("status", "list") for leases in (1000, 10_000)),
+]
+
+ROWS = [*COMPARISONS, KILLED, IDLE, HELD, *WIDE]

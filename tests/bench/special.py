@@ -1,0 +1,96 @@
+"""The rows that are not a loop of lock and unlock."""
+
+import select
+import time
+
+from bench.drivers import PATIENCE, BenchError, Driver, cpu_seconds
+from bench.measure import standing
+from bench.results import Samples
+from bench.rows import HELD, IDLE, KILLED, SIDELOCK, Contender, Row, Words
+from bench.stage import Stage
+from support.waiting import wait_until
+
+RENEWAL_SECONDS = 10  # a third of the default TTL
+KILLS_PER_ROUND = 3
+
+
+def _holder_and_waiter(stage: Stage, row: Row, contender: Contender) -> tuple[Driver, Driver]:
+    job = stage.job(row, contender) | {"hot": 1}
+    holder, waiter = (Driver(stage.world, contender.driver) for _ in range(2))
+    first, second = stage.pods(row, contender)
+    waiter.prepare(job | {"pods": second})
+    waiter.run()
+    waiter.finish()
+    holder.prepare(job | {"pods": first, "standing": 1})
+    waiter.submit(job | {"pods": second, "standing": 1})
+    if select.select([waiter], [], [], 0.1)[0]:
+        raise BenchError(f"{contender.key} did not wait: {waiter.answer()}")
+    return holder, waiter
+
+
+def _kill_holders(stage: Stage, row: Row, contenders: list[Contender], samples: Samples) -> None:
+    waiting = {}
+    for contender in contenders:
+        holder, waiter = _holder_and_waiter(stage, row, contender)
+        waiting[waiter] = (contender.key, time.perf_counter())
+        holder.process.popen.kill()
+    while waiting:
+        holding = select.select(list(waiting), [], [], PATIENCE)[0]
+        now = time.perf_counter()
+        if not holding:
+            raise BenchError(f"a killed holder's lock stayed closed: {list(waiting.values())}")
+        for waiter in holding:
+            waiter.answer()
+            key, killed_at = waiting.pop(waiter)
+            samples[key].append({"takeover_ms": (now - killed_at) * 1000})
+            waiter.process.kill()
+
+
+def killed(stage: Stage, row: Row, rounds: int, _seconds: float) -> Samples:
+    """The peers only sleep until a TTL is over, so they do it once, and at the same time."""
+    samples: Samples = {contender.key: [] for contender in row.contenders}
+    for _ in range(rounds * KILLS_PER_ROUND):
+        _kill_holders(stage, row, [each for each in row.contenders if each.ours], samples)
+    _kill_holders(stage, row, [each for each in row.contenders if not each.ours], samples)
+    return samples
+
+
+def idle(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
+    sidecar = stage.world.sidecar(stage.site(row.site).target)
+    return {SIDELOCK.key: [{"memory_mib": sidecar.memory / 2**20}]}
+
+
+def _slowest_call_ms(stage: Stage, job: Words, seconds: float) -> float:
+    probe = stage.driver("c")
+    probe.prepare(job | {"name": "probe", "pause_us": 500, "seconds": seconds})
+    probe.run()
+    tally = probe.finish()
+    return float(max(tally["worst_ns"], tally["worst_unlock_ns"]) / 1e6)
+
+
+def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
+    """One period of renewals alone, one beside a caller, then that caller beside Status."""
+    sidecar = stage.world.sidecar(stage.site(row.site).target)
+    job: Words = {"pods": str(sidecar.socket)}
+    empty = sidecar.memory
+    with standing(stage, job | row.words):
+        time.sleep(1)
+        cpu_before = cpu_seconds(sidecar.pid)
+        time.sleep(RENEWAL_SECONDS)
+        sample = {
+            "renewal_percent": 100 * (cpu_seconds(sidecar.pid) - cpu_before) / RENEWAL_SECONDS,
+            "bytes_each": (sidecar.memory - empty) / int(row.words["standing"]),
+            "beside_renewals_ms": _slowest_call_ms(stage, job, RENEWAL_SECONDS),
+        }
+        reader = Driver(stage.world, "c")
+        reader.prepare(job | {"work": "status", "seconds": 1})
+        reader.proceed()
+        sample["beside_status_ms"] = _slowest_call_ms(stage, job, 1)
+        reader.answer()
+        reader.process.kill()
+    # The next row must not share the machine with 100,000 releases.
+    wait_until(lambda: stage.site(row.site).servers[0].client.dbsize() < 1000, "the releases")
+    return {SIDELOCK.key: [sample]}
+
+
+PROCEDURES = {KILLED.key: killed, IDLE.key: idle, HELD.key: held}

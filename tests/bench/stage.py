@@ -1,0 +1,119 @@
+"""The servers, sidecars and drivers of a run. Each starts when it is first needed."""
+
+import itertools
+import socket
+import statistics
+import subprocess
+import time
+import types
+from dataclasses import dataclass, field
+from typing import Any
+
+from bench.drivers import CommandDriver, Driver
+from bench.rows import Contender, Row, Words
+from support.paths import program
+from support.topologies import TOPOLOGIES
+from support.world import World
+
+DELAY_MS = 0.5
+
+
+@dataclass
+class Site:
+    """One Redis, of any topology."""
+
+    target: Any  # what World.sidecar takes
+    servers: list[Any]
+    address: str = ""  # for the peers
+    sidecars: list[Any] = field(default_factory=list)
+
+    def round_trip_ms(self) -> float:
+        host, port = self.address.split(":")
+        times = []
+        with socket.create_connection((host, int(port))) as connection:
+            for _ in range(300):
+                start = time.perf_counter()
+                connection.send(b"PING\r\n")
+                connection.recv(16)
+                times.append(time.perf_counter() - start)
+        return statistics.median(times) * 1000
+
+
+class Stage:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._sites: dict[str, Site] = {}
+        self._drivers: dict[str, Driver | CommandDriver] = {"command": CommandDriver()}
+        self._job_numbers = itertools.count(1)
+
+    def site(self, name: str) -> Site:
+        """One server on loopback is "near", and the same behind the delay proxy is "far". The
+        others are on loopback too: "replica", "cluster", "tls" and "redlock"."""
+        if name not in self._sites:
+            self._sites[name] = self._start_site(name)
+        return self._sites[name]
+
+    def _start_site(self, name: str) -> Site:
+        if name == "near":
+            server = self.world.redis()
+            return Site(server, [server], server.address)
+        if name == "far":
+            return self._start_far_site()
+        if name == "tls":
+            return self._start_tls_site()
+        topology = TOPOLOGIES[name](self.world)
+        return Site(topology, topology.servers, "+".join(each.address for each in topology.servers))
+
+    def _start_far_site(self) -> Site:
+        """The proxy's own hops and wake-ups are measured once, and taken off its delay."""
+        near = self.site("near")
+        [server] = near.servers
+
+        def behind_proxy(delay_ms: float) -> Site:
+            command = (program("bench-delay-proxy"), server.port, round(delay_ms * 1000))
+            proxy = self.world.spawn(*command, stdout=subprocess.PIPE)
+            address = f"{server.host}:{int(proxy.popen.stdout.readline())}"
+            return Site(f"redis://{address}", [server], address)
+
+        excess = behind_proxy(DELAY_MS).round_trip_ms() - near.round_trip_ms() - DELAY_MS
+        return behind_proxy(DELAY_MS - min(max(excess, 0), DELAY_MS / 5))
+
+    def _start_tls_site(self) -> Site:
+        certificate, key = self.world.folder / "redis.crt", self.world.folder / "redis.key"
+        request = "openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=bench -addext"
+        files = ("-out", certificate, "-keyout", key)
+        self.world.run(*request.split(), "subjectAltName=IP:127.0.0.1", *files).check_returncode()
+        port = self.world.port()
+        server = self.world.redis(
+            config=f"tls-port {port}\ntls-auth-clients no\n"
+            f"tls-cert-file {certificate}\ntls-key-file {key}"
+        )
+        flags = ["--redis", f"rediss://{server.host}:{port}", "--redis-ca", certificate]
+        return Site(types.SimpleNamespace(flags=flags), [server])
+
+    def sidecars(self, site: Site, count: int) -> list[Any]:
+        while len(site.sidecars) < count:
+            site.sidecars.append(self.world.sidecar(site.target))
+        return site.sidecars[:count]
+
+    def driver(self, kind: str) -> Driver | CommandDriver:
+        if kind not in self._drivers:
+            self._drivers[kind] = Driver(self.world, kind)
+        return self._drivers[kind]
+
+    def pods(self, row: Row, contender: Contender) -> list[str]:
+        site = self.site(contender.site or row.site)
+        if contender.ours:
+            return [str(sidecar.socket) for sidecar in self.sidecars(site, row.pods)]
+        return [site.address] * row.pods
+
+    def job(self, row: Row, contender: Contender) -> Words:
+        """A new name for each job keeps it clear of whatever the last one left."""
+        words: Words = {
+            "name": f"bench-{next(self._job_numbers)}",
+            "pods": ",".join(self.pods(row, contender)),
+        }
+        words |= row.words | contender.words
+        if "stock" in words:
+            words["stock"] = self.site(row.site).address
+        return words

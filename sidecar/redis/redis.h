@@ -157,7 +157,7 @@ typedef void redis_message_fn(void *argument, const struct text *message);
 /* Subscribes until redis_unsubscribe, through reconnects, failovers and slot moves. Several
  * subscriptions may have one channel. With `sharded`, it uses SSUBSCRIBE if redis_sharded_pubsub.
  */
-struct redis_subscription *redis_subscribe(struct redis *redis, struct text channel, bool sharded,
+struct redis_subscription *redis_subscribe(struct redis *redis, struct text name, bool sharded,
                                            redis_message_fn *received, void *argument);
 
 /* No callback follows. It may be called from any callback, for any subscription. */

@@ -210,8 +210,8 @@ static const struct scheme *parse_scheme(char **rest)
 {
     char *text = *rest;
     const char *name = *text == '/' ? "unix" : "redis";
-    char *end = strstr(text, "://");
-    if (end) {
+    char *end = text + strcspn(text, ":");
+    if (text_starts_with(text_of(end), text_of("://"))) {
         *end = '\0';
         *rest = end + strlen("://");
         name = text;

@@ -169,7 +169,7 @@ class SentinelGroup(Replicated):
         return self.server_at(ask(sentinel, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.name)[1])
 
     def wait_until_whole(self, primary):
-        """Until each running Sentinel names it, and has heard from a replica that it could promote."""
+        """Until each running Sentinel names it, and knows a replica that it could promote."""
 
         def whole(sentinel):
             replicas = map(pairs, ask(sentinel, "SENTINEL", "REPLICAS", self.name))
@@ -177,6 +177,10 @@ class SentinelGroup(Replicated):
             return self.named_by(sentinel) is primary and (not linked or "ok" in linked)
 
         wait_until(lambda: all(whole(each) for each in self.sentinels if each.running))
+
+    def wait_until_named(self, primary, sentinels=None):
+        asked = sentinels or self.sentinels
+        wait_until(lambda: all(self.named_by(each) is primary for each in asked))
 
     @property
     def primary(self):

@@ -1,6 +1,7 @@
 """Partitions between processes on loopback, without privileges."""
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -43,17 +44,20 @@ class Network:
         self._doors[self._world.enter_context(contextlib.closing(door))] = server
         return door
 
-    def isolate(self, *island):
+    def isolate(self, *island, bridging=()):
         """Nothing passes between these processes, servers or sidecars, and the rest, until heal().
 
-        A process keeps its side when it is started again.
+        A process keeps its side when it is started again. Those `bridging` reach both sides.
         """
 
-        def inside(port):
-            return any(port in _client_ports(process) for process in island)
+        def among(processes, port):
+            return any(port in _client_ports(process) for process in processes)
+
+        def crosses(server, port):
+            return among(island, port) != (server in island) and not among(bridging, port)
 
         for door, server in self._doors.items():
-            door.sever(lambda port, server=server: inside(port) != (server in island))
+            door.sever(functools.partial(crosses, server))
 
     def heal(self):
         for door in self._doors:

@@ -86,7 +86,7 @@ def test_a_refused_subscription_is_logged_once_and_tried_again(world, redis):
     driver.ask("subscribe c 3")
     driver.wait_to_hear(1, 0)
     driver.process.wait_for_log("refused a subscription")
-    stays_true(lambda: redis.client.info("errorstats")["errorstat_NOPERM"]["count"] <= 4, 0.5)
+    stays_true(lambda: redis.client.info("stats")["total_error_replies"] <= 4, 0.5)
     ask(redis, "ACL", "SETUSER", "default", "allchannels")
     driver.wait_to_hear(3, 0)
     assert driver.process.log.count("refused a subscription") == 1

@@ -13,7 +13,9 @@
 #include "sidecar/redis/redis.h"
 #include "sidecar/redis/reply.h"
 
-enum { WORDS_MAX = 16 };
+enum {
+    WORDS_MAX = 16
+};
 
 struct driver {
     struct redis *redis;

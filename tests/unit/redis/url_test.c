@@ -52,9 +52,12 @@ static void passwords_may_be_encoded_or_pasted(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"redis://me:p%40s%2Fs%25@h", "p@s/s%"}, {"redis://me:a/b+c==@h", "a/b+c=="},
-        {"redis://me:p@ss:#?@h", "p@ss:#?"},     {"redis://me:100%@h", "100%"},
-        {"me:a://b@h:1", "a://b"},               {"redis://h?user=me&password=a%26b", "a&b"},
+        {"redis://me:p%40s%2Fs%25@h", "p@s/s%"},
+        {"redis://me:a/b+c==@h", "a/b+c=="},
+        {"redis://me:p@ss:#?@h", "p@ss:#?"},
+        {"redis://me:100%@h", "100%"},
+        {"me:a://b@h:1", "a://b"},
+        {"redis://h?user=me&password=a%26b", "a&b"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct url url;
@@ -129,8 +132,13 @@ static void seeds_must_agree_in_all_but_their_hosts(void **state)
 static void a_description_reads_back_as_itself(void **state)
 {
     (void)state;
-    static const char *const pieces[] = {"redis://", "rediss+sentinel://", "h", "H2", ":", "7", "/",
-                                         ",",        "[::1]",              "@", "?",  "db=", "&", "#"};
+    static const char *const pieces[] = {"redis://", "rediss+sentinel://",
+                                         "h",        "H2",
+                                         ":",        "7",
+                                         "/",        ",",
+                                         "[::1]",    "@",
+                                         "?",        "db=",
+                                         "&",        "#"};
     unsigned seed = 1;
     unsigned accepted = 0;
     for (int round = 0; round < 50000; round++) {

@@ -1,0 +1,22 @@
+# tests/fuzz/run links these with libFuzzer. Every other build only compiles them, so they cannot rot.
+function(add_fuzzer name)
+  if(SIDELOCK_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} fuzz_${name}.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT fuzz_${name}.c)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+endfunction()
+
+add_library(fuzz_conversation STATIC conversation.c)
+target_link_libraries(fuzz_conversation PUBLIC rpc_rig)
+
+add_fuzzer(cluster sidelockd_redis)
+add_fuzzer(duration sidelock_common)
+add_fuzzer(envelope sidelock_common)
+add_fuzzer(grpc fuzz_conversation)
+add_fuzzer(grpc_headers sidelockd_rpc)
+add_fuzzer(redis_url sidelockd_redis)
+add_fuzzer(text sidelock_common)
+add_fuzzer(ttrpc fuzz_conversation)

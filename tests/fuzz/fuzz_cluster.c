@@ -1,0 +1,51 @@
+/* Redirections, CLUSTER NODES and CLUSTER SLOTS. */
+#include "sidecar/redis/cluster_map.h"
+#include "tests/fuzz/fuzz.h"
+
+static const struct endpoint source = {"source", 6379};
+
+static void check_slots(struct text answer)
+{
+    /* hiredis allocates an array as soon as it reads its length, and it is not what is tested. */
+    for (size_t at = 0, digits = 0; at < answer.size; at++) {
+        bool in_length = answer.data[at] == '*' || (digits > 0 && answer.data[at] != '\r');
+        digits = in_length ? digits + 1 : 0;
+        if (digits > 5) {
+            return;
+        }
+    }
+    redisReader *reader = must_allocate(redisReaderCreate());
+    void *reply = NULL;
+    redisReaderFeed(reader, answer.data, answer.size);
+    redisReaderGetReply(reader, &reply);
+    struct cluster_map *map = reply ? cluster_map_parse(reply, &source) : NULL;
+    if (map) {
+        MUST(map->primary_count >= 1 && map->primary_count <= CLUSTER_PRIMARIES_MAX);
+        for (size_t slot = 0; slot < REDIS_SLOTS; slot++) {
+            MUST(map->owners[slot] >= -1 && map->owners[slot] < (int)map->primary_count);
+        }
+        MUST(map->id_count == 0 || cluster_map_related(map, map));
+    }
+    cluster_map_free(map);
+    freeReplyObject(reply);
+    redisReaderFree(reader);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *error = fuzz_string(data, size);
+    uint16_t slot;
+    struct endpoint target = {0};
+    if (cluster_parse_redirection(error, &source, &slot, &target)) {
+        MUST(slot < REDIS_SLOTS && target.host[0] != '\0' && target.port != 0);
+    }
+    free(error);
+
+    struct text text = fuzz_text(data, size);
+    struct cluster_view view = cluster_parse_view(text, NULL);
+    MUST(view.voters > 0 || !(view.speaker_votes || view.subject_leads));
+    cluster_parse_view(text, &view.speaker);
+    MUST(redis_key_slot(text) < REDIS_SLOTS);
+    check_slots(text);
+    return 0;
+}

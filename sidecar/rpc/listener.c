@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -133,8 +134,8 @@ bool listener_open(struct listener *listener, const struct socket_path *path, mo
 {
     listener->path = *path;
     struct sockaddr_un scratch = path->address;
-    char directory[sizeof scratch.sun_path] = "";
-    strncat(directory, dirname(scratch.sun_path), sizeof directory - 1);
+    char directory[sizeof scratch.sun_path];
+    snprintf(directory, sizeof directory, "%s", dirname(scratch.sun_path));
 
     if (!make_directories(directory, path->per_user ? 0700 : 0755) ||
         (path->per_user && !check_private(directory))) {

@@ -75,19 +75,19 @@ static int find_file(const struct reflection *reflection,
     return -1;
 }
 
-static void send_error(struct rpc_call *call, Response *response, enum rpc_code code,
+static void send_error(struct rpc_call *call, Response response, enum rpc_code code,
                        const char *message)
 {
     Grpc__Reflection__V1__ErrorResponse error = GRPC__REFLECTION__V1__ERROR_RESPONSE__INIT;
     error.error_code = (int32_t)code;
     error.error_message = (char *)message;
-    response->message_response_case = ANSWERS(ERROR_RESPONSE);
-    response->error_response = &error;
-    rpc_send(call, &response->base);
+    response.message_response_case = ANSWERS(ERROR_RESPONSE);
+    response.error_response = &error;
+    rpc_send(call, &response.base);
 }
 
-static void send_file(const struct reflection *reflection, struct rpc_call *call,
-                      Response *response, int index)
+static void send_file(const struct reflection *reflection, struct rpc_call *call, Response response,
+                      int index)
 {
     if (index < 0) {
         send_error(call, response, RPC_NOT_FOUND, "no such file or symbol");
@@ -103,14 +103,14 @@ static void send_file(const struct reflection *reflection, struct rpc_call *call
         GRPC__REFLECTION__V1__FILE_DESCRIPTOR_RESPONSE__INIT;
     files.n_file_descriptor_proto = 1 + file->n_imports;
     files.file_descriptor_proto = packed;
-    response->message_response_case = ANSWERS(FILE_DESCRIPTOR_RESPONSE);
-    response->file_descriptor_response = &files;
-    rpc_send(call, &response->base);
+    response.message_response_case = ANSWERS(FILE_DESCRIPTOR_RESPONSE);
+    response.file_descriptor_response = &files;
+    rpc_send(call, &response.base);
 }
 
 /* No type here has extensions. */
 static void send_extensions(const struct reflection *reflection, struct rpc_call *call,
-                            Response *response, char *type)
+                            Response response, char *type)
 {
     if (find_file(reflection, declares, type) < 0) {
         send_error(call, response, RPC_NOT_FOUND, "no such type");
@@ -119,12 +119,12 @@ static void send_extensions(const struct reflection *reflection, struct rpc_call
     Grpc__Reflection__V1__ExtensionNumberResponse numbers =
         GRPC__REFLECTION__V1__EXTENSION_NUMBER_RESPONSE__INIT;
     numbers.base_type_name = type;
-    response->message_response_case = ANSWERS(ALL_EXTENSION_NUMBERS_RESPONSE);
-    response->all_extension_numbers_response = &numbers;
-    rpc_send(call, &response->base);
+    response.message_response_case = ANSWERS(ALL_EXTENSION_NUMBERS_RESPONSE);
+    response.all_extension_numbers_response = &numbers;
+    rpc_send(call, &response.base);
 }
 
-static void send_services(struct reflection *reflection, struct rpc_call *call, Response *response)
+static void send_services(struct reflection *reflection, struct rpc_call *call, Response response)
 {
     Service services[SERVICES_MAX];
     Service *pointers[SERVICES_MAX];
@@ -137,9 +137,9 @@ static void send_services(struct reflection *reflection, struct rpc_call *call, 
         GRPC__REFLECTION__V1__LIST_SERVICE_RESPONSE__INIT;
     list.n_service = reflection->service_count;
     list.service = pointers;
-    response->message_response_case = ANSWERS(LIST_SERVICES_RESPONSE);
-    response->list_services_response = &list;
-    rpc_send(call, &response->base);
+    response.message_response_case = ANSWERS(LIST_SERVICES_RESPONSE);
+    response.list_services_response = &list;
+    rpc_send(call, &response.base);
 }
 
 static void reflect(void *context, struct rpc_call *call, const ProtobufCMessage *message)
@@ -151,24 +151,24 @@ static void reflect(void *context, struct rpc_call *call, const ProtobufCMessage
     response.original_request = request;
     switch (request->message_request_case) {
     case ASKS(FILE_BY_FILENAME):
-        send_file(reflection, call, &response,
+        send_file(reflection, call, response,
                   find_file(reflection, is_named, request->file_by_filename));
         break;
     case ASKS(FILE_CONTAINING_SYMBOL):
-        send_file(reflection, call, &response,
+        send_file(reflection, call, response,
                   find_file(reflection, declares, request->file_containing_symbol));
         break;
     case ASKS(FILE_CONTAINING_EXTENSION):
-        send_error(call, &response, RPC_NOT_FOUND, "no such extension");
+        send_error(call, response, RPC_NOT_FOUND, "no such extension");
         break;
     case ASKS(ALL_EXTENSION_NUMBERS_OF_TYPE):
-        send_extensions(reflection, call, &response, request->all_extension_numbers_of_type);
+        send_extensions(reflection, call, response, request->all_extension_numbers_of_type);
         break;
     case ASKS(LIST_SERVICES):
-        send_services(reflection, call, &response);
+        send_services(reflection, call, response);
         break;
     default:
-        send_error(call, &response, RPC_INVALID_ARGUMENT, "the request asks for nothing");
+        send_error(call, response, RPC_INVALID_ARGUMENT, "the request asks for nothing");
     }
 }
 

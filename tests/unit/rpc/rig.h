@@ -38,8 +38,8 @@ struct rig {
 
 struct peer {
     struct rig *rig;
-    int fd;
     struct buffer sending, received;
+    int fd;
     bool ended; /* the server has closed */
 };
 

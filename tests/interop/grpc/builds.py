@@ -1,0 +1,68 @@
+"""Builds the clients in other languages as their users would, once for all test workers."""
+
+import fcntl
+import hashlib
+import shutil
+import subprocess
+import sys
+
+from support.paths import BUILD, ROOT
+
+EXAMPLES = ROOT / "client/examples"
+HERE = ROOT / "tests/interop/grpc"
+PROTO = ROOT / "proto/sidelock/v1/locks.proto"
+SOURCES = ("*.go", "go.mod", "pom.xml", "src/**/*.java", "package.json")
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+
+
+def _build(folder, script):
+    """Runs a shell script in `folder`, unless nothing has changed. Returns its $OUT."""
+    out = BUILD / "interop" / folder.name
+    out.parent.mkdir(exist_ok=True)
+    files = [PROTO, *(file for pattern in SOURCES for file in sorted(folder.glob(pattern)))]
+    digest = hashlib.sha256(b"".join([script.encode(), *(file.read_bytes() for file in files)]))
+    stamp = out / digest.hexdigest()
+    with out.with_suffix(".lock").open("w") as guard:
+        fcntl.flock(guard, fcntl.LOCK_EX)
+        if not stamp.exists():
+            shutil.rmtree(out, ignore_errors=True)
+            out.mkdir()
+            subprocess.run(["sh", "-ec", f"OUT=$1; {script}", "-", out], cwd=folder, check=True)
+            stamp.touch()
+    return out
+
+
+def _go(folder):
+    return [_build(folder, 'go generate; go build -o "$OUT/program"') / "program"]
+
+
+def go_example():
+    return _go(EXAMPLES / "go")
+
+
+def ttrpc_client():
+    return _go(HERE / "ttrpc")
+
+
+def java_example():
+    script = f"""
+        MAVEN_OPTS='{" ".join(QUICK_JVM)}' mvn -q -B compile dependency:copy-dependencies
+        mv target/classes target/dependency "$OUT"
+    """
+    out = _build(EXAMPLES / "java", script)
+    return ["java", *QUICK_JVM, "-cp", f"{out}/classes:{out}/dependency/*", "Main"]
+
+
+def python_example():
+    script = f"""
+        {sys.executable} -m grpc_tools.protoc -I../../../proto \\
+            --python_out="$OUT" --grpc_python_out="$OUT" sidelock/v1/locks.proto
+    """
+    out = _build(EXAMPLES / "python", script)
+    return ["env", f"PYTHONPATH={out}", sys.executable, EXAMPLES / "python/hold.py"]
+
+
+def node_client():
+    script = 'cp package.json "$OUT"; cd "$OUT"; npm install --ignore-scripts --no-audit --no-fund'
+    out = _build(HERE / "node", script)
+    return ["env", f"NODE_PATH={out}/node_modules", "node", HERE / "node/hold.js", PROTO]

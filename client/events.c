@@ -48,11 +48,8 @@ void events_push(sidelock *sl, struct event *event)
 void events_add_socket(sidelock *sl)
 {
     struct events *events = &sl->events;
-    if (!events->has_socket && events->epoll >= 0 && sl->link.socket >= 0) {
+    if (events->owed > 0 && !events->has_socket && events->epoll >= 0 && sl->link.socket >= 0) {
         events->has_socket = poller_control(events->epoll, EPOLL_CTL_ADD, sl->link.socket, EPOLLIN);
-    }
-    if (events->has_socket) {
-        keeper_stand_by(sl);
     }
 }
 

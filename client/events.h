@@ -34,7 +34,7 @@ void events_free(sidelock *sl);
 void event_init(struct event *event, sidelock_event_type type);
 void events_push(sidelock *sl, struct event *event);
 
-/* An async call is being made: its answer should wake the event loop, not the keeper. */
+/* While the keeper stands by, the answers to async calls must wake the event loop. */
 void events_add_socket(sidelock *sl);
 void events_remove_socket(sidelock *sl);
 

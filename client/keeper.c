@@ -54,6 +54,7 @@ void keeper_stand_by(sidelock *sl)
 {
     struct keeper *keeper = &sl->keeper;
     keeper->called = true;
+    events_add_socket(sl);
     if (keeper->tick_at == NEVER) {
         keeper->tick_at = clock_now() + KEEPER_TICK;
         keeper->standing_by = true;

@@ -131,6 +131,8 @@ bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *
     if (lease->state == LEASE_WAITING) {
         lease->token = grant->token;
         set_state(&sl->leases, lease, LEASE_HELD, held_until);
+    } else {
+        timers_set(&sl->leases.timers, &lease->timer, held_until);
     }
     return true;
 }

@@ -43,6 +43,15 @@ static void promise_event(sidelock *sl, struct call *call, void *context)
     sl->events.owed++;
 }
 
+/* An application that has the descriptor reads its own answers. */
+static void leave_async(sidelock *sl)
+{
+    if (sl->events.epoll >= 0) {
+        keeper_stand_by(sl);
+    }
+    handle_leave(sl);
+}
+
 /* The arguments of both lock calls. */
 struct lock_request {
     const char *name;
@@ -120,8 +129,7 @@ sidelock_result sidelock_lock_async(sidelock *handle, const char *name, int64_t 
         *request = result == SIDELOCK_OK ? call->lease.id : 0;
     }
     if (result == SIDELOCK_OK) {
-        events_add_socket(handle);
-        handle_leave(handle);
+        leave_async(handle);
     }
     return result;
 }
@@ -207,8 +215,8 @@ sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *le
     }
     promise_event(handle, call, context);
     calls_release(handle, call, found, now);
-    events_add_socket(handle);
-    return leave_with(handle, SIDELOCK_OK);
+    leave_async(handle);
+    return SIDELOCK_OK;
 }
 
 sidelock_result sidelock_downgrade(sidelock *handle, const sidelock_lease *lease)

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 
 import grpc
-from google.protobuf import json_format
+from google.protobuf import json_format  # type: ignore[import]
 from sidelock.v1 import locks_pb2 as pb
 from sidelock.v1.locks_pb2_grpc import LocksStub
 

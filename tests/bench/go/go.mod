@@ -9,6 +9,7 @@ tool (
 
 require (
 	github.com/go-redsync/redsync/v4 v4.18.1
+	github.com/gomodule/redigo v1.9.3
 	github.com/redis/rueidis v1.0.80
 	github.com/redis/rueidis/rueidiscompat v1.0.79
 	google.golang.org/grpc v1.86.0

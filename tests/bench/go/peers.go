@@ -9,7 +9,9 @@ import (
 
 	"github.com/go-redsync/redsync/v4"
 	"github.com/go-redsync/redsync/v4/redis"
+	redsyncredigo "github.com/go-redsync/redsync/v4/redis/redigo"
 	redsyncrueidis "github.com/go-redsync/redsync/v4/redis/rueidis"
+	redigo "github.com/gomodule/redigo/redis"
 	"github.com/redis/rueidis"
 	"github.com/redis/rueidis/rueidiscompat"
 	"github.com/redis/rueidis/rueidislock"
@@ -32,7 +34,7 @@ func uncached(address string) rueidis.ClientOption {
 
 type redsyncPod struct {
 	locks   *redsync.Redsync
-	clients []rueidis.Client
+	closers []func()
 	options []redsync.Option
 }
 
@@ -47,12 +49,23 @@ func connectRedsync(j job, address string) pod {
 	}}
 	var pools []redis.Pool
 	for server := range strings.SplitSeq(address, "+") {
-		client := must(rueidis.NewClient(uncached(server)))
-		p.clients = append(p.clients, client)
-		pools = append(pools, redsyncrueidis.NewPool(rueidiscompat.NewAdapter(client)))
+		pools = append(pools, p.pool(server, j.number("callers") > len(j.pods())))
 	}
 	p.locks = redsync.New(pools...)
 	return p
+}
+
+// Of the clients that redsync runs on, rueidis is the fastest for many callers and redigo for one.
+func (p *redsyncPod) pool(server string, manyCallers bool) redis.Pool {
+	if manyCallers {
+		client := must(rueidis.NewClient(uncached(server)))
+		p.closers = append(p.closers, client.Close)
+		return redsyncrueidis.NewPool(rueidiscompat.NewAdapter(client))
+	}
+	dial := func() (redigo.Conn, error) { return redigo.Dial("tcp", server) }
+	pool := &redigo.Pool{MaxIdle: 1, Dial: dial}
+	p.closers = append(p.closers, func() { check(pool.Close()) })
+	return redsyncredigo.NewPool(pool)
 }
 
 func (p *redsyncPod) taker(names []string) taker {
@@ -65,8 +78,8 @@ func (p *redsyncPod) taker(names []string) taker {
 }
 
 func (p *redsyncPod) close() {
-	for _, client := range p.clients {
-		client.Close()
+	for _, closer := range p.closers {
+		closer()
 	}
 }
 

@@ -12,7 +12,7 @@ bool endpoint_set(struct endpoint *endpoint, struct text host, long long port)
     }
     for (size_t i = 0; i < host.size; i++) {
         unsigned char letter = (unsigned char)host.data[i];
-        if (!isalnum(letter) && !memchr(".-_:", letter, 4)) {
+        if (!isalnum(letter) && (letter == 0 || !strchr(".-_:", letter))) {
             return false;
         }
         made.host[i] = (char)tolower(letter);

@@ -53,8 +53,8 @@ void link_ask(struct link *link, const char *const *words, redis_reply_fn *answe
 /* Stops all traffic, and reports it as broken at the end of the turn. The first reason is kept. */
 void link_fail(struct link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Clears `*link`, and answers its commands with NULL. Never call it from that link's replies. It
- * does nothing if `*link` is NULL. */
-void link_free(struct link **link);
+/* Clears `*owned`, and answers its commands with NULL. Never call it from that link's replies. It
+ * does nothing if `*owned` is NULL. */
+void link_free(struct link **owned);
 
 #endif

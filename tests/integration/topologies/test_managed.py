@@ -1,0 +1,68 @@
+"""Servers that take commands away, and drop idle connections."""
+
+import pytest
+
+from integration.topologies.scenes import hand_over, is_unavailable, keeps_lock, pods, works
+from support.topologies import Cluster, Replicated, ask
+from support.waiting import wait_until
+
+BLOCKED = ["config", "client", "wait", "keys", "psubscribe"]
+
+
+def limited(topology, *denied):
+    """A URL whose user lacks these commands."""
+    for server in topology.servers:
+        rules = ["on", ">secret", "~*", "&*", "+@all", *(f"-{name}" for name in denied)]
+        ask(server, "ACL", "SETUSER", "tenant", *rules)
+    return topology.url.replace("://", "://tenant:secret@")
+
+
+@pytest.mark.parametrize("kind", ["replica", "cluster"])
+def test_locks_work_without_what_providers_block(world, kind):
+    if kind == "replica":
+        url = limited(Replicated(world), *BLOCKED, "cluster", "command", "role")
+    else:
+        url = limited(Cluster(world, replicas=1), *BLOCKED)
+    hand_over(*pods(world, url))
+    holder, rival = pods(world, url, ttl="2s", settle="2s")
+    keeps_lock(holder, holder.acquire("held"), rival, "held", 2.5)
+    assert list(rival.list()) == ["held"]
+
+
+def test_locks_work_when_commands_are_renamed_away(world):
+    gone = [*BLOCKED, "cluster", "hello", "role"]
+    primary = world.redis(config="\n".join(f'rename-command {name} ""' for name in gone))
+    world.redis("--replicaof", primary.host, primary.port)
+    wait_until(lambda: primary.client.info("replication")["connected_slaves"])
+    hand_over(*pods(world, primary))
+
+
+def test_a_cluster_is_detected_without_hello(world):
+    cluster = Cluster(world, config='rename-command HELLO ""')
+    holder, waiter = pods(world, cluster)
+    assert holder.pod.status().redis.topology == "cluster"
+    hand_over(holder, waiter)
+
+
+@pytest.mark.parametrize("command", ["info", "evalsha", "time"])
+def test_a_missing_command_that_locks_need_is_named(world, command):
+    url = limited(Replicated(world, replicas=0), command)
+    sidecar = world.sidecar(url, wait="socket", ttl="2s", settle="2s")
+    assert is_unavailable(sidecar, f"(?i){command}")
+
+
+def test_a_cluster_that_hides_its_slots_says_so(world):
+    sidecar = world.sidecar(limited(Cluster(world, shards=1), "cluster"), wait="socket")
+    assert is_unavailable(sidecar, "refused CLUSTER SLOTS")
+
+
+def test_connections_that_are_dropped_when_idle_come_back(world):
+    server = world.redis("--timeout", "1")
+    holder, waiter = pods(world, server)
+    lease = holder.acquire("held")
+    waiting = waiter.start_acquire("held")
+    holder.pod.wait_for_log("closed by the server")
+    server.connect().client_kill_filter(_type="pubsub")
+    assert works(holder)
+    holder.unlock(lease)
+    assert waiting.result().token > lease.token

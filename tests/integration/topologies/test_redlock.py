@@ -1,0 +1,137 @@
+import itertools
+
+import pytest
+
+from integration.topologies.network import Network
+from integration.topologies.scenes import (
+    ends_before_grant,
+    is_refused,
+    keeps_lock,
+    pods,
+    works,
+)
+from support.api import Code, pb, seconds
+from support.client import refused
+from support.paths import program
+from support.topologies import Redlock
+from support.waiting import now, wait_until
+
+
+def holding(servers):
+    return sum(bool(server.lock_keys()) for server in servers)
+
+
+def test_a_lock_is_taken_and_released_everywhere(world):
+    quorum = Redlock(world)
+    holder, rival = pods(world, quorum)
+    assert holder.pod.status().redis.topology == "redlock"
+    lease = holder.acquire("stock")
+    wait_until(lambda: holding(quorum.servers) == 5)
+    assert seconds(lease.validity.held_for) + seconds(lease.validity.grace) < holder.ttl
+    assert rival.busy("stock").holder == holder.pod.identity
+    waiting = rival.start_acquire("stock")
+    holder.unlock(lease)
+    rival.unlock(waiting.result())
+    wait_until(lambda: holding(quorum.servers) == 0)
+
+
+@pytest.mark.parametrize("fault", ["kill", "pause"])
+def test_two_lost_servers_cost_nothing_and_three_are_unavailable(world, fault):
+    quorum = Redlock(world)
+    holder, rival = pods(world, quorum)
+    for server in quorum.servers[:2]:
+        getattr(server, fault)()
+    # A try waits a second at most, and a silent server is given up only after five.
+    for _ in range(20):
+        lease = holder.acquire("stock", wait=0)
+        assert rival.busy("stock").holder == holder.pod.identity
+        holder.unlock(lease)
+    getattr(quorum.servers[2], fault)()
+    with refused(Code.UNAVAILABLE):
+        holder.acquire("stock", wait=0)
+
+
+def test_a_majority_renews_and_a_minority_does_not(world):
+    network = Network(world)
+    quorum = Redlock(world, network=network)
+    holder, rival = pods(world, quorum, ttl="2s")
+    lease = holder.acquire("held")
+    wait_until(lambda: holding(quorum.servers) == 5)
+    network.isolate(holder.pod, *quorum.servers[:3])
+    keeps_lock(holder, lease, rival, "held", 2.5)
+    network.heal()
+    network.isolate(holder.pod, *quorum.servers[:2])
+    ends_before_grant(holder, lease, rival.start_acquire("held"))
+
+
+def test_a_failed_attempt_leaves_nothing(world):
+    quorum = Redlock(world)
+    for server in quorum.servers[:3]:
+        server.client.hset("stock", "redisson:1", 1)
+        server.client.expire("stock", 60)
+    world.sidecar(quorum, redisson=True).session().busy("stock")
+    wait_until(lambda: holding(quorum.servers[3:]) == 0)
+
+
+def test_tokens_rise_across_majorities_when_one_counter_is_far_ahead(world):
+    network = Network(world)
+    quorum = Redlock(world, network=network)
+    session = world.sidecar(quorum).session()
+    assert works(session)
+    ahead = quorum.servers[0].client
+    counter = wait_until(lambda: ahead.keys("*__sidelock__*token*"))[0]
+    ahead.set(counter, 2**52)
+    tokens = [2**52]
+    for silent in itertools.combinations(quorum.servers[::-1], 2):
+        network.isolate(*silent)
+        lease = session.acquire("stock")
+        session.unlock(lease)
+        tokens.append(lease.token)
+        network.heal()
+    assert tokens == sorted(set(tokens))
+
+
+def test_a_restarted_server_has_no_vote_until_it_has_settled(world):
+    """Without that, it and the two that never saw the lock would be a second majority."""
+    network = Network(world)
+    quorum = Redlock(world, network=network)
+    holder, rival = pods(world, quorum, ttl="3s", settle="3s")
+    network.isolate(holder.pod, *quorum.servers[:3], bridging=[rival.pod])
+    lease = holder.acquire("held")
+    holder.pod.pause()
+    restarted_at = now()
+    quorum.servers[2].restart()
+    granted = rival.acquire("held")
+    assert now() >= holder.stopped_by(lease) > restarted_at
+    assert granted.token > lease.token
+
+
+def test_a_minority_that_settles_stops_nothing(world):
+    quorum = Redlock(world)
+    holder, rival = pods(world, quorum, ttl="3s", settle="3s")
+    lease = holder.acquire("held")
+    for server in quorum.servers[:2]:
+        server.restart()
+    rival.unlock(rival.acquire("free", wait=1.5))
+    assert rival.pod.status().redis.state == pb.REDIS_STATE_READY
+    assert holder.holds(lease) and is_refused(rival, "held")
+
+
+def test_permits_are_refused(world):
+    with refused(Code.INVALID_ARGUMENT, "redlock"):
+        world.sidecar(Redlock(world, count=3)).session().acquire("pool", permits=2)
+
+
+@pytest.mark.parametrize("spelling", ["redis://127.0.0.1:{}", "127.0.0.1:{}/1", "localhost:{}"])
+def test_one_server_named_twice_is_refused(world, spelling):
+    first, second = world.redis(), world.redis()
+    flags = ["--redlock", *first.flags, *second.flags, "--redis", spelling.format(first.port)]
+    sidecar = world.sidecar(None, *flags, wait=None)
+    assert sidecar.wait() != 0
+    sidecar.wait_for_log("(?i)same server|twice")
+
+
+def test_fewer_than_three_servers_are_refused(world, redis):
+    flags = ["--socket", world.folder / "socket", "--redlock", *redis.flags, *world.redis().flags]
+    result = world.run(program("sidelockd"), *flags)
+    assert result.returncode != 0 and "--redlock" in result.stderr

@@ -1,0 +1,137 @@
+import shutil
+import socket
+import ssl
+
+import pytest
+
+from integration.topologies.certificates import Authority
+from integration.topologies.scenes import hand_over, is_unavailable, pods, works
+from support.paths import program
+from support.topologies import ask
+from support.waiting import PATIENCE, wait_until
+
+
+@pytest.fixture
+def authority(world):
+    return Authority(world)
+
+
+def trusting(authority):
+    return {"redis_ca": authority.root.certificate}
+
+
+@pytest.mark.parametrize(
+    ("host", "certified"), [("127.0.0.1", "IP:127.0.0.1"), ("LocalHost", "DNS:localhost")]
+)
+def test_locks_and_messages_pass_through_tls(world, authority, host, certified):
+    server = authority.server(certified)
+    hand_over(*pods(world, f"rediss://{host}:{server.tls_port}", **trusting(authority)))
+
+
+def test_large_batches_pass_through_tls(world, authority):
+    server = authority.server()
+    session = world.sidecar(f"rediss://127.0.0.1:{server.tls_port}", **trusting(authority)).session()
+    calls = [session.start_acquire(f"{number:01000}") for number in range(1000)]
+    assert len({call.result().lease_id for call in calls}) == len(server.lock_keys()) == 1000
+
+
+def test_the_systems_authorities_are_trusted(world, authority):
+    url = f"rediss://127.0.0.1:{authority.server().tls_port}"
+    assert works(world.sidecar(url, env={"SSL_CERT_FILE": authority.root.certificate}).session())
+
+
+def test_an_unknown_authority_gets_no_password(world, authority):
+    server = authority.server()
+    sidecar = world.sidecar(f"rediss://:secret@127.0.0.1:{server.tls_port}", wait="socket")
+    assert is_unavailable(sidecar, "certificate was refused.*--redis-ca")
+    assert server.calls("auth") == 0
+
+
+@pytest.mark.parametrize(
+    ("host", "certified"),
+    [("localhost", "DNS:other.test,IP:127.0.0.1"), ("127.0.0.1", "DNS:localhost,IP:127.0.0.2")],
+)
+def test_a_certificate_for_another_host_is_refused(world, authority, host, certified):
+    url = f"rediss://{host}:{authority.server(certified).tls_port}"
+    sidecar = world.sidecar(url, wait="socket", **trusting(authority))
+    assert is_unavailable(sidecar, "hostname mismatch")
+
+
+def test_the_host_name_is_sent(world, authority):
+    identity = authority.issue("server", "DNS:localhost")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(identity.certificate, identity.key)
+    names = []
+    context.sni_callback = lambda connection, name, context: names.append(name)
+    port = world.port()
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        listener.settimeout(PATIENCE)
+        world.sidecar(f"rediss://localhost:{port}", wait="socket", **trusting(authority))
+        context.wrap_socket(listener.accept()[0], server_side=True).close()
+    assert names == ["localhost"]
+
+
+def test_a_client_certificate_is_needed_and_can_be_replaced(world, authority):
+    url = f"rediss://127.0.0.1:{authority.server(clients='yes').tls_port}"
+    assert is_unavailable(world.sidecar(url, wait="socket", **trusting(authority)), "certificate")
+
+    used = Authority(world, "stranger").issue("client")
+    files = {"redis_cert": used.certificate, "redis_key": used.key}
+    sidecar = world.sidecar(url, wait="socket", **trusting(authority), **files)
+    assert is_unavailable(sidecar, "certificate")
+    right = authority.issue("client")
+    shutil.copy(right.key, used.key)
+    shutil.copy(right.certificate, used.certificate)
+    assert works(sidecar.session())
+
+
+def test_each_side_without_tls_is_told(world, authority):
+    server = authority.server()
+    plain = world.sidecar(f"redis://127.0.0.1:{server.tls_port}", wait="socket", ttl="3s")
+    assert is_unavailable(plain, "rediss://")
+    secure = world.sidecar(f"rediss://{server.address}", wait="socket", ttl="3s")
+    assert is_unavailable(secure, "TLS")
+
+
+@pytest.mark.parametrize(
+    ("url", "flag", "cause"),
+    [
+        ("rediss://127.0.0.1:1", "--redis-ca", "cannot use .* for TLS"),
+        ("rediss://127.0.0.1:1", "--redis-cert", "cannot use .* for TLS"),
+        ("rediss://127.0.0.1:1", "--redis-key", "--redis-cert"),
+        ("redis://127.0.0.1:1", "--redis-ca", "not encrypted"),
+    ],
+)
+def test_unusable_files_stop_the_start(world, url, flag, cause):
+    (world.folder / "file").write_text("not PEM")
+    where = ("--socket", world.folder / "socket", "--redis", url)
+    sidecar = world.spawn(program("sidelockd"), *where, flag, world.folder / "file")
+    assert sidecar.wait() != 0
+    sidecar.wait_for_log(cause)
+
+
+@pytest.mark.parametrize("sentinel_tls", [True, False])
+def test_sentinels_and_their_primary_use_tls(world, authority, sentinel_tls):
+    """The certificates name only the URL's host, though the Sentinel announces a number."""
+    primary = authority.server("DNS:localhost")
+    port = world.port()
+    settings = authority.config(authority.issue("sentinel", "DNS:localhost"))
+    monitor = f"sentinel monitor locks 127.0.0.1 {primary.tls_port} 1"
+    sentinel = world.redis(
+        "--sentinel", config=f"tls-port {port}\ntls-replication yes\n{settings}{monitor}"
+    )
+    where = f"{port}/locks" if sentinel_tls else f"{sentinel.port}/locks?sentinel_tls=false"
+    hand_over(*pods(world, f"rediss+sentinel://localhost:{where}", **trusting(authority)))
+
+
+def test_a_cluster_uses_tls(world, authority):
+    clustered = "cluster-enabled yes\ntls-cluster yes"
+    first, second = nodes = [authority.server("DNS:localhost", config=clustered) for _ in range(2)]
+    ask(first, "CLUSTER", "ADDSLOTS", *range(8192))
+    ask(second, "CLUSTER", "ADDSLOTS", *range(8192, 16384))
+    ask(first, "CLUSTER", "MEET", "127.0.0.1", second.tls_port)
+    wait_until(lambda: all("state:ok" in ask(node, "CLUSTER", "INFO") for node in nodes))
+    holder, waiter = pods(world, f"rediss://localhost:{first.tls_port}", **trusting(authority))
+    for name in ("{b}", "{a}"):
+        hand_over(holder, waiter, name)
+    assert all(node.script_calls() for node in nodes)

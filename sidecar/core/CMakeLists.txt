@@ -1,0 +1,3 @@
+add_library(sidelockd_core STATIC acquire.c ask.c core.c grant.c heap.c lease.c lock.c queue.c reentry.c
+                                  release.c report.c request.c resume.c session.c task.c terms.c)
+target_link_libraries(sidelockd_core PUBLIC sidelock_common)

@@ -14,6 +14,7 @@ enum {
     CORE_SESSIONS_MAX = 131072,
     CORE_CLAIMS_MAX = 1048576, /* names in leases, held or waiting */
     CORE_WAITERS_MAX = 131072,
+    CORE_REFUSALS_MAX = 65536, /* ids remembered as released before their acquire came */
     CORE_RECEIPT_SIZE_MAX = 24 + NAMES_PER_LEASE_MAX * 16,
 };
 
@@ -144,6 +145,10 @@ void core_acquire(struct core_session *session, const struct core_request *reque
  * but Redis has not confirmed that within ANSWER_TIME_LIMIT. `call` may be NULL. */
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now);
+
+/* The caller of an acquire that is still waiting has gone. Answers it with CANCELLED; unlike after
+ * core_release, the request may be repeated. */
+void core_withdraw(struct core_session *session, uint64_t lease_id, nanos now);
 
 void core_downgrade(struct core_session *session, uint64_t lease_id, struct core_call *call,
                     nanos now);

@@ -15,6 +15,10 @@
 #define CAPACITY_EXCLUSIVE 0U
 #define CAPACITY_SHARED UINT32_MAX
 
+#define PERMITS_DIFFER_FORMAT                                                                      \
+    "the lock is held with %u permits, but this call asks for %u; all callers must use the same "  \
+    "number"
+
 /* Names one place in a lock's queue, and the grant that comes of it. The core never acquires under
  * an id that it has sent a release for, so a late release cannot touch a later grant. */
 struct grant_id {
@@ -28,8 +32,8 @@ static inline bool grant_id_equal(struct grant_id a, struct grant_id b)
 }
 
 enum store_verb {
-    /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder gets a new
-     * token. GRANTED, BUSY, INVALID or FAILED. */
+    /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder extends its
+     * grant, and gets the same token with no range. GRANTED, BUSY, INVALID or FAILED. */
     STORE_ACQUIRE,
     /* Extends a grant, never shortening it; records its count and token, and raises later tokens
      * above that one; turns an exclusive grant into a shared one if `capacity` says so. On a
@@ -93,6 +97,8 @@ struct store_result {
     nanos remaining;
     /* BUSY or FAILED acquire: the store has sent a release for this id, so it is used up. */
     bool spent;
+    /* FAILED: it certainly did not run. */
+    bool unsent;
     /* INVALID and FAILED: the cause and the remedy. */
     const char *message;
     const struct store_view *view;

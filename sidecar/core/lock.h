@@ -1,0 +1,27 @@
+/* The table of the names that this sidecar holds or wants. */
+#ifndef SIDELOCK_CORE_LOCK_H
+#define SIDELOCK_CORE_LOCK_H
+
+#include "sidecar/core/model.h"
+
+/* NULL if nothing refers to the name. */
+struct lock *lock_find(const struct core *core, struct text name);
+
+/* Finds or makes the lock, with one more reference. */
+struct lock *lock_get(struct core *core, struct text name);
+
+/* Frees it with its last reference. */
+void lock_put(struct core *core, struct lock *lock);
+
+static inline struct text lock_name(const struct lock *lock)
+{
+    return (struct text){lock->name, lock->hh.keylen};
+}
+
+/* One of its GRANT_HELD grants, or NULL. */
+struct grant *lock_holder(const struct lock *lock);
+
+/* Whether a grant of this capacity may be held beside those that this sidecar holds. */
+bool lock_admits(const struct lock *lock, uint32_t capacity);
+
+#endif

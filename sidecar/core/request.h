@@ -1,0 +1,26 @@
+/* Which requests can succeed, and the words for those that cannot. */
+#ifndef SIDELOCK_CORE_REQUEST_H
+#define SIDELOCK_CORE_REQUEST_H
+
+#include "sidecar/core/model.h"
+
+enum {
+    REQUEST_MESSAGE_SIZE = 192
+};
+
+/* Fills `names` with the request's names in byte order, each once. Returns NULL, or else a static
+ * message with the cause and the remedy. */
+const char *request_check(const struct core_request *request,
+                          struct text names[NAMES_PER_LEASE_MAX], size_t *name_count);
+
+/* NULL if the core's limits leave room for it, or else a static message. */
+const char *request_check_room(const struct core *core, const struct core_request *request,
+                               size_t name_count);
+
+/* True, with a message, if both capacities are numbers of permits and they differ. */
+bool request_permits_differ(char message[REQUEST_MESSAGE_SIZE], uint32_t held, uint32_t wanted);
+
+/* Why an owner cannot re-enter with another capacity. */
+void request_explain_reentry(char message[REQUEST_MESSAGE_SIZE], uint32_t held, uint32_t wanted);
+
+#endif

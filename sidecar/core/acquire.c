@@ -72,7 +72,6 @@ void acquire_take(struct core *core, struct wait *wait, struct grant *grant, nan
     attach(core, wait, grant, grant->token, now);
     /* A name that comes at the last moment leaves time to ask about the next one. */
     wait->limit = clock_min(clock_max(wait->limit, now + PROBE_LEAD), wait->answer_by);
-    wait->probed = false;
 }
 
 bool acquire_reenter(struct core *core, struct wait *wait, nanos now)
@@ -106,6 +105,7 @@ static bool seal(struct core *core, struct lease *lease, nanos now)
             grant->limits = limits_copy(own);
         }
         if (gets_options || grant->token < lease->token) {
+            grant->raised |= grant->token < lease->token;
             grant->token = grant->token < lease->token ? lease->token : grant->token;
             grant->range = 0;
             grant_write_by(core, grant, now);
@@ -139,7 +139,7 @@ static void start_over(struct core *core, struct lease *lease, nanos now)
     lease->limits = NULL;
     lease->token = 0;
     wait->taken = 0;
-    wait->sealing = wait->probed = false;
+    wait->sealing = false;
 }
 
 static void end_busy(struct core *core, struct lease *lease, nanos now)
@@ -170,14 +170,13 @@ static void review_deadline(struct core *core, struct lease *lease, nanos now)
                        now);
         return;
     }
-    if (now >= wait->probe_at && !wait->probed) {
-        wait->probed = true;
+    if (now >= wait->probe_at && !answered) {
         queue_probe(core, queue);
     }
     if (now >= wait->deadline) {
         queue_mark_overdue(wait);
     }
-    nanos next = !wait->probed          ? wait->probe_at
+    nanos next = now < wait->probe_at   ? wait->probe_at
                  : now < wait->deadline ? wait->deadline
                                         : wait->limit;
     task_at(&core->schedule, &lease->task, next);

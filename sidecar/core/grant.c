@@ -164,6 +164,7 @@ static void extend(struct core *core, struct grant *grant, nanos valid_from, nan
 {
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
     grant->resuming = false;
+    grant->raised &= grant->changed; /* unless it was raised again meanwhile */
     grant->failures = 0;
     grant->renewals++;
     core->stats.renewals++;
@@ -205,6 +206,7 @@ static void renew(struct core *core, struct grant *grant, nanos now)
     struct operation *operation = grant_operation(core, grant, STORE_RENEW, renewed, now);
     struct store_op *op = &operation->op;
     op->token = grant->token;
+    op->raise = grant->raised;
     op->count = grant->hold_count;
     op->ttl = core->config.ttl;
     const struct limits *limits = grant->limits;

@@ -92,6 +92,7 @@ struct grant {
     bool changed : 1;   /* it has a count, token or option that has not been sent */
     bool delivered : 1; /* a client has been told of it */
     bool resuming : 1;  /* taken on a client's word, and not confirmed yet */
+    bool raised : 1;    /* its token came from another name, and its counter must be raised to it */
     bool crashed : 1;   /* its last claim ended without a release */
 };
 
@@ -144,7 +145,7 @@ struct wait {
     nanos limit;     /* it ends here in any case */
     nanos answer_by; /* no extension passes this */
     uint8_t taken;   /* how many claims have their grant */
-    bool in_front, probed, sealing, resuming;
+    bool in_front, sealing, resuming;
 };
 
 /* A store operation for a grant. */

@@ -35,10 +35,9 @@ enum store_verb {
     /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder extends its
      * grant, and gets the same token with no range. GRANTED, BUSY, INVALID or FAILED. */
     STORE_ACQUIRE,
-    /* Extends a grant, never shortening it; records its count and token, and raises later tokens
-     * above that one; turns an exclusive grant into a shared one if `capacity` says so. On a
-     * settling primary it writes back a missing grant, unless a conflicting one has a higher token.
-     * GRANTED, GONE, REVOKED or FAILED. */
+    /* Extends a grant, never shortening it; records its count and token; turns an exclusive grant
+     * into a shared one if `capacity` says so. On a settling primary it writes back a missing
+     * grant, unless a conflicting one has a higher token. GRANTED, GONE, REVOKED or FAILED. */
     STORE_RENEW,
     /* Ends a grant, or leaves the queue. DONE, GONE or FAILED. */
     STORE_RELEASE,
@@ -128,6 +127,8 @@ struct store_op {
     uint64_t leader;
     /* Renew: write the grant back if the lock has room, even on a settled primary. */
     bool restore;
+    /* Renew: the token is not from this name's counter, so it must be raised above it. */
+    bool raise;
     /* Release: wake nobody, as it undoes an attempt that failed. */
     bool quiet;
     nanos submitted_at;

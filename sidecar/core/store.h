@@ -139,7 +139,7 @@ struct store_op {
     void *asked_node;
     uint16_t slot;
     uint8_t attempts;
-    bool alone;
+    bool alone, has_run;
 };
 
 /* What the store says of a name. It is only ever a hint to ask again. */

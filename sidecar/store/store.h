@@ -11,6 +11,7 @@ enum {
     STORE_IDENTITY_SIZE_MAX = 255,
     STORE_REDLOCK_SERVERS_MAX = 15,
     STORE_CURSOR_SIZE = 64,
+    STORE_SHOWN_MAX = 100, /* holders, and waiting pods, in a view */
 };
 
 /* The strings must outlive the store. */
@@ -62,6 +63,10 @@ void store_free(struct store *store);
 
 /* Never waits for Redis. */
 void store_status(struct store *store, struct store_status *status);
+
+/* The deployments, for a diagnosis: one, or one for each server under Redlock. */
+size_t store_redis_count(struct store *store);
+struct redis *store_redis_at(struct store *store, size_t index);
 
 /* Valid only during the callback. */
 struct store_page {

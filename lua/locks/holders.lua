@@ -1,0 +1,156 @@
+-- The holders of a lock, in either of its two forms.
+--
+-- An exclusive holder is Redisson's: a field with the hold count, which lasts as long as the key. Each
+-- shared holder has a field with its own end. `sweep` is no later than the earliest of those, so the hash
+-- is searched for dead holders only when there may be one.
+--
+-- A holder is a table of: ends, token, since, lease (the longest that it counts on after a write), count,
+-- state ("held", "revoked", or "gone" while min_hold or crash_delay keeps its place) and identity.
+local batch = require("batch")
+local call, format, now = redis.call, string.format, batch.now
+
+local M = {}
+
+local function text(number)
+    return format("%d", number)
+end
+
+local function parse(value)
+    local ends, token, since, lease, count, state, identity =
+        value:match("^(%d+) (%d+) (%d+) (%d+) (%d+) (%a+) (.*)$")
+    return {
+        ends = tonumber(ends), token = tonumber(token), since = tonumber(since), lease = tonumber(lease),
+        count = tonumber(count), state = state, identity = identity,
+    }
+end
+
+local function exclusive(lock, count)
+    local remaining = math.max(call("pttl", lock.key), 0)
+    return {
+        ends = now + remaining, token = lock.token, since = tonumber(lock.since) or now,
+        lease = tonumber(lock.lease) or remaining, count = tonumber(count) or 0,
+        state = lock.state or "held", identity = lock.holder or "",
+    }
+end
+
+-- The caller's own entry, or nil.
+function M.own(lock)
+    if lock.own then
+        return lock.capacity == "x" and exclusive(lock, lock.own) or parse(lock.own)
+    end
+end
+
+-- Holders by id: all of them, or a sample of about `most`. Only ids have a colon.
+function M.list(lock, most)
+    local fields = most and call("hscan", lock.key, "0", "count", text(most + 8))[2]
+        or call("hgetall", lock.key)
+    local found = {}
+    for i = 1, #fields, 2 do
+        if fields[i]:find(":", 1, true) then
+            found[fields[i]] = lock.capacity == "x" and exclusive(lock, fields[i + 1])
+                or parse(fields[i + 1])
+        end
+    end
+    return found
+end
+
+-- Writes a holder that the lock counts already. The expiry goes first: once a script has written, Redis
+-- lets it go on although its memory is full.
+function M.save(lock, id, holder)
+    local key, life = lock.key, math.max(holder.ends - now, 1)
+    lock.token = math.max(lock.token, holder.token)
+    if lock.capacity == "x" then
+        call("pexpire", key, text(life))
+        call("hset", key, id, text(holder.count), "token", text(lock.token))
+        if holder.state ~= "held" then
+            call("hset", key, "state", holder.state)
+        end
+        if life > holder.lease or lock.lease then
+            call("hset", key, "lease", text(holder.lease))
+        end
+        return
+    end
+    call("pexpire", key, text(math.max(life, call("pttl", key))))
+    lock.sweep = math.min(lock.sweep, holder.ends)
+    local value = format("%d %d %d %d %d %s %s", holder.ends, holder.token, holder.since, holder.lease,
+        holder.count, holder.state, holder.identity)
+    call("hset", key, id, value, "token", text(lock.token), "count", text(lock.count),
+        "sweep", text(lock.sweep))
+end
+
+-- Adds a holder to a lock that has room for it.
+function M.add(lock, id, capacity, holder)
+    local key, first = lock.key, lock.count == 0
+    local life = text(math.max(holder.ends - now, 1))
+    lock.exists, lock.capacity, lock.count = true, capacity, lock.count + 1
+    if capacity == "x" then
+        batch.write_exclusive(key, id, holder.token, life)
+        lock.token = holder.token
+        if holder.count == 1 and holder.ends - now <= holder.lease then
+            return
+        end
+    elseif first then
+        lock.sweep = holder.ends
+        call("hset", key, "mode", "sidelock", "capacity", capacity, "count", "0", "sweep", "0")
+        batch.expire_new(key, life)
+    end
+    M.save(lock, id, holder)
+end
+
+-- Removes a holder. With the last one the lock is vacant, and queue.update must follow.
+function M.remove(lock, id)
+    lock.count = lock.count - 1
+    if lock.count > 0 then
+        call("hdel", lock.key, id)
+        call("hset", lock.key, "count", text(lock.count))
+        return
+    end
+    call("hdel", lock.key, id, "token", "holder", "since", "state", "lease", "capacity", "count", "sweep")
+    lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
+end
+
+function M.sweep_if_due(lock, own_id)
+    if now <= lock.sweep then
+        return
+    end
+    local earliest, latest = math.huge, 0
+    for id, holder in pairs(M.list(lock)) do
+        if holder.ends < now then
+            M.remove(lock, id)
+            lock.own = id ~= own_id and lock.own
+            lock.swept = true
+        else
+            earliest, latest = math.min(earliest, holder.ends), math.max(latest, holder.ends)
+        end
+    end
+    if lock.count > 0 then
+        -- Many holders that end one after another must not cost a search each.
+        lock.sweep = math.max(earliest, now + math.floor(lock.count / 20))
+        call("pexpire", lock.key, text(latest - now + 1))
+        call("hset", lock.key, "sweep", text(lock.sweep))
+    end
+end
+
+-- A new holder as a sidecar asks for it. `ttl` and `keep` are text, and a ttl of 0 is the usual one.
+function M.new(token, ttl, keep, count)
+    local lease = tonumber(ttl == "0" and batch.ttl or ttl)
+    return {
+        ends = now + math.max(lease, tonumber(keep)), token = token, since = now, lease = lease,
+        count = count, state = "held", identity = batch.identity,
+    }
+end
+
+-- Lengthens `holder` to cover `wanted`. A write that comes late must never shorten a lease.
+function M.extend(holder, wanted)
+    holder.ends = math.max(holder.ends, wanted.ends)
+    holder.lease = math.max(holder.lease, wanted.lease)
+    holder.token = math.max(holder.token, wanted.token)
+end
+
+-- Whether a lock with `count` holders of `capacity` has room for one that wants `wanted`.
+function M.fits(capacity, count, wanted)
+    return count == 0
+        or (wanted == capacity and wanted ~= "x" and (wanted == "s" or count < tonumber(wanted)))
+end
+
+return M

@@ -1,0 +1,49 @@
+-- Reads a lock's hash into a table that the other modules keep in step with their writes:
+--   kind      "ours" (also when the key is absent), "foreign" (Redisson's) or "alien" (not a lock)
+--   capacity  "x" exclusive, "s" shared or a number of permits, as text; nil without holders
+--   count     how many holders there are
+--   own       the value of the caller's field, or false
+--   queue     the waiting pods, as text
+local holders = require("holders")
+
+local M = {}
+
+-- Redisson's read/write lock has a mode. Its other locks have one field: "<client>:<thread>" = count.
+local function is_redissons(key, mode)
+    if mode == "read" or mode == "write" then
+        return redis.call("pttl", key) >= 0
+    end
+    if redis.call("hlen", key) ~= 1 then
+        return false
+    end
+    local pair = redis.call("hgetall", key)
+    return pair[1]:find(".:%-?%d+$") and pair[2]:find("^%d+$")
+end
+
+function M.read(key, id)
+    local lock = { key = key, kind = "ours", count = 0, queue = "", token = 0, own = false }
+    local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count", "sweep",
+        "holder", "since", "state", "lease")
+    if found.err then
+        if not found.err:find("WRONGTYPE", 1, true) then
+            error(found)
+        end
+        lock.kind = "alien"
+    elseif found[1] == "sidelock" then
+        lock.exists = true
+        lock.own, lock.token, lock.queue = found[2], tonumber(found[3]) or 0, found[4] or ""
+        lock.holder, lock.since, lock.state, lock.lease = found[8], found[9], found[10], found[11]
+        if found[5] then
+            lock.capacity, lock.count, lock.sweep = found[5], tonumber(found[6]), tonumber(found[7])
+            holders.sweep_if_due(lock, id)
+        elseif found[3] then
+            lock.capacity, lock.count = "x", 1
+        end
+    elseif redis.call("exists", key) == 1 then
+        lock.kind = is_redissons(key, found[1]) and "foreign" or "alien"
+        lock.mode = found[1]
+    end
+    return lock
+end
+
+return M

@@ -1,0 +1,53 @@
+-- Messages about a lock. None of them grants anything, and each may be lost, so a refusal to publish is
+-- no reason to fail an operation.
+local batch = require("batch")
+
+local M = {}
+
+local function publish(channel, message)
+    return tonumber(redis.pcall(batch.sharded and "spublish" or "publish", channel, message)) or 0
+end
+
+local function tell_sidecars(key, message)
+    return publish(batch.channel_prefix .. key, message)
+end
+
+-- Sidecars that wait listen on Redisson's channels too, so only more listeners than on our own channel
+-- suggest a Redisson waiter. A wrong guess costs a short pause or a turn, never safety.
+local function tell_redisson(key, lock_message, read_write_message)
+    if not batch.redisson then
+        return false
+    end
+    local tagged = key:find("{", 1, true) and key or "{" .. key .. "}"
+    local listeners = math.max(publish("redisson_lock__channel:" .. tagged, lock_message),
+        publish("redisson_rwlock:" .. tagged, read_write_message))
+    return listeners > 0 and listeners > tell_sidecars(key, "")
+end
+
+-- Redisson ignores a 2, so this only counts.
+function M.redisson_waits(key)
+    return tell_redisson(key, "2", "2")
+end
+
+-- The key is gone. Returns whether Redisson seems to be waiting.
+function M.free(key)
+    if batch.watched or batch.redlock then
+        tell_sidecars(key, "open")
+    end
+    return tell_redisson(key, "0", "1")
+end
+
+function M.yielded(key)
+    tell_sidecars(key, "yielded")
+end
+
+function M.changed(key, called, next_id)
+    tell_sidecars(key, table.concat(called, " ") .. "|" .. (next_id or ""))
+end
+
+-- Holders listen on no lock's channel, so this goes to every sidecar.
+function M.revoked(key)
+    redis.pcall("publish", batch.channel_prefix:match("^(.-__sidelock__)") .. "revoked", key)
+end
+
+return M

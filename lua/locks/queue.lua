@@ -1,0 +1,147 @@
+-- The pods that wait for a lock, kept in its own hash so that a lock is one key. Each has a line:
+--
+--   <id> <capacity> <called> <ends> <identity>
+--
+-- When there is room, the first waiters are called: their places are reserved for a moment, and a message
+-- tells them to claim those. A waiter whose time ends, called or not, is passed over.
+local batch = require("batch")
+local holders = require("holders")
+local news = require("news")
+local call, format, now = redis.call, string.format, batch.now
+
+local RESERVATION = 250 -- STORE_RESERVATION
+local SLACK = 2000 -- beyond the time at which a waiter asks again
+local SIZE_MAX = 256 * 1024
+local LINE = "(%S+) (%S+) (%d) (%d+) ([^\n]*)\n"
+local FIRST_LINE = "^" .. LINE
+
+local M = {}
+
+local function line(id, capacity, called, ends, identity)
+    return format("%s %s %d %d %s\n", id, capacity, called, ends, identity)
+end
+
+-- The queue with the line of `id` replaced, or nil if it has none.
+local function replace(text, id, replacement)
+    local first = ("\n" .. text):find("\n" .. id .. " ", 1, true)
+    if first then
+        return text:sub(1, first - 1) .. replacement .. text:sub(text:find("\n", first, true) + 1)
+    end
+end
+
+local function without_the_dead(text)
+    return (text:gsub(LINE, function(_, _, _, ends)
+        return tonumber(ends) < now and ""
+    end))
+end
+
+-- The queue with `id` in it, at its old place if it has one. False as well if the queue is full.
+function M.with(text, id, capacity)
+    local own = line(id, capacity, 0, now + batch.ttl + SLACK, batch.identity)
+    local refreshed = replace(text, id, own)
+    if refreshed then
+        return refreshed, true
+    end
+    text = #text > SIZE_MAX and without_the_dead(text) or text
+    return text .. own, #text <= SIZE_MAX
+end
+
+function M.without(text, id)
+    return replace(text, id, "") or text
+end
+
+-- Calls as many of the first waiters as there is room for, and changes nothing in Redis. Returns:
+--   text      the new queue
+--   admitted  `claimant` is among those, and has been taken out of the queue
+--   called    the ids of those newly called
+--   next      the id of the first waiter left
+--   reserved  how many places are reserved; `until_ms` and `identity` are the earliest one's
+function M.plan(lock, text, claimant)
+    local plan = { called = {}, reserved = 0 }
+    local capacity, count = lock.capacity, lock.count
+    local front, at = {}, 1
+    while true do
+        local _, last, id, wanted, called, ends, identity = text:find(FIRST_LINE, at)
+        ends = tonumber(ends)
+        if not id or (ends >= now and not holders.fits(capacity, count, wanted)) then
+            plan.next = id
+            plan.identity = plan.identity or identity
+            break
+        end
+        if id == claimant then
+            capacity, count, plan.admitted = wanted, count + 1, true
+        elseif ends >= now then
+            capacity, count, plan.reserved = wanted, count + 1, plan.reserved + 1
+            if called == "0" then
+                ends = now + RESERVATION
+                plan.called[#plan.called + 1] = id
+            end
+            front[#front + 1] = line(id, wanted, 1, ends, identity)
+            plan.until_ms = math.min(plan.until_ms or ends, ends)
+            plan.identity = plan.identity or identity
+        end
+        at = last + 1
+    end
+    plan.text = table.concat(front) .. text:sub(at)
+    return plan
+end
+
+local function write(lock, text)
+    if text == "" and lock.queue ~= "" then
+        call("hdel", lock.key, "queue")
+    elseif text ~= lock.queue then
+        call("hset", lock.key, "queue", text)
+    end
+    lock.queue = text
+end
+
+-- Carries out a plan, and tells those whom it concerns. `changed` says that the holders are not what they
+-- were, and `sooner` that waiters may get in earlier than they were told.
+function M.apply(lock, plan, changed, sooner)
+    if lock.count == 0 and plan.text == "" then
+        if lock.exists then
+            call("del", lock.key)
+            lock.exists, lock.queue = false, ""
+        end
+        return
+    end
+    write(lock, plan.text)
+    if lock.count == 0 and (#plan.called > 0 or lock.vacated) then
+        call("pexpire", lock.key, format("%d", RESERVATION + SLACK))
+    end
+    local waited_for = plan.text ~= "" or batch.redlock
+    if #plan.called > 0 or (changed and batch.watched) or (sooner and waited_for) then
+        news.changed(lock.key, plan.called, plan.next)
+    end
+end
+
+-- Follows any change but an acquire. Returns true if it is now the turn of Redisson's waiters.
+function M.update(lock, text, changed, sooner, quiet)
+    local plan = M.plan(lock, text)
+    local yielding = lock.vacated and lock.count == 0 and plan.text ~= "" and news.redisson_waits(lock.key)
+    if yielding then
+        -- Redisson enters only where there is no key, so the order of our own waiters is lost.
+        plan = { text = "" }
+        news.yielded(lock.key)
+    end
+    local existed = lock.exists
+    M.apply(lock, plan, changed, sooner)
+    if existed and not lock.exists and not quiet then
+        return news.free(lock.key) or yielding
+    end
+    return false
+end
+
+-- The identities of the first `most` waiters.
+function M.identities(lock, most)
+    local found = {}
+    for _, _, _, ends, identity in lock.queue:gmatch(LINE) do
+        if #found >= most then
+            break
+        end
+        found[#found + 1] = tonumber(ends) >= now and identity or nil
+    end
+    return found
+end
+
+return M

@@ -1,0 +1,32 @@
+-- "V <token, or 0 for every holder>"
+--
+-- A revoked holder keeps its place until it releases, or for as long as it may count on its last renewal.
+-- Only min_hold and crash_delay are cut short.
+local batch = require("batch")
+local holders = require("holders")
+local news = require("news")
+local queue = require("queue")
+
+return function(lock, _, words)
+    local token = tonumber(words:match("^V (%d+)$"))
+    if lock.kind ~= "ours" then
+        return { lock.kind }
+    end
+    local revoked = 0
+    for id, holder in pairs(lock.count > 0 and holders.list(lock) or {}) do
+        if token == 0 or token == holder.token then
+            revoked = revoked + 1
+            if holder.state == "gone" then
+                holders.remove(lock, id)
+            else
+                holder.state, holder.ends = "revoked", math.min(holder.ends, batch.now + holder.lease)
+                holders.save(lock, id, holder)
+            end
+        end
+    end
+    if revoked > 0 then
+        news.revoked(lock.key)
+    end
+    queue.update(lock, lock.queue, revoked > 0 or lock.swept, revoked > 0)
+    return { "counted", revoked }
+end

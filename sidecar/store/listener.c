@@ -1,0 +1,120 @@
+#include "sidecar/store/listener.h"
+
+#include "sidecar/process/must.h"
+#include "sidecar/store/keys.h"
+
+enum {
+    CHANNELS_MAX = 3
+};
+
+struct store_listener {
+    struct list link; /* among those that do not know their channel yet */
+    struct server *server;
+    store_news_fn *heard;
+    void *argument;
+    struct redis_subscription *subscriptions[CHANNELS_MAX];
+    size_t key_size;
+    char key[];
+};
+
+/* "<called ids, with spaces between>|<next id>" */
+static enum store_news read_change(struct text message, uint64_t instance, uint64_t *serial)
+{
+    char id[ID_SIZE_MAX];
+    size_t instance_size = keys_id((struct grant_id){instance, 0}, id).size - 1;
+    const char *ours = memmem(message.data, message.size, id, instance_size);
+    if (!ours) {
+        return STORE_NEWS_CHANGED;
+    }
+    const char *end = message.data + message.size;
+    for (const char *at = ours + instance_size; at < end && *at >= '0' && *at <= '9'; at++) {
+        *serial = *serial * 10 + (uint64_t)(*at - '0');
+    }
+    return memchr(ours, '|', (size_t)(end - ours)) ? STORE_NEWS_CALLED : STORE_NEWS_NEXT;
+}
+
+static void heard_sidecar(void *argument, const struct text *message)
+{
+    const struct store_listener *listener = argument;
+    enum store_news news = STORE_NEWS_OPEN;
+    uint64_t serial = 0;
+    if (message && message->size == 0) {
+        return; /* it only counts the listeners */
+    }
+    if (message && text_equal(*message, text_of("yielded"))) {
+        news = STORE_NEWS_YIELDED;
+    } else if (message && !text_equal(*message, text_of("open"))) {
+        news = read_change(*message, listener->server->config.instance, &serial);
+    }
+    listener->heard(listener->argument, news, serial, clock_now());
+}
+
+static void heard_redisson(void *argument, const struct text *message)
+{
+    const struct store_listener *listener = argument;
+    if (!message || text_equal(*message, text_of("0")) || text_equal(*message, text_of("1"))) {
+        listener->heard(listener->argument, STORE_NEWS_OPEN, 0, clock_now());
+    }
+}
+
+static struct redis_subscription *subscribe_redisson(struct store_listener *listener,
+                                                     const char *prefix)
+{
+    char channel[CHANNEL_SIZE_MAX];
+    bool tagged = memchr(listener->key, '{', listener->key_size);
+    char *end = stpcpy(stpcpy(channel, prefix), tagged ? "" : "{");
+    end = stpcpy(mempcpy(end, listener->key, listener->key_size), tagged ? "" : "}");
+    return redis_subscribe(listener->server->redis, (struct text){channel, (size_t)(end - channel)},
+                           true, heard_redisson, listener);
+}
+
+static void subscribe(struct store_listener *listener)
+{
+    struct server *server = listener->server;
+    struct text key = {listener->key, listener->key_size};
+    char channel[CHANNEL_SIZE_MAX];
+    size_t size =
+        keys_channel_prefix(&server->config, server->redis, redis_key_slot(key), channel).size;
+    memcpy(channel + size, key.data, key.size);
+    listener->subscriptions[0] = redis_subscribe(
+        server->redis, (struct text){channel, size + key.size}, true, heard_sidecar, listener);
+    if (server->config.redisson) {
+        listener->subscriptions[1] = subscribe_redisson(listener, "redisson_lock__channel:");
+        listener->subscriptions[2] = subscribe_redisson(listener, "redisson_rwlock:");
+    }
+}
+
+void listener_start_early(struct server *server)
+{
+    server->topology_known = true;
+    for (struct list *link; (link = list_pop(&server->early_listeners));) {
+        subscribe(CONTAINER_OF(link, struct store_listener, link));
+    }
+}
+
+struct store_listener *listener_new(struct store *store, struct text name, store_news_fn *heard,
+                                    void *argument)
+{
+    struct server *server = CONTAINER_OF(store, struct server, store);
+    size_t room = strlen(server->config.prefix) + name.size + 1;
+    struct store_listener *listener = must_allocate(malloc(sizeof *listener + room));
+    *listener = (struct store_listener){.server = server, .heard = heard, .argument = argument};
+    listener->key_size = keys_lock(&server->config, name, listener->key).size;
+    list_init(&listener->link);
+    if (server->topology_known) {
+        subscribe(listener);
+    } else {
+        list_append(&server->early_listeners, &listener->link);
+    }
+    return listener;
+}
+
+void listener_free(struct store *store, struct store_listener *listener)
+{
+    (void)store;
+    for (size_t i = 0; i < CHANNELS_MAX && listener->subscriptions[i]; i++) {
+        redis_unsubscribe(listener->subscriptions[i]);
+    }
+    list_remove(&listener->link);
+    free(listener);
+}

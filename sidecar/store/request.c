@@ -1,0 +1,142 @@
+#include "sidecar/store/request.h"
+
+#include "common/arena.h"
+#include "sidecar/process/must.h"
+#include "sidecar/store/keys.h"
+
+extern const char locks_script[], locks_script_sha1[];
+
+enum {
+    WORDS_SIZE_MAX = 192, /* a letter, five numbers, a flag and an id */
+    COMMON_WORDS = 9,
+};
+
+static char *put_number(char *out, uint64_t number)
+{
+    *out = ' ';
+    return keys_put_number(out + 1, number);
+}
+
+/* Rounded up, so that Redis never keeps a key for less than it was asked. */
+static uint64_t milliseconds(nanos duration)
+{
+    return (uint64_t)((duration + MILLISECOND - 1) / MILLISECOND);
+}
+
+static char *put_terms(char *out, const struct store_op *op)
+{
+    if (op->capacity == CAPACITY_EXCLUSIVE || op->capacity == CAPACITY_SHARED) {
+        out = stpcpy(out, op->capacity == CAPACITY_SHARED ? " s" : " x");
+    } else {
+        out = put_number(out, op->capacity);
+    }
+    return put_number(put_number(out, milliseconds(op->ttl)), milliseconds(op->keep));
+}
+
+static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
+{
+    if (op->capacity == CAPACITY_EXCLUSIVE && op->ttl == config->ttl && op->keep == 0 &&
+        op->count == 0 && op->token == 0) {
+        return stpcpy(out, op->enqueue ? "a" : "t");
+    }
+    out = put_terms(stpcpy(out, "A"), op);
+    out = stpcpy(put_number(put_number(put_number(out, op->count), op->token), op->enqueue), " ");
+    if (op->leader == 0) {
+        return stpcpy(out, "-");
+    }
+    return out + keys_id((struct grant_id){op->id.instance, op->leader}, out).size;
+}
+
+static struct text op_words(const struct store_config *config, const struct store_op *op, char *out)
+{
+    char *end = out;
+    switch (op->verb) {
+    case STORE_ACQUIRE:
+        end = put_acquire(out, config, op);
+        break;
+    case STORE_RENEW:
+        end = put_number(put_number(put_terms(stpcpy(out, "N"), op), op->token), op->count);
+        end = put_number(put_number(end, op->raise), op->restore);
+        break;
+    case STORE_RELEASE:
+        end = op->keep == 0 && !op->quiet
+                  ? stpcpy(out, "r")
+                  : put_number(put_number(stpcpy(out, "R"), milliseconds(op->keep)), op->quiet);
+        break;
+    case STORE_INSPECT:
+        end = put_number(put_number(stpcpy(out, "I"), milliseconds(op->ttl)), op->count);
+        break;
+    case STORE_REVOKE:
+        end = put_number(stpcpy(out, "V"), op->token);
+        break;
+    }
+    return (struct text){out, (size_t)(end - out)};
+}
+
+static char *room(struct arena *arena, size_t size)
+{
+    return must_allocate(arena_allocate(arena, size + 1));
+}
+
+static struct text number_word(struct arena *arena, uint64_t number)
+{
+    char *out = room(arena, 20);
+    return (struct text){out, (size_t)(keys_put_number(out, number) - out)};
+}
+
+static struct text *put_settings(struct text *word, const struct batch *batch, struct arena *arena)
+{
+    const struct server *server = batch->primary->server;
+    const struct store_config *config = &server->config;
+    bool cluster = redis_topology(server->redis) == REDIS_CLUSTER;
+    const bool flags[] = {cluster, redis_sharded_pubsub(server->redis), config->redisson,
+                          config->redlock, batch->settling};
+    char *digits = room(arena, sizeof flags);
+    for (size_t i = 0; i < sizeof flags; i++) {
+        digits[i] = flags[i] ? '1' : '0';
+    }
+    *word++ = (struct text){digits, sizeof flags};
+    *word++ =
+        keys_channel_prefix(config, server->redis, batch->slot, room(arena, OWN_KEY_SIZE_MAX));
+    *word++ = text_of(config->identity);
+    *word++ = number_word(arena, milliseconds(config->ttl));
+    *word++ = number_word(arena,
+                          cluster ? milliseconds(config->settle) : (uint64_t)batch->primary->since);
+    return word;
+}
+
+void request_send(struct batch *batch, redis_reply_fn *answered)
+{
+    struct primary *primary = batch->primary;
+    const struct store_config *config = &primary->server->config;
+    const struct store_op *first = CONTAINER_OF(batch->ops.next, struct store_op, link);
+    bool with_counter = !first->alone || request_needs_counter(first);
+    struct arena arena;
+    arena_init(&arena, SIZE_MAX);
+
+    struct text words[COMMON_WORDS + 3 * BATCH_SIZE_MAX];
+    words[0] = text_of(primary->has_script ? "EVALSHA" : "EVAL");
+    words[1] = text_of(primary->has_script ? locks_script_sha1 : locks_script);
+    words[2] = number_word(&arena, batch->size + with_counter);
+    struct text *key = words + 3;
+    struct text *word = key + batch->size;
+    if (with_counter) {
+        *word++ =
+            keys_state(config, primary->server->redis, batch->slot, room(&arena, OWN_KEY_SIZE_MAX));
+    }
+    word = put_settings(word, batch, &arena);
+    size_t prefix_size = strlen(config->prefix);
+    LIST_EACH (link, &batch->ops) {
+        const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
+        *key++ = keys_lock(config, op->name, room(&arena, prefix_size + op->name.size));
+        *word++ = keys_id(op->id, room(&arena, ID_SIZE_MAX));
+        *word++ = op_words(config, op, room(&arena, WORDS_SIZE_MAX));
+    }
+
+    if (first->asked_node) {
+        redis_send(primary->node, 1, &(struct text){"ASKING", 6}, NULL, NULL);
+    }
+    redis_send(primary->node, (size_t)(word - words), words, answered, batch);
+    primary->has_script = true;
+    arena_reset(&arena);
+}

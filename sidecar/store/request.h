@@ -1,0 +1,31 @@
+/* Writes a batch of operations as a call of lua/locks. */
+#ifndef SIDELOCK_STORE_REQUEST_H
+#define SIDELOCK_STORE_REQUEST_H
+
+#include "sidecar/store/primary.h"
+
+enum {
+    /* Redis serves nobody else during a script, and some services limit a command's arguments. */
+    BATCH_SIZE_MAX = 128
+};
+
+/* Operations for one slot. */
+struct batch {
+    struct list link, ops;
+    size_t size;
+    struct primary *primary;
+    uint16_t slot;
+    bool settling; /* when it was sent */
+    nanos sent_at;
+};
+
+/* Whether an operation is wrong without the token counter. The others go without it while their
+ * slot is moving, as Redis runs a script only where all its keys are. */
+static inline bool request_needs_counter(const struct store_op *op)
+{
+    return op->verb == STORE_ACQUIRE || op->raise;
+}
+
+void request_send(struct batch *batch, redis_reply_fn *answered);
+
+#endif

@@ -1,0 +1,145 @@
+#include "sidecar/store/scan.h"
+
+#include <stdio.h>
+
+#include "sidecar/process/must.h"
+#include "sidecar/store/keys.h"
+#include "sidecar/store/reply.h"
+
+/* A cursor is "<server>-<primary>-<servers left out>-<SCAN's cursor>". */
+struct position {
+    unsigned long long server, node, skipped, cursor;
+};
+
+struct scan {
+    struct server *server;
+    size_t server_count;
+    struct position at;
+    store_page_fn *answered;
+    void *argument;
+};
+
+static bool read_cursor(struct text cursor, struct position *at)
+{
+    *at = (struct position){0};
+    unsigned long long *parts[] = {&at->server, &at->node, &at->skipped, &at->cursor};
+    size_t part = 0;
+    for (size_t i = 0; i < cursor.size; i++) {
+        if (cursor.data[i] == '-' && part < 3) {
+            part++;
+        } else if (cursor.data[i] >= '0' && cursor.data[i] <= '9') {
+            *parts[part] = *parts[part] * 10 + (unsigned)(cursor.data[i] - '0');
+        } else {
+            return false;
+        }
+    }
+    return cursor.size == 0 || part == 3;
+}
+
+static void answer(const struct scan *scan, struct position next, struct store_page page)
+{
+    char cursor[STORE_CURSOR_SIZE] = "";
+    if (next.node >= redis_node_count(scan->server->redis)) {
+        next = (struct position){next.server + 1, 0, next.skipped, 0};
+    }
+    if (next.server < scan->server_count) {
+        snprintf(cursor, sizeof cursor, "%llu-%llu-%llu-%llu", next.server, next.node, next.skipped,
+                 next.cursor);
+    }
+    page.cursor = cursor;
+    page.server = (unsigned)scan->at.server;
+    scan->answered(scan->argument, &page);
+}
+
+static void read_page(const struct scan *scan, const redisReply *cursor, const redisReply *keys)
+{
+    struct text *names = must_allocate(calloc(keys->elements + 1, sizeof *names));
+    struct store_page page = {.names = names};
+    size_t prefix_size = strlen(scan->server->config.prefix);
+    for (size_t i = 0; i < keys->elements; i++) {
+        const redisReply *key = keys->element[i];
+        if (key->type == REDIS_REPLY_STRING && key->len >= prefix_size) {
+            names[page.name_count] = (struct text){key->str + prefix_size, key->len - prefix_size};
+            page.name_count += !name_fault(names[page.name_count]);
+        }
+    }
+    struct position next = scan->at;
+    next.cursor = strtoull(cursor->str, NULL, 10);
+    next.node += next.cursor == 0;
+    answer(scan, next, page);
+    free(names);
+}
+
+static void scanned(void *argument, const redisReply *reply)
+{
+    struct scan *scan = argument;
+    if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2 &&
+        reply->element[0]->type == REDIS_REPLY_STRING &&
+        reply->element[1]->type == REDIS_REPLY_ARRAY) {
+        read_page(scan, reply->element[0], reply->element[1]);
+    } else {
+        char message[REDIS_MESSAGE_SIZE] = "the connection to Redis failed before it answered";
+        if (reply && reply->type == REDIS_REPLY_ERROR) {
+            reply_explain_error(reply->str, message);
+        }
+        scan->answered(scan->argument, &(struct store_page){.error = message});
+    }
+    free(scan);
+}
+
+static char *put_literal(char *out, struct text text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (strchr("*?[]\\", text.data[i])) {
+            *out++ = '\\';
+        }
+        *out++ = text.data[i];
+    }
+    return out;
+}
+
+static void send_scan(const struct scan *scan, struct redis_node *node, struct text prefix,
+                      unsigned count)
+{
+    char pattern[2 * KEY_SIZE_MAX + 2];
+    char cursor[24];
+    char amount[24];
+    char *end = put_literal(put_literal(pattern, text_of(scan->server->config.prefix)), prefix);
+    *end++ = '*';
+    *keys_put_number(cursor, scan->at.cursor) = '\0';
+    *keys_put_number(amount, count) = '\0';
+    const struct text words[] = {
+        text_of("SCAN"),  text_of(cursor), text_of("MATCH"), {pattern, (size_t)(end - pattern)},
+        text_of("COUNT"), text_of(amount), text_of("TYPE"),  text_of("hash"),
+    };
+    struct scan *kept = must_allocate(malloc(sizeof *kept));
+    *kept = *scan;
+    redis_send(node, sizeof words / sizeof *words, words, scanned, kept);
+}
+
+void scan_page(struct server *const *servers, size_t server_count, size_t spare, struct text prefix,
+               struct text cursor, unsigned count, store_page_fn *answered, void *argument)
+{
+    struct scan scan = {.server_count = server_count, .answered = answered, .argument = argument};
+    MUST(prefix.size <= NAME_SIZE_MAX);
+    if (!read_cursor(cursor, &scan.at) || scan.at.server >= server_count ||
+        scan.at.skipped > spare ||
+        scan.at.node >= redis_node_count(servers[scan.at.server]->redis)) {
+        answered(argument,
+                 &(struct store_page){
+                     "the page token is not one that List gave, or the Cluster has changed; "
+                     "start again without one",
+                     .bad_cursor = true});
+        return;
+    }
+    scan.server = servers[scan.at.server];
+    struct redis_node *node = redis_node_at(scan.server->redis, scan.at.node);
+    if (redis_node_state(node) == REDIS_NODE_READY) {
+        send_scan(&scan, node, prefix, count);
+    } else if (scan.at.skipped < spare) {
+        answer(&scan, (struct position){scan.at.server + 1, 0, scan.at.skipped + 1, 0},
+               (struct store_page){0});
+    } else {
+        answered(argument, &(struct store_page){.error = redis_node_error(node)});
+    }
+}

@@ -1,0 +1,128 @@
+#include "sidecar/store/store.h"
+
+#include <stdio.h>
+
+#include "sidecar/process/must.h"
+#include "sidecar/store/quorum.h"
+#include "sidecar/store/scan.h"
+
+/* What the core is given: it passes each call on to the only server, or to the quorum of them. */
+struct front {
+    struct store store;
+    struct store *behind;
+    struct quorum quorum;
+};
+
+static struct front *front_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct front, store);
+}
+
+static void submit(struct store *store, struct store_op *op)
+{
+    struct store *behind = front_of(store)->behind;
+    behind->submit(behind, op);
+}
+
+static struct store_listener *listen(struct store *store, struct text name, store_news_fn *heard,
+                                     void *argument)
+{
+    struct store *behind = front_of(store)->behind;
+    return behind->listen(behind, name, heard, argument);
+}
+
+static void unlisten(struct store *store, struct store_listener *listener)
+{
+    struct store *behind = front_of(store)->behind;
+    behind->unlisten(behind, listener);
+}
+
+static void recheck(void *context, const struct text *name)
+{
+    const struct quorum *quorum = context;
+    quorum->events.recheck(quorum->events.context, name);
+}
+
+static void refused(void *context, const char *message)
+{
+    const struct quorum *quorum = context;
+    quorum->events.refused(quorum->events.context, message);
+}
+
+static void checked(void *context)
+{
+    struct quorum *quorum = context;
+    if (!quorum->twins && quorum_has_twins(quorum)) {
+        refused(quorum, quorum->twins_message);
+    }
+}
+
+struct store *store_new(struct ev_loop *loop, const struct store_config *config,
+                        const struct store_events *events, char error[REDIS_MESSAGE_SIZE])
+{
+    struct front *front = must_allocate(malloc(sizeof *front));
+    *front = (struct front){.store = {submit, listen, unlisten},
+                            .quorum = {.loop = loop, .events = *events}};
+    struct quorum *quorum = &front->quorum;
+    const struct server_events server_events = {recheck, checked, refused, quorum};
+    size_t count = config->redlock ? config->redis.url_count : 1;
+    MUST(count <= STORE_REDLOCK_SERVERS_MAX);
+    for (; quorum->count < count; quorum->count++) {
+        struct store_config own = *config;
+        if (config->redlock) {
+            own.redis.urls += quorum->count;
+            own.redis.url_count = 1;
+        }
+        quorum->servers[quorum->count] = server_new(loop, &own, &server_events, error);
+        if (!quorum->servers[quorum->count]) {
+            store_free(&front->store);
+            return NULL;
+        }
+    }
+    quorum_init(quorum);
+    if (quorum_has_twins(quorum)) {
+        snprintf(error, REDIS_MESSAGE_SIZE, "%s", quorum->twins_message);
+        store_free(&front->store);
+        return NULL;
+    }
+    front->behind = config->redlock ? &quorum->store : &quorum->servers[0]->store;
+    return &front->store;
+}
+
+void store_free(struct store *store)
+{
+    struct quorum *quorum = &front_of(store)->quorum;
+    quorum->closing = true;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        server_free(quorum->servers[i]);
+    }
+    free(front_of(store));
+}
+
+void store_status(struct store *store, struct store_status *status)
+{
+    struct quorum *quorum = &front_of(store)->quorum;
+    if (quorum->count > 1) {
+        quorum_status(quorum, status);
+    } else {
+        server_status(quorum->servers[0], status);
+    }
+}
+
+void store_scan(struct store *store, struct text prefix, struct text cursor, unsigned count,
+                store_page_fn *answered, void *argument)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    scan_page(quorum->servers, quorum->count, quorum->count - quorum->majority, prefix, cursor,
+              count, answered, argument);
+}
+
+size_t store_redis_count(struct store *store)
+{
+    return front_of(store)->quorum.count;
+}
+
+struct redis *store_redis_at(struct store *store, size_t index)
+{
+    return front_of(store)->quorum.servers[index]->redis;
+}

@@ -4,3 +4,7 @@ find_library(LIBEV ev REQUIRED)
 foreach(layer process core rpc redis store service metrics)
   add_subdirectory(${layer})
 endforeach()
+
+add_executable(sidelockd main.c)
+target_link_libraries(sidelockd PRIVATE sidelockd_service sidelockd_metrics)
+install(TARGETS sidelockd)

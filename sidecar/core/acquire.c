@@ -12,8 +12,6 @@
 /* BUSY needs a recent answer from Redis, which a waiter asks for this long before its deadline. */
 #define PROBE_LEAD (200 * MILLISECOND)
 
-#define NO_ANSWER "Redis did not answer in time; check it and the network, or see `sidelock doctor`"
-
 static void end_wait(struct core *core, struct lease *lease, struct core_answer *answer, nanos now)
 {
     if (lease->wait->queue) {
@@ -166,8 +164,8 @@ static void review_deadline(struct core *core, struct lease *lease, nanos now)
         return;
     }
     if (now >= wait->limit || (now >= wait->deadline && answered && queue->failure)) {
-        acquire_refuse(core, lease, CORE_UNAVAILABLE, queue->failure ? queue->failure : NO_ANSWER,
-                       now);
+        acquire_refuse(core, lease, CORE_UNAVAILABLE,
+                       queue->failure ? queue->failure : CORE_NO_ANSWER, now);
         return;
     }
     if (now >= wait->probe_at && !answered) {
@@ -190,7 +188,7 @@ static void review_complete(struct core *core, struct lease *lease, nanos now)
     if (ready) {
         deliver(core, lease, now);
     } else if (now >= wait->limit) {
-        acquire_refuse(core, lease, CORE_UNAVAILABLE, NO_ANSWER, now);
+        acquire_refuse(core, lease, CORE_UNAVAILABLE, CORE_NO_ANSWER, now);
     } else {
         task_at(&core->schedule, &lease->task, wait->limit);
     }

@@ -20,6 +20,9 @@ enum {
 
 #define CORE_TTL_MIN (100 * MILLISECOND) /* also the shortest max_hold */
 
+#define CORE_NO_ANSWER                                                                             \
+    "Redis did not answer in time; check it and the network, or see `sidelock doctor`"
+
 struct core_config {
     nanos ttl;
     uint64_t instance; /* random: names this run's grants, and seeds its jitter */

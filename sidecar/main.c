@@ -1,0 +1,170 @@
+/* sidelockd: wires the layers together, and runs them until it is told to stop. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "common/duration.h"
+#include "sidecar/metrics/metrics.h"
+#include "sidecar/process/config.h"
+#include "sidecar/process/dev_redis.h"
+#include "sidecar/process/must.h"
+#include "sidecar/process/timer.h"
+#include "sidecar/service/service.h"
+
+struct sidecar {
+    struct ev_loop *loop;
+    struct service *service; /* NULL while there is no core to tell */
+    ev_signal terminate, interrupt;
+    ev_prepare draining;
+    ev_timer last_releases;
+    int exit_status;
+};
+
+static void recheck(void *context, const struct text *name)
+{
+    const struct sidecar *sidecar = context;
+    if (sidecar->service) {
+        core_recheck(sidecar->service->core, name, clock_now());
+    }
+}
+
+static void refused(void *context, const char *message)
+{
+    struct sidecar *sidecar = context;
+    log_error("%s", message);
+    sidecar->exit_status = EX_USAGE;
+    ev_break(sidecar->loop, EVBREAK_ALL);
+}
+
+static void give_up_releases(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)timer;
+    (void)events;
+    log_warning("Redis has not confirmed the last releases; those locks are free within a TTL");
+    ev_break(loop, EVBREAK_ALL);
+}
+
+static void stop_if_drained(struct ev_loop *loop, ev_prepare *draining, int events)
+{
+    (void)events;
+    struct sidecar *sidecar = draining->data;
+    const struct core_stats *stats = core_stats(sidecar->service->core);
+    if (stats->sessions > 0) {
+        ev_timer_stop(loop, &sidecar->last_releases);
+    } else if (stats->releasing == 0) {
+        ev_break(loop, EVBREAK_ALL);
+    } else if (!ev_is_active(&sidecar->last_releases)) {
+        timer_set(loop, &sidecar->last_releases, ANSWER_TIME_LIMIT);
+    }
+}
+
+/* The application gets its signal at the same time, and needs its locks until it has stopped. */
+static void signalled(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+    (void)events;
+    struct sidecar *sidecar = watcher->data;
+    if (ev_is_active(&sidecar->draining)) {
+        ev_break(loop, EVBREAK_ALL);
+        return;
+    }
+    ev_prepare_start(loop, &sidecar->draining);
+    unsigned sessions = core_stats(sidecar->service->core)->sessions;
+    if (sessions > 0) {
+        log_info("asked to stop: serving on while sessions are open (%u now); a second signal "
+                 "stops at once",
+                 sessions);
+    }
+}
+
+static void watch_signals(struct sidecar *sidecar)
+{
+    ev_prepare_init(&sidecar->draining, stop_if_drained);
+    timer_init(&sidecar->last_releases, give_up_releases, sidecar);
+    ev_signal_init(&sidecar->terminate, signalled, SIGTERM);
+    ev_signal_init(&sidecar->interrupt, signalled, SIGINT);
+    sidecar->draining.data = sidecar->terminate.data = sidecar->interrupt.data = sidecar;
+    ev_signal_start(sidecar->loop, &sidecar->terminate);
+    ev_signal_start(sidecar->loop, &sidecar->interrupt);
+}
+
+static void run(struct sidecar *sidecar, const struct config *config, struct store *store)
+{
+    struct store_status redis;
+    store_status(store, &redis);
+    log_info("sidelockd %s serves %s as %s, with a TTL of %s, on Redis at %s", SIDELOCK_VERSION,
+             config->socket.address.sun_path, config->store.identity,
+             duration_format(config->store.ttl).text, redis.address);
+    sidecar->exit_status = EX_OK;
+    ev_run(sidecar->loop, 0);
+    unsigned held = core_stats(sidecar->service->core)->held;
+    if (held > 0) {
+        log_warning("stopping with leases held (%u); their keys stay until they are resumed or "
+                    "expire",
+                    held);
+    } else {
+        log_info("stopping");
+    }
+}
+
+static int serve(struct ev_loop *loop, const struct config *config)
+{
+    struct sidecar sidecar = {.loop = loop, .exit_status = EXIT_FAILURE};
+    char error[REDIS_MESSAGE_SIZE];
+    struct store *store =
+        store_new(loop, &config->store, &(struct store_events){recheck, refused, &sidecar}, error);
+    if (!store) {
+        log_error("%s", error);
+        return EX_USAGE;
+    }
+    struct service *service = service_new(loop, &config->store, store);
+    sidecar.service = service;
+    watch_signals(&sidecar);
+    struct rpc_server *server =
+        rpc_server_new(loop, &config->socket, config->socket_mode, &service->rpc);
+    struct metrics *metrics = NULL;
+    if (server && config->metrics.port) {
+        metrics = metrics_new(loop, &config->metrics,
+                              &(struct metrics_sources){service->core, store, server});
+    }
+    if (server && (metrics || !config->metrics.port)) {
+        run(&sidecar, config, store);
+    }
+
+    metrics_free(metrics);
+    if (server) {
+        rpc_server_free(server);
+    }
+    sidecar.service = NULL;
+    service_stop(service);
+    store_free(store);
+    service_free(service);
+    return sidecar.exit_status;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    struct config config;
+    enum config_outcome outcome = config_read(&config, argv);
+    if (outcome != CONFIG_SERVE) {
+        return outcome;
+    }
+    log_configure(config.log_level, config.log_format);
+    arc4random_buf(&config.store.instance, sizeof config.store.instance);
+
+    int status = EXIT_FAILURE;
+    struct dev_redis *dev = config.dev ? dev_redis_start() : NULL;
+    if (dev) {
+        config_set_redis(&config, dev_redis_url(dev));
+    }
+    if (dev || !config.dev) {
+        /* Not the default loop, which would reap the keeper of the private Redis. The loop is left
+         * to the exit, so that a late signal still finds its handler. */
+        static struct ev_loop *loop;
+        loop = ev_loop_new(EVFLAG_NOENV | EVBACKEND_EPOLL);
+        MUST(loop);
+        status = serve(loop, &config);
+    }
+    dev_redis_stop(dev);
+    config_free(&config);
+    return status;
+}

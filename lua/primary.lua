@@ -1,7 +1,9 @@
--- Keeps the record of a primary: which run of which server it is, since when it has been the primary, and
--- how many replicas could take its place. Every sidecar counts the settling time from this record.
+-- Keeps the record of a primary: which run of which server it is, since when it has been the
+-- primary, and how many replicas could take its place. Every sidecar counts the settling time from
+-- this record.
 --
--- Returns { since, now, replicas }, or nothing if the record is not this primary's and may not be made.
+-- Returns { since, now, replicas }, or nothing if the record is not this primary's and may not be
+-- made.
 local key = KEYS[1]
 local run, promotion = ARGV[1], ARGV[2] -- its run id; the replication id that it gave up, or ""
 local new_age = tonumber(ARGV[3]) -- the age to give a new record; nil if none may be made

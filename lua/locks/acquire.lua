@@ -6,7 +6,8 @@ local call, now = redis.call, batch.now
 
 local function granted(lock, token, range, reserved)
     local permits = tonumber(lock.capacity)
-    return { "granted", token, range, permits and math.max(permits - lock.count - reserved, 0) or 0 }
+    local free = permits and math.max(permits - lock.count - reserved, 0) or 0
+    return { "granted", token, range, free }
 end
 
 local function busy_foreign(lock)
@@ -23,7 +24,8 @@ local function busy(lock, plan)
         retry_at = ends
     elseif lock.count > 0 then
         local _, holder = next(holders.list(lock, 1))
-        identity, ends = holder and holder.identity or identity, holder and holder.ends or lock.sweep
+        identity = holder and holder.identity or identity
+        ends = holder and holder.ends or lock.sweep
         retry_at = lock.sweep
     end
     retry_at = math.min(retry_at, plan.until_ms or math.huge, now + batch.ttl)

@@ -1,4 +1,5 @@
--- What the operations of one script call share: the sidecar's settings, the time and the token counter.
+-- What the operations of one script call share: the sidecar's settings, the time and the token
+-- counter.
 local call, format = redis.call, string.format
 
 local flags = ARGV[1]
@@ -33,8 +34,8 @@ if not batch.cluster and state[2] ~= ARGV[5] then
     batch.refusal = "UNCHECKED this is not the primary that the sidecar checked"
 end
 
--- Returns a token of at least `least`, and how many of the `range` after it were set aside as well. The
--- counter is kept close to the clock, which is all that is left when Redis loses its data.
+-- Returns a token of at least `least`, and how many of the `range` after it were set aside as well.
+-- The counter is kept close to the clock, which is all that is left when Redis loses its data.
 function batch.next_token(least, range)
     local token = counter < now_us and now_us or counter + 1
     token = token < least and least or token
@@ -49,7 +50,8 @@ function batch.raise_counter(token)
     counter = math.max(counter, token)
 end
 
--- A Cluster has a state key for each slot, which goes when the clocks of all its servers are past it.
+-- A Cluster has a state key for each slot, which goes when the clocks of all its servers are past
+-- it.
 function batch.set_state(field, value)
     call("hset", state_key, field, format("%d", value))
     if batch.cluster then

@@ -1,11 +1,12 @@
 -- The holders of a lock, in either of its two forms.
 --
--- An exclusive holder is Redisson's: a field with the hold count, which lasts as long as the key. Each
--- shared holder has a field with its own end. `sweep` is no later than the earliest of those, so the hash
--- is searched for dead holders only when there may be one.
+-- An exclusive holder is Redisson's: a field with the hold count, which lasts as long as the key.
+-- Each shared holder has a field with its own end. `sweep` is no later than the earliest of those,
+-- so the hash is searched for dead holders only when there may be one.
 --
--- A holder is a table of: ends, token, since, lease (the longest that it counts on after a write), count,
--- state ("held", "revoked", or "gone" while min_hold or crash_delay keeps its place) and identity.
+-- A holder is a table of: ends, token, since, lease (the longest that it counts on after a write),
+-- count, state ("held", "revoked", or "gone" while min_hold or crash_delay keeps its place) and
+-- identity.
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
@@ -19,8 +20,8 @@ local function parse(value)
     local ends, token, since, lease, count, state, identity =
         value:match("^(%d+) (%d+) (%d+) (%d+) (%d+) (%a+) (.*)$")
     return {
-        ends = tonumber(ends), token = tonumber(token), since = tonumber(since), lease = tonumber(lease),
-        count = tonumber(count), state = state, identity = identity,
+        ends = tonumber(ends), token = tonumber(token), since = tonumber(since),
+        lease = tonumber(lease), count = tonumber(count), state = state, identity = identity,
     }
 end
 
@@ -54,8 +55,8 @@ function M.list(lock, most)
     return found
 end
 
--- Writes a holder that the lock counts already. The expiry goes first: once a script has written, Redis
--- lets it go on although its memory is full.
+-- Writes a holder that the lock counts already. The expiry goes first: once a script has written,
+-- Redis lets it go on although its memory is full.
 function M.save(lock, id, holder)
     local key, life = lock.key, math.max(holder.ends - now, 1)
     lock.token = math.max(lock.token, holder.token)
@@ -72,8 +73,8 @@ function M.save(lock, id, holder)
     end
     call("pexpire", key, text(math.max(life, call("pttl", key))))
     lock.sweep = math.min(lock.sweep, holder.ends)
-    local value = format("%d %d %d %d %d %s %s", holder.ends, holder.token, holder.since, holder.lease,
-        holder.count, holder.state, holder.identity)
+    local value = format("%d %d %d %d %d %s %s", holder.ends, holder.token, holder.since,
+        holder.lease, holder.count, holder.state, holder.identity)
     call("hset", key, id, value, "token", text(lock.token), "count", text(lock.count),
         "sweep", text(lock.sweep))
 end
@@ -105,7 +106,8 @@ function M.remove(lock, id)
         call("hset", lock.key, "count", text(lock.count))
         return
     end
-    call("hdel", lock.key, id, "token", "holder", "since", "state", "lease", "capacity", "count", "sweep")
+    call("hdel", lock.key, id, "token", "holder", "since", "state", "lease", "capacity", "count",
+        "sweep")
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
 end
 
@@ -131,7 +133,8 @@ function M.sweep_if_due(lock, own_id)
     end
 end
 
--- A new holder as a sidecar asks for it. `ttl` and `keep` are text, and a ttl of 0 is the usual one.
+-- A new holder as a sidecar asks for it. `ttl` and `keep` are text, and a ttl of 0 is the usual
+-- one.
 function M.new(token, ttl, keep, count)
     local lease = tonumber(ttl == "0" and batch.ttl or ttl)
     return {

@@ -10,7 +10,8 @@ local function view_foreign(lock, most)
     local shown = {}
     for i = 1, #fields, 2 do
         if fields[i] ~= "mode" and #shown < most then
-            shown[#shown + 1] = { fields[i], 0, tonumber(fields[i + 1]) or 0, -1, remaining, "held" }
+            local count = tonumber(fields[i + 1]) or 0
+            shown[#shown + 1] = { fields[i], 0, count, -1, remaining, "held" }
         end
     end
     local count = call("hlen", lock.key) - (lock.mode and 1 or 0)

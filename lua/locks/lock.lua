@@ -8,7 +8,8 @@ local holders = require("holders")
 
 local M = {}
 
--- Redisson's read/write lock has a mode. Its other locks have one field: "<client>:<thread>" = count.
+-- Redisson's read/write lock has a mode. Its other locks have one field: "<client>:<thread>" =
+-- count.
 local function is_redissons(key, mode)
     if mode == "read" or mode == "write" then
         return redis.call("pttl", key) >= 0
@@ -22,8 +23,8 @@ end
 
 function M.read(key, id)
     local lock = { key = key, kind = "ours", count = 0, queue = "", token = 0, own = false }
-    local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count", "sweep",
-        "holder", "since", "state", "lease")
+    local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
+        "sweep", "holder", "since", "state", "lease")
     if found.err then
         if not found.err:find("WRONGTYPE", 1, true) then
             error(found)

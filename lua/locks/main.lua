@@ -1,7 +1,8 @@
--- Runs a batch of lock operations. docs/redis-layout.md describes the keys and the calling convention.
+-- Runs a batch of lock operations. docs/redis-layout.md describes the keys and the calling
+-- convention.
 --
--- The build joins this folder into one script, and a module is loaded only when it is first required.
--- Taking a free lock and releasing one that nobody wants need none but `batch`.
+-- The build joins this folder into one script, and a module is loaded only when it is first
+-- required. Taking a free lock and releasing one that nobody wants need none but `batch`.
 local batch = require("batch")
 if batch.refusal then
     return redis.error_reply(batch.refusal)
@@ -48,7 +49,8 @@ local replies = {}
 for i = 1, batch.size do
     -- Scripts have no rollback, so an error must end only its own operation.
     local ok, reply = pcall(run, KEYS[i], ARGV[4 + 2 * i], ARGV[5 + 2 * i])
-    replies[i] = ok and reply or { "failed", type(reply) == "table" and reply.err or tostring(reply) }
+    replies[i] = ok and reply
+        or { "failed", type(reply) == "table" and reply.err or tostring(reply) }
 end
 batch.save_counter()
 replies[batch.size + 1] = batch.now_us

@@ -1,5 +1,5 @@
--- Messages about a lock. None of them grants anything, and each may be lost, so a refusal to publish is
--- no reason to fail an operation.
+-- Messages about a lock. None of them grants anything, and each may be lost, so a refusal to
+-- publish is no reason to fail an operation.
 local batch = require("batch")
 
 local M = {}
@@ -12,8 +12,8 @@ local function tell_sidecars(key, message)
     return publish(batch.channel_prefix .. key, message)
 end
 
--- Sidecars that wait listen on Redisson's channels too, so only more listeners than on our own channel
--- suggest a Redisson waiter. A wrong guess costs a short pause or a turn, never safety.
+-- Sidecars that wait listen on Redisson's channels too, so only more listeners than on our own
+-- channel suggest a Redisson waiter. A wrong guess costs a short pause or a turn, never safety.
 local function tell_redisson(key, lock_message, read_write_message)
     if not batch.redisson then
         return false

@@ -2,8 +2,8 @@
 --
 --   <id> <capacity> <called> <ends> <identity>
 --
--- When there is room, the first waiters are called: their places are reserved for a moment, and a message
--- tells them to claim those. A waiter whose time ends, called or not, is passed over.
+-- When there is room, the first waiters are called: their places are reserved for a moment, and a
+-- message tells them to claim those. A waiter whose time ends, called or not, is passed over.
 local batch = require("batch")
 local holders = require("holders")
 local news = require("news")
@@ -95,8 +95,8 @@ local function write(lock, text)
     lock.queue = text
 end
 
--- Carries out a plan, and tells those whom it concerns. `changed` says that the holders are not what they
--- were, and `sooner` that waiters may get in earlier than they were told.
+-- Carries out a plan, and tells those whom it concerns. `changed` says that the holders are not
+-- what they were, and `sooner` that waiters may get in earlier than they were told.
 function M.apply(lock, plan, changed, sooner)
     if lock.count == 0 and plan.text == "" then
         if lock.exists then
@@ -118,7 +118,8 @@ end
 -- Follows any change but an acquire. Returns true if it is now the turn of Redisson's waiters.
 function M.update(lock, text, changed, sooner, quiet)
     local plan = M.plan(lock, text)
-    local yielding = lock.vacated and lock.count == 0 and plan.text ~= "" and news.redisson_waits(lock.key)
+    local yielding = lock.vacated and lock.count == 0 and plan.text ~= ""
+        and news.redisson_waits(lock.key)
     if yielding then
         -- Redisson enters only where there is no key, so the order of our own waiters is lost.
         plan = { text = "" }

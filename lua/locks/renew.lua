@@ -12,8 +12,8 @@ local function downgrade(lock, id, own)
     queue.update(lock, lock.queue, true, true)
 end
 
--- The sidecar vouches that the lease is valid, so a conflicting holder can only be an earlier one, from
--- an old copy of the data. Its token says whether it is.
+-- The sidecar vouches that the lease is valid, so a conflicting holder can only be an earlier one,
+-- from an old copy of the data. Its token says whether it is.
 local function write_back(lock, id, capacity, wanted)
     if lock.count > 0 and (capacity == "x" or capacity ~= lock.capacity) then
         if not batch.settling or lock.token >= wanted.token then

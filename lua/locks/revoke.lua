@@ -1,7 +1,7 @@
 -- "V <token, or 0 for every holder>"
 --
--- A revoked holder keeps its place until it releases, or for as long as it may count on its last renewal.
--- Only min_hold and crash_delay are cut short.
+-- A revoked holder keeps its place until it releases, or for as long as it may count on its last
+-- renewal. Only min_hold and crash_delay are cut short.
 local batch = require("batch")
 local holders = require("holders")
 local news = require("news")
@@ -19,7 +19,8 @@ return function(lock, _, words)
             if holder.state == "gone" then
                 holders.remove(lock, id)
             else
-                holder.state, holder.ends = "revoked", math.min(holder.ends, batch.now + holder.lease)
+                holder.state = "revoked"
+                holder.ends = math.min(holder.ends, batch.now + holder.lease)
                 holders.save(lock, id, holder)
             end
         end

@@ -50,6 +50,9 @@ const char *request_check(const struct core_request *request,
     if (request->owner.size > LABEL_SIZE_MAX) {
         return "the owner is too long; shorten it to 256 bytes";
     }
+    if (text_valid_utf8(request->owner) < request->owner.size) {
+        return "the owner is not UTF-8; encode it, as hex for instance";
+    }
     if (request->capacity > PERMITS_MAX && request->capacity != CAPACITY_SHARED) {
         return "there are too many permits; use at most 100000, or a shared lock";
     }

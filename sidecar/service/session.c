@@ -77,9 +77,9 @@ struct session *session_open(struct service *service, const struct session_kind 
                    "and bound the wait with `wait` or the work with `max_hold`");
         return NULL;
     }
-    if (client.len > LABEL_SIZE_MAX) {
+    if (client.len > LABEL_SIZE_MAX || text_valid_utf8(wire_to_text(client)) < client.len) {
         rpc_finish(stream, RPC_INVALID_ARGUMENT,
-                   "the client label is too long; shorten it to 256 bytes");
+                   "the client label is too long or not text; give up to 256 bytes of UTF-8");
         return NULL;
     }
     struct session *session = must_allocate(calloc(1, kind->size));

@@ -44,8 +44,8 @@ static Sidelock__V1__LeaseStatus *describe_lease(struct arena *arena,
     }
     message->state = states[report->state];
     message_capacity(report->capacity, &message->mode, &message->permits);
-    message->owner = message_text(arena, report->owner);
-    message->client = message_text(arena, report->client);
+    message->owner = wire_from_text(report->owner);
+    message->client = wire_from_text(report->client);
     message->hold_count = report->hold_count;
     message->token = report->token;
     message->age = message_duration(arena, report->age);

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "sidecar/process/log.h"
+#include "sidecar/store/answer.h"
 #include "sidecar/store/keys.h"
-#include "sidecar/store/reply.h"
 
 extern const char primary_script[];
 
@@ -24,7 +24,7 @@ static void fail_with(struct primary *primary, const redisReply *reply)
     char problem[REDIS_MESSAGE_SIZE];
     const char *error = reply->type == REDIS_REPLY_ERROR ? reply->str : "an unexpected reply";
     redis_note_error(primary->node, error);
-    primary_checked(primary, reply_explain_error(error, problem));
+    primary_checked(primary, answer_explain_error(error, problem));
 }
 
 static void prove(struct primary *primary, nanos at)
@@ -302,7 +302,7 @@ static void info_answered(void *argument, const redisReply *reply)
     if (--check->replies_due > 0) {
         return;
     }
-    if (check->refusal[0] != '\0' && !reply_is_denial(check->refusal)) {
+    if (check->refusal[0] != '\0' && !answer_is_denial(check->refusal)) {
         fail_with(primary, &(redisReply){.type = REDIS_REPLY_ERROR, .str = check->refusal});
     } else if (check->refusal[0] == '\0' || can_do_without_info(primary)) {
         judge_info(primary);

@@ -232,24 +232,46 @@ static void count_renewal(struct poll *poll, nanos now)
     }
 }
 
+/* A server's view, if it shows the name as held. */
+static const struct store_view *held_view(const struct poll *poll, unsigned server)
+{
+    const struct ballot *ballot = &poll->ballots[server];
+    const struct store_view *view = said(ballot, STORE_DONE) ? ballot->result.view : NULL;
+    return view && view->holders_shown > 0 ? view : NULL;
+}
+
+/* A server outside the majority that granted may have given another token, or to a rival. */
+static unsigned count_agreeing(const struct poll *poll, const struct store_view *view)
+{
+    unsigned agreeing = 0;
+    for (unsigned i = 0; i < poll->quorum->count; i++) {
+        const struct store_view *other = held_view(poll, i);
+        agreeing += other && other->holder_count == view->holder_count &&
+                    other->holders[0].token == view->holders[0].token;
+    }
+    return agreeing;
+}
+
 /* A name counts as held unless a majority says that it is free. */
 static void count_views(struct poll *poll, bool patient, nanos now)
 {
     const struct quorum *quorum = poll->quorum;
+    if (patient && poll->pending > 0) {
+        return;
+    }
     struct store_view view = {0};
     unsigned held = 0;
     unsigned first = 0;
+    unsigned most = 0;
     for (unsigned i = quorum->count; i-- > 0;) {
-        const struct store_view *seen =
-            said(&poll->ballots[i], STORE_DONE) ? poll->ballots[i].result.view : NULL;
-        if (seen && seen->holder_count > 0) {
-            view = seen->holder_count >= view.holder_count ? *seen : view;
+        const struct store_view *seen = held_view(poll, i);
+        unsigned agreeing = seen ? count_agreeing(poll, seen) : 0;
+        if (seen) {
+            view = agreeing >= most ? *seen : view;
+            most = agreeing >= most ? agreeing : most;
             first = i;
             held++;
         }
-    }
-    if (patient && poll->pending > 0) {
-        return;
     }
     if (poll->outcomes[STORE_DONE] - held >= quorum->majority) {
         view = (struct store_view){0};

@@ -3,9 +3,10 @@
  *
  * A check runs on each new connection, and about once a second while the server is in use:
  *
- *   INFO -> its record (lua/primary.lua) -> a write that all its replicas acknowledge
- *              \ if it is new, the vote of the     \ failing that, the vote; or, behind a plain
- * address, Sentinels or the Cluster first      a sixth of the TTL and a name that still leads here
+ *   1. INFO.
+ *   2. Its record (lua/primary.lua). A new one needs the vote of the Sentinels or the Cluster.
+ *   3. The proof: a write that all its replicas acknowledge. Failing that, the vote; or, behind a
+ *      plain address, a wait of a sixth of the TTL and a name that still leads here.
  *
  * A proof sent at some moment shows that no other primary had begun to settle by then. Leases are
  * counted from it, so they end before a successor grants anything. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "sidecar/process/must.h"
+#include "sidecar/store/answer.h"
 #include "sidecar/store/keys.h"
-#include "sidecar/store/reply.h"
 
 /* A cursor is "<server>-<primary>-<servers left out>-<SCAN's cursor>". */
 struct position {
@@ -80,7 +80,7 @@ static void scanned(void *argument, const redisReply *reply)
     } else {
         char message[REDIS_MESSAGE_SIZE] = "the connection to Redis failed before it answered";
         if (reply && reply->type == REDIS_REPLY_ERROR) {
-            reply_explain_error(reply->str, message);
+            answer_explain_error(reply->str, message);
         }
         scan->answered(scan->argument, &(struct store_page){.error = message});
     }

@@ -4,9 +4,9 @@
 
 #include "sidecar/process/later.h"
 #include "sidecar/process/must.h"
+#include "sidecar/store/answer.h"
 #include "sidecar/store/keys.h"
 #include "sidecar/store/listener.h"
-#include "sidecar/store/reply.h"
 #include "sidecar/store/request.h"
 
 /* A free lock cannot be taken while its slot moves, which usually takes some milliseconds. */
@@ -77,7 +77,7 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
         again = true;
     }
     char message[REDIS_MESSAGE_SIZE];
-    reply_explain_error(error, message);
+    answer_explain_error(error, message);
     for (struct store_op *op; (op = pop_op(&batch->ops));) {
         op->asked_node = text_starts_with(text, text_of("ASK ")) ? target : NULL;
         if (again) {
@@ -85,22 +85,22 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
         } else if (text_starts_with(text, text_of("TRYAGAIN"))) {
             send_alone(server, op, message, now);
         } else {
-            fail(op, message, reply_shows_unrun(error), now);
+            fail(op, message, answer_shows_unrun(error), now);
         }
     }
 }
 
-static void op_answered(const struct batch *batch, struct store_op *op, const redisReply *answer,
+static void op_answered(const struct batch *batch, struct store_op *op, const redisReply *reply,
                         nanos now)
 {
     struct primary *primary = batch->primary;
-    struct reply reply;
-    struct store_result *result = &reply.result;
-    reply_read(&reply, op, answer);
+    struct answer answer;
+    struct store_result *result = &answer.result;
+    answer_read(&answer, op, reply);
     op->has_run = true;
     op->asked_node = NULL;
-    if (reply.error) {
-        redis_note_error(primary->node, reply.error);
+    if (answer.error) {
+        redis_note_error(primary->node, answer.error);
     }
     bool judges_a_lease = result->outcome == STORE_GRANTED ||
                           (result->outcome == STORE_GONE && op->verb == STORE_RENEW);

@@ -1,6 +1,8 @@
-#include "sidecar/store/reply.h"
+#include "sidecar/store/answer.h"
 
 #include <stdio.h>
+
+#include "sidecar/redis/reply.h"
 
 /* Redis 6.2 wraps an error of a command in a script, so the code may be anywhere in the text. */
 static const struct {
@@ -19,17 +21,17 @@ static const struct {
     {"NOAUTH ", "Redis wants a password; give it in --redis or --redis-password-file"},
 };
 
-bool reply_is_denial(const char *error)
+bool answer_is_denial(const char *error)
 {
     return strstr(error, "NOPERM") || strcasestr(error, "unknown command") ||
            strcasestr(error, "unknown redis command") ||
            strstr(error, "user executing the script") || strstr(error, "ACL failure");
 }
 
-const char *reply_explain_error(const char *error, char out[REDIS_MESSAGE_SIZE])
+const char *answer_explain_error(const char *error, char out[REDIS_MESSAGE_SIZE])
 {
     const char *meaning = "Redis answered with an error; see `sidelock doctor`";
-    if (reply_is_denial(error)) {
+    if (answer_is_denial(error)) {
         meaning =
             "Redis does not permit a command or key that locks need; allow it in the ACL or the "
             "server's configuration (`sidelock doctor` lists what is missing)";
@@ -44,7 +46,7 @@ const char *reply_explain_error(const char *error, char out[REDIS_MESSAGE_SIZE])
     return out;
 }
 
-bool reply_shows_unrun(const char *error)
+bool answer_shows_unrun(const char *error)
 {
     static const char *const codes[] = {
         "BUSY ", "LOADING ",  "NOAUTH ",      "NOSCRIPT ",  "MOVED ",
@@ -57,29 +59,20 @@ bool reply_shows_unrun(const char *error)
     return false;
 }
 
-static const redisReply *element(const redisReply *array, size_t index, int type)
-{
-    bool present = array && array->type == REDIS_REPLY_ARRAY && index < array->elements;
-    return present && array->element[index]->type == type ? array->element[index] : NULL;
-}
-
 static int64_t number_at(const redisReply *array, size_t index)
 {
-    const redisReply *number = element(array, index, REDIS_REPLY_INTEGER);
-    return number ? number->integer : 0;
+    return clock_max(reply_number(reply_at(array, index)), 0);
 }
 
 static nanos duration_at(const redisReply *array, size_t index)
 {
-    int64_t count = number_at(array, index);
+    int64_t count = reply_number(reply_at(array, index));
     return count < 0 ? -1 : clock_min(count, NEVER / 2 / MILLISECOND) * MILLISECOND;
 }
 
-/* Also NUL-terminated. */
 static struct text text_at(const redisReply *array, size_t index)
 {
-    const redisReply *string = element(array, index, REDIS_REPLY_STRING);
-    return string ? (struct text){string->str, string->len} : text_of("");
+    return reply_text(reply_at(array, index));
 }
 
 static bool is(struct text text, const char *word)
@@ -87,22 +80,22 @@ static bool is(struct text text, const char *word)
     return text_equal(text, text_of(word));
 }
 
-static void read_view(struct reply *reply, const redisReply *answer)
+static void read_view(struct answer *answer, const redisReply *reply)
 {
-    struct text capacity = text_at(answer, 1);
-    struct store_view *view = &reply->view;
+    struct text capacity = text_at(reply, 1);
+    struct store_view *view = &answer->view;
     *view = (struct store_view){
         .capacity =
             is(capacity, "s") ? CAPACITY_SHARED : (uint32_t)strtoul(capacity.data, NULL, 10),
-        .foreign = number_at(answer, 2) != 0,
-        .holder_count = (uint32_t)number_at(answer, 3),
-        .holders = reply->holders,
-        .waiting = reply->waiting,
+        .foreign = number_at(reply, 2) != 0,
+        .holder_count = (uint32_t)number_at(reply, 3),
+        .holders = answer->holders,
+        .waiting = answer->waiting,
     };
-    const redisReply *holders = element(answer, 4, REDIS_REPLY_ARRAY);
-    for (size_t i = 0; holders && i < holders->elements && i < STORE_SHOWN_MAX; i++) {
-        const redisReply *holder = holders->element[i];
-        reply->holders[view->holders_shown++] = (struct store_holder){
+    const redisReply *holders = reply_at(reply, 4);
+    for (size_t i = 0; i < reply_count(holders) && i < STORE_SHOWN_MAX; i++) {
+        const redisReply *holder = reply_at(holders, i);
+        answer->holders[view->holders_shown++] = (struct store_holder){
             .identity = text_at(holder, 0),
             .token = (uint64_t)number_at(holder, 1),
             .count = (uint32_t)number_at(holder, 2),
@@ -112,62 +105,62 @@ static void read_view(struct reply *reply, const redisReply *answer)
             .gone = is(text_at(holder, 5), "gone"),
         };
     }
-    const redisReply *waiting = element(answer, 5, REDIS_REPLY_ARRAY);
-    for (size_t i = 0; waiting && i < waiting->elements && i < STORE_SHOWN_MAX; i++) {
-        reply->waiting[view->waiting_shown++] = text_at(waiting, i);
+    const redisReply *waiting = reply_at(reply, 5);
+    for (size_t i = 0; i < reply_count(waiting) && i < STORE_SHOWN_MAX; i++) {
+        answer->waiting[view->waiting_shown++] = text_at(waiting, i);
     }
-    reply->result.view = view;
+    answer->result.view = view;
 }
 
-static enum store_outcome read_refusal(struct reply *reply, const struct store_op *op,
-                                       const redisReply *answer)
+static enum store_outcome read_refusal(struct answer *answer, const struct store_op *op,
+                                       const redisReply *reply)
 {
-    struct text word = text_at(answer, 0);
+    struct text word = text_at(reply, 0);
     if (is(word, "failed")) {
-        reply->error = text_at(answer, 1).data;
-        reply->result.message = reply_explain_error(reply->error, reply->message);
+        answer->error = text_at(reply, 1).data;
+        answer->result.message = answer_explain_error(answer->error, answer->message);
         return STORE_FAILED;
     }
     if (is(word, "alien")) {
-        reply->result.message =
+        answer->result.message =
             "the Redis key of this name holds data that is not a lock, and was left "
             "as it is; use another name or --prefix";
     } else if (is(word, "foreign")) {
-        reply->result.message =
+        answer->result.message =
             "the lock is held by Redisson, whose holders cannot be told to stop; "
             "unlock it there";
     } else if (is(word, "permits")) {
-        snprintf(reply->message, sizeof reply->message, PERMITS_DIFFER_FORMAT,
-                 (unsigned)number_at(answer, 1), op->capacity);
-        reply->result.message = reply->message;
+        snprintf(answer->message, sizeof answer->message, PERMITS_DIFFER_FORMAT,
+                 (unsigned)number_at(reply, 1), op->capacity);
+        answer->result.message = answer->message;
     } else {
-        reply->result.message = "Redis gave an answer that is not the lock script's";
+        answer->result.message = "Redis gave an answer that is not the lock script's";
         return STORE_FAILED;
     }
     return STORE_INVALID;
 }
 
-static enum store_outcome read_outcome(struct reply *reply, const struct store_op *op,
-                                       const redisReply *answer)
+static enum store_outcome read_outcome(struct answer *answer, const struct store_op *op,
+                                       const redisReply *reply)
 {
-    struct store_result *result = &reply->result;
-    struct text word = text_at(answer, 0);
+    struct store_result *result = &answer->result;
+    struct text word = text_at(reply, 0);
     bool acquires = op->verb == STORE_ACQUIRE;
     bool holds = op->verb == STORE_RENEW || op->verb == STORE_RELEASE;
-    if (answer->type == REDIS_REPLY_INTEGER && (acquires ? answer->integer > 0 : holds)) {
-        result->token = (uint64_t)answer->integer;
+    if (reply->type == REDIS_REPLY_INTEGER && (acquires ? reply->integer > 0 : holds)) {
+        result->token = (uint64_t)reply->integer;
         return op->verb == STORE_RELEASE ? STORE_DONE : STORE_GRANTED;
     }
-    if (acquires && is(word, "granted") && number_at(answer, 1) > 0) {
-        result->token = (uint64_t)number_at(answer, 1);
-        result->range = (uint32_t)number_at(answer, 2);
-        result->count = (uint32_t)number_at(answer, 3);
+    if (acquires && is(word, "granted") && number_at(reply, 1) > 0) {
+        result->token = (uint64_t)number_at(reply, 1);
+        result->range = (uint32_t)number_at(reply, 2);
+        result->count = (uint32_t)number_at(reply, 3);
         return STORE_GRANTED;
     }
     if (acquires && is(word, "busy")) {
-        result->retry_after = clock_max(duration_at(answer, 1), MILLISECOND);
-        result->remaining = clock_max(duration_at(answer, 2), 0);
-        result->holder = text_at(answer, 3);
+        result->retry_after = clock_max(duration_at(reply, 1), MILLISECOND);
+        result->remaining = clock_max(duration_at(reply, 2), 0);
+        result->holder = text_at(reply, 3);
         return STORE_BUSY;
     }
     if (holds && (is(word, "gone") || is(word, "revoked"))) {
@@ -178,19 +171,19 @@ static enum store_outcome read_outcome(struct reply *reply, const struct store_o
         return STORE_DONE;
     }
     if (op->verb == STORE_INSPECT && is(word, "view")) {
-        read_view(reply, answer);
+        read_view(answer, reply);
         return STORE_DONE;
     }
     if (op->verb == STORE_REVOKE && is(word, "counted")) {
-        result->count = (uint32_t)number_at(answer, 1);
+        result->count = (uint32_t)number_at(reply, 1);
         return STORE_DONE;
     }
-    return read_refusal(reply, op, answer);
+    return read_refusal(answer, op, reply);
 }
 
-void reply_read(struct reply *reply, const struct store_op *op, const redisReply *answer)
+void answer_read(struct answer *answer, const struct store_op *op, const redisReply *reply)
 {
-    reply->result = (struct store_result){.holder = text_of("")};
-    reply->error = NULL;
-    reply->result.outcome = read_outcome(reply, op, answer);
+    answer->result = (struct store_result){.holder = text_of("")};
+    answer->error = NULL;
+    answer->result.outcome = read_outcome(answer, op, reply);
 }

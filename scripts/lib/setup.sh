@@ -84,7 +84,7 @@ use_conda() {
 use_go() {
     local version
     version=$(go env GOVERSION 2>/dev/null) || true
-    printf '%s\n' go1.25 "$version" | sort -VC || use_conda go-nocgo
+    printf '%s\n' go1.26 "$version" | sort -VC || use_conda go-nocgo
 }
 
 # build_project KIND [TARGET...]: builds in build/KIND, quietly. Only "release" does without the

@@ -12,14 +12,14 @@ from google.protobuf.duration_pb2 import Duration
 from support.paths import ROOT
 
 
-def _compile(folder, schema):
+def compile_schema(folder, schema):
     with tempfile.TemporaryDirectory() as out:
         subprocess.run(["protoc", f"-I{folder}", f"--python_out={out}", schema], check=True)
         return types.SimpleNamespace(**runpy.run_path(next(Path(out).rglob("*_pb2.py")).as_posix()))
 
 
-pb = _compile(ROOT / "proto", "sidelock/v1/locks.proto")
-envelope = _compile(Path(__file__).parent, "envelope.proto")
+pb = compile_schema(ROOT / "proto", "sidelock/v1/locks.proto")
+envelope = compile_schema(Path(__file__).parent, "envelope.proto")
 SERVICE = pb.DESCRIPTOR.services_by_name["Locks"]
 
 

@@ -1,0 +1,2 @@
+add_cmocka_test(test_text sidelock_common)
+add_cmocka_test(test_wire sidelock_common)

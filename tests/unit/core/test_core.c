@@ -1,0 +1,226 @@
+/* What the core asks of its store, and when. tests/simulation checks its promises at random. */
+#include "tests/unit/core/scene.h"
+#include "tests/unit/unit.h"
+
+#define GRANTED(...) ((struct store_result){.outcome = STORE_GRANTED, __VA_ARGS__})
+#define BUSY ((struct store_result){STORE_BUSY, .retry_after = SCENE_TTL, .remaining = SCENE_TTL})
+#define ONLY(what) ((struct store_result){.outcome = (what)})
+#define WAITING(id) ((struct core_request){.lease_id = (id), .wait = NEVER})
+
+static void assert_result(const struct outcome *outcome, enum core_result result)
+{
+    assert_true(outcome->done);
+    assert_int_equal(outcome->answer.result, result);
+}
+
+static struct outcome hold(struct scene *scene, struct core_request request)
+{
+    struct outcome outcome;
+    scene_acquire(scene, &outcome, request);
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100, .range = 2));
+    assert_result(&outcome, CORE_OK);
+    return outcome;
+}
+
+static void validity_counts_from_the_sending(void **state)
+{
+    struct scene *scene = *state;
+    struct outcome outcome;
+    scene_acquire(scene, &outcome, WAITING(1));
+    scene_advance_to(scene, 8 * SECOND);
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100));
+    struct core_validity validity = outcome.answer.validity;
+    assert_int_equal(validity.held_until + validity.grace, SCENE_START + 29698 * MILLISECOND);
+}
+
+static void a_renewal_comes_after_a_third_of_the_ttl(void **state)
+{
+    struct scene *scene = *state;
+    struct outcome held = hold(scene, WAITING(1));
+    scene_advance_to(scene, 9900 * MILLISECOND);
+    scene_expect_nothing(scene);
+    scene_advance_to(scene, 10 * SECOND);
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    scene_advance_to(scene, 11 * SECOND);
+    assert_in_range(scene->heartbeat.held_until - held.answer.validity.held_until,
+                    9900 * MILLISECOND, 10 * SECOND);
+}
+
+static void a_holder_is_told_with_a_sixth_left_and_for_good(void **state)
+{
+    struct scene *scene = *state;
+    hold(scene, WAITING(1));
+    scene_advance_to(scene, 25 * SECOND);
+    assert_int_equal(scene->loss.lease_id, 1);
+    assert_int_equal(scene->loss.why, CORE_LOSS_UNCONFIRMED);
+    assert_int_equal(scene->loss.told_at, SCENE_START + 24698 * MILLISECOND);
+    assert_int_equal(scene->loss.ends_at, SCENE_START + 29698 * MILLISECOND);
+
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    scene_advance_to(scene, 29 * SECOND);
+    scene_expect_nothing(scene);
+    assert_int_equal(scene->heartbeat.held_until, 0);
+    struct outcome released;
+    scene_release(scene, &released, 1);
+    assert_result(&released, CORE_LOST);
+}
+
+static void a_grant_that_comes_too_late_is_given_back(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome outcome;
+    scene_acquire(scene, &outcome, WAITING(1));
+    scene_advance_to(scene, 26 * SECOND);
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100));
+    assert_false(outcome.done);
+    scene_expect(scene, STORE_RELEASE);
+}
+
+static void a_lock_is_handed_over_until_its_range_ends(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome waiters[3];
+    static struct outcome released;
+    hold(scene, WAITING(1));
+    for (uint64_t i = 0; i < 3; i++) {
+        scene_acquire(scene, &waiters[i], WAITING(2 + i));
+    }
+    for (uint64_t i = 0; i < 2; i++) {
+        scene_release(scene, &released, 1 + i);
+        assert_result(&released, CORE_OK);
+        assert_int_equal(waiters[i].answer.token, 101 + i);
+        scene_expect_nothing(scene);
+    }
+    scene_release(scene, &released, 1);
+    assert_result(&released, CORE_NOT_HELD);
+    scene_expect_nothing(scene);
+
+    scene_release(scene, &released, 3);
+    assert_false(waiters[2].done);
+    struct grant_id old = scene_expect(scene, STORE_RELEASE)->id;
+    assert_false(grant_id_equal(scene_expect(scene, STORE_ACQUIRE)->id, old));
+}
+
+static void a_turn_ends_with_its_time(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome waiter;
+    static struct outcome released;
+    hold(scene, WAITING(1));
+    scene_acquire(scene, &waiter, WAITING(2));
+    scene_advance_to(scene, 10 * MILLISECOND);
+    scene_release(scene, &released, 1);
+    assert_false(waiter.done);
+    scene_expect(scene, STORE_RELEASE);
+}
+
+static void a_waiter_asks_again_only_on_news(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome waiter;
+    scene_acquire(scene, &waiter, WAITING(1));
+    struct store_op *op = scene_expect(scene, STORE_ACQUIRE);
+    struct grant_id place = op->id;
+    scene_answer(scene, op, BUSY);
+    scene_advance_to(scene, 29 * SECOND);
+    scene_expect_nothing(scene);
+    scene->heard(scene->heard_argument, STORE_NEWS_CALLED, place.serial, scene->now);
+    assert_false(waiter.done);
+    assert_true(grant_id_equal(scene_expect(scene, STORE_ACQUIRE)->id, place));
+}
+
+static void busy_needs_a_redis_that_still_answers(void **state)
+{
+    struct scene *scene = *state;
+    struct outcome outcome;
+    scene_acquire(scene, &outcome, (struct core_request){.lease_id = 1, .wait = 5 * SECOND});
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), BUSY);
+    scene_advance_to(scene, 5 * SECOND - 1);
+    assert_false(outcome.done);
+    scene_advance_to(scene, 5 * SECOND);
+    assert_result(&outcome, CORE_UNAVAILABLE);
+}
+
+static void a_grant_for_a_cancelled_wait_is_released(void **state)
+{
+    struct scene *scene = *state;
+    struct outcome waiter;
+    struct outcome released;
+    scene_acquire(scene, &waiter, WAITING(1));
+    scene_release(scene, &released, 1);
+    assert_result(&waiter, CORE_CANCELLED);
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100));
+    scene_answer(scene, scene_expect(scene, STORE_RELEASE), ONLY(STORE_DONE));
+    scene_acquire(scene, &waiter, WAITING(1));
+    assert_result(&waiter, CORE_CANCELLED);
+    scene_expect_nothing(scene);
+}
+
+static void an_owner_reenters_with_no_round_trip(void **state)
+{
+    struct scene *scene = *state;
+    struct core_request request = {.lease_id = 1, .owner = text_of("me")};
+    hold(scene, request);
+    struct outcome inner;
+    request.lease_id = 2;
+    scene_acquire(scene, &inner, request);
+    assert_int_equal(inner.answer.token, 100);
+    assert_int_equal(inner.answer.hold_count, 2);
+    scene_expect_nothing(scene);
+    scene_advance_to(scene, 100 * MILLISECOND);
+    assert_int_equal(scene_expect(scene, STORE_RENEW)->count, 2);
+}
+
+static void several_names_share_a_token_that_redis_knows_first(void **state)
+{
+    struct scene *scene = *state;
+    const struct text names[] = {text_of("b"), text_of("a")};
+    struct outcome outcome;
+    scene_acquire(scene, &outcome,
+                  (struct core_request){.lease_id = 1, .names = names, .name_count = 2});
+    struct store_op *op = scene_expect(scene, STORE_ACQUIRE);
+    assert_true(text_equal(op->name, names[1]));
+    scene_answer(scene, op, GRANTED(.token = 100));
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 200));
+    scene_advance_to(scene, 0);
+    assert_false(outcome.done);
+    op = scene_expect(scene, STORE_RENEW);
+    assert_true(text_equal(op->name, names[1]) && op->token == 200 && op->raise);
+    scene_answer(scene, op, ONLY(STORE_GRANTED));
+    assert_int_equal(outcome.answer.token, 200);
+}
+
+static void only_a_hang_up_frees_a_sessions_locks(void **state)
+{
+    struct scene *scene = *state;
+    hold(scene, WAITING(1));
+    core_session_close(scene->session, false, scene->now);
+    scene_advance_to(scene, 2 * SCENE_TTL);
+    scene_expect_nothing(scene);
+
+    scene->session = core_session_open(scene->core, text_of("second"), scene);
+    hold(scene, WAITING(1));
+    core_session_close(scene->session, true, scene->now);
+    scene_expect(scene, STORE_RELEASE);
+}
+
+#define SCENE(test) cmocka_unit_test_setup_teardown(test, scene_open, scene_close)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENE(validity_counts_from_the_sending),
+        SCENE(a_renewal_comes_after_a_third_of_the_ttl),
+        SCENE(a_holder_is_told_with_a_sixth_left_and_for_good),
+        SCENE(a_grant_that_comes_too_late_is_given_back),
+        SCENE(a_lock_is_handed_over_until_its_range_ends),
+        SCENE(a_turn_ends_with_its_time),
+        SCENE(a_waiter_asks_again_only_on_news),
+        SCENE(busy_needs_a_redis_that_still_answers),
+        SCENE(a_grant_for_a_cancelled_wait_is_released),
+        SCENE(an_owner_reenters_with_no_round_trip),
+        SCENE(several_names_share_a_token_that_redis_knows_first),
+        SCENE(only_a_hang_up_frees_a_sessions_locks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -12,7 +12,9 @@ RUN apt-get update && \
     DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates \
         $(awk '/^[a-z]/ && $1 != "redis-server" { print $1 }' build.txt)
 COPY . ./
-RUN cmake -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF && \
+ARG WERROR=OFF
+RUN cmake -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
+        -DSIDELOCK_WERROR=${WERROR} && \
     cmake --build /build && \
     cmake --install /build --strip && \
     k8s/make-root /roots/sidecar /usr/local/bin/sidelockd /usr/local/bin/sidelock && \

@@ -12,10 +12,14 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        extra = [item for item in items if item.get_closest_marker("all")]
+    extra = [item for item in items if item.get_closest_marker("all")]
+    usual = [item for item in items if not item.get_closest_marker("all")]
+    if config.getoption("--all"):
+        # The long tests go first, so that the workers end together.
+        items[:] = extra + usual
+    else:
         config.hook.pytest_deselected(items=extra)
-        items[:] = [item for item in items if not item.get_closest_marker("all")]
+        items[:] = usual
 
 
 @pytest.fixture

@@ -86,6 +86,16 @@ static void watch_signals(struct sidecar *sidecar)
     ev_signal_start(sidecar->loop, &sidecar->interrupt);
 }
 
+/* A signal that comes while the sidecar is ending must not change its exit status. */
+static void ignore_signals(struct sidecar *sidecar)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    ev_signal_stop(sidecar->loop, &sidecar->terminate);
+    ev_signal_stop(sidecar->loop, &sidecar->interrupt);
+}
+
 static void run(struct sidecar *sidecar, const struct config *config, struct store *store)
 {
     struct store_status redis;
@@ -129,6 +139,7 @@ static int serve(struct ev_loop *loop, const struct config *config)
         run(&sidecar, config, store);
     }
 
+    ignore_signals(&sidecar);
     metrics_free(metrics);
     if (server) {
         rpc_server_free(server);
@@ -157,12 +168,10 @@ int main(int argc, char **argv)
         config_set_redis(&config, dev_redis_url(dev));
     }
     if (dev || !config.dev) {
-        /* Not the default loop, which would reap the keeper of the private Redis. The loop is left
-         * to the exit, so that a late signal still finds its handler. */
-        static struct ev_loop *loop;
-        loop = ev_loop_new(EVFLAG_NOENV | EVBACKEND_EPOLL);
-        MUST(loop);
+        /* Not the default loop, which would reap the keeper of the private Redis. */
+        struct ev_loop *loop = must_allocate(ev_loop_new(EVFLAG_NOENV | EVBACKEND_EPOLL));
         status = serve(loop, &config);
+        ev_loop_destroy(loop);
     }
     dev_redis_stop(dev);
     config_free(&config);

@@ -161,7 +161,8 @@ class Session(Client):
         for event in list(self.events.messages):
             if event.lost.lease_id == lease.lease_id:
                 break
-            until = max(until, event.heartbeat.validity.held_until_boottime_nanos)
+            if event.heartbeat.number > lease.after_heartbeat:
+                until = max(until, event.heartbeat.validity.held_until_boottime_nanos)
         return min(until, lease.limit.held_until_boottime_nanos or until)
 
     def holds(self, lease):

@@ -4,8 +4,20 @@ local batch = require("batch")
 
 local M = {}
 
+local function send(command, channel, message)
+    return tonumber(redis.pcall(command, channel, message)) or 0
+end
+
 local function publish(channel, message)
-    return tonumber(redis.pcall(batch.sharded and "spublish" or "publish", channel, message)) or 0
+    return send(batch.sharded and "spublish" or "publish", channel, message)
+end
+
+-- On a Cluster, Redisson's version and settings decide whether it listens for sharded messages. It
+-- subscribes at the key's primary either way, so with nobody there the broadcast is saved.
+local function publish_both_ways(channel, message)
+    local wanted = batch.sharded and redis.pcall("pubsub", "numsub", channel)[2] ~= 0
+    local plain = wanted and send("publish", channel, message) or 0
+    return math.max(plain, publish(channel, message))
 end
 
 local function tell_sidecars(key, message)
@@ -19,8 +31,8 @@ local function tell_redisson(key, lock_message, read_write_message)
         return false
     end
     local tagged = key:find("{", 1, true) and key or "{" .. key .. "}"
-    local listeners = math.max(publish("redisson_lock__channel:" .. tagged, lock_message),
-        publish("redisson_rwlock:" .. tagged, read_write_message))
+    local listeners = math.max(publish_both_ways("redisson_lock__channel:" .. tagged, lock_message),
+        publish_both_ways("redisson_rwlock:" .. tagged, read_write_message))
     return listeners > 0 and listeners > tell_sidecars(key, "")
 end
 

@@ -4,7 +4,7 @@
 #include "sidecar/store/keys.h"
 
 enum {
-    CHANNELS_MAX = 3
+    CHANNELS_MAX = 5
 };
 
 struct store_listener {
@@ -58,14 +58,14 @@ static void heard_redisson(void *argument, const struct text *message)
 }
 
 static struct redis_subscription *subscribe_redisson(struct store_listener *listener,
-                                                     const char *prefix)
+                                                     const char *prefix, bool sharded)
 {
     char channel[CHANNEL_SIZE_MAX];
     bool tagged = memchr(listener->key, '{', listener->key_size);
     char *end = stpcpy(stpcpy(channel, prefix), tagged ? "" : "{");
     end = stpcpy(mempcpy(end, listener->key, listener->key_size), tagged ? "" : "}");
     return redis_subscribe(listener->server->redis, (struct text){channel, (size_t)(end - channel)},
-                           true, heard_redisson, listener);
+                           sharded, heard_redisson, listener);
 }
 
 static void subscribe(struct store_listener *listener)
@@ -78,9 +78,12 @@ static void subscribe(struct store_listener *listener)
     memcpy(channel + size, key.data, key.size);
     listener->subscriptions[0] = redis_subscribe(
         server->redis, (struct text){channel, size + key.size}, true, heard_sidecar, listener);
-    if (server->config.redisson) {
-        listener->subscriptions[1] = subscribe_redisson(listener, "redisson_lock__channel:");
-        listener->subscriptions[2] = subscribe_redisson(listener, "redisson_rwlock:");
+    /* On a Cluster, Redisson's version and settings decide whether its messages are sharded. */
+    int ways = !server->config.redisson ? 0 : redis_sharded_pubsub(server->redis) ? 2 : 1;
+    struct redis_subscription **next = listener->subscriptions + 1;
+    for (int way = 0; way < ways; way++) {
+        *next++ = subscribe_redisson(listener, "redisson_lock__channel:", way == 1);
+        *next++ = subscribe_redisson(listener, "redisson_rwlock:", way == 1);
     }
 }
 

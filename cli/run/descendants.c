@@ -9,8 +9,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "common/buffer.h"
-
 enum kinship {
     KINSHIP_UNKNOWN,
     KINSHIP_STRANGER,
@@ -40,39 +38,29 @@ static bool proc_is_ours(void)
 }
 
 /* The line is "pid (name) state parent group ...", and the name may hold any character. */
-static bool read_process(const char *entry, struct process *process)
+static void add_process(struct buffer *processes, pid_t pid)
 {
-    *process = (struct process){.pid = (pid_t)strtol(entry, NULL, 10)};
     char path[32];
-    snprintf(path, sizeof path, "/proc/%d/stat", process->pid);
-    int file = process->pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    int file = pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0) {
-        return false;
+        return;
     }
     char line[256] = "";
     char *field = read(file, line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
     close(file);
-    if (!field) {
-        return false;
+    if (field) {
+        struct process process = {.pid = pid};
+        process.parent = (pid_t)strtol(field + strlen(") S"), &field, 10);
+        process.group = (pid_t)strtol(field, NULL, 10);
+        buffer_append(processes, &process, sizeof process);
     }
-    process->parent = (pid_t)strtol(field + strlen(") S"), &field, 10);
-    process->group = (pid_t)strtol(field, NULL, 10);
-    return true;
 }
 
-static void read_processes(struct buffer *processes)
+static struct census census_of(const struct buffer *processes)
 {
-    DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
-    if (!proc) {
-        return;
-    }
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        struct process process;
-        if (read_process(entry->d_name, &process)) {
-            buffer_append(processes, &process, sizeof process);
-        }
-    }
-    closedir(proc);
+    return (struct census){(struct process *)buffer_data(processes),
+                           buffer_size(processes) / sizeof(struct process)};
 }
 
 static int compare_pids(const void *a, const void *b)
@@ -103,24 +91,62 @@ static enum kinship find_kinship(const struct census *census, const struct proce
     return KINSHIP_STRANGER;
 }
 
-void descendants_signal(int signal, pid_t spared_group)
+/* Replaces `found` with the descendants among the candidates, and frees those. */
+static void choose(struct descendants *found, struct buffer *candidates)
 {
-    struct buffer memory = {0};
-    read_processes(&memory);
-    struct census census = {(struct process *)buffer_data(&memory),
-                            buffer_size(&memory) / sizeof(struct process)};
-    if (!census.processes) {
-        return;
+    descendants_free(found);
+    struct census census = census_of(candidates);
+    if (census.count > 0) {
+        qsort(census.processes, census.count, sizeof(struct process), compare_pids);
     }
-    qsort(census.processes, census.count, sizeof(struct process), compare_pids);
     pid_t self = getpid();
     for (size_t i = 0; i < census.count; i++) {
         struct process *process = &census.processes[i];
         process->kinship = find_kinship(&census, process, self);
-        bool spared = spared_group != 0 && process->group == spared_group;
-        if (process->kinship == KINSHIP_DESCENDANT && !spared) {
-            kill(process->pid, signal);
+        if (process->kinship == KINSHIP_DESCENDANT) {
+            buffer_append(&found->processes, process, sizeof *process);
         }
     }
-    buffer_free(&memory);
+    buffer_free(candidates);
+}
+
+void descendants_search(struct descendants *found)
+{
+    DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
+    if (!proc) {
+        return;
+    }
+    struct buffer everyone = {0};
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        add_process(&everyone, (pid_t)strtol(entry->d_name, NULL, 10));
+    }
+    closedir(proc);
+    choose(found, &everyone);
+}
+
+/* Since the search, a number may have passed to a stranger. */
+static void check_again(struct descendants *found)
+{
+    struct census earlier = census_of(&found->processes);
+    struct buffer present = {0};
+    for (size_t i = 0; i < earlier.count; i++) {
+        add_process(&present, earlier.processes[i].pid);
+    }
+    choose(found, &present);
+}
+
+void descendants_signal(struct descendants *found, int signal, pid_t spared_group)
+{
+    check_again(found);
+    struct census census = census_of(&found->processes);
+    for (size_t i = 0; i < census.count; i++) {
+        if (spared_group == 0 || census.processes[i].group != spared_group) {
+            kill(census.processes[i].pid, signal);
+        }
+    }
+}
+
+void descendants_free(struct descendants *found)
+{
+    buffer_free(&found->processes);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "common/buffer.h"
 #include "common/clock.h"
 
 /* One that forks during a search is missed, so search again this often until none is left. */
@@ -14,8 +15,19 @@
  * A fork does not inherit that. False with errno set. */
 bool descendants_adopt(void);
 
-/* Signals those outside `spared_group`, which may be 0. Without a /proc of this PID namespace it
- * finds none. */
-void descendants_signal(int signal, pid_t spared_group);
+/* Those that the last search found. Zero is none. */
+struct descendants {
+    struct buffer processes;
+};
+
+/* Takes as long as the machine has processes. Without a /proc of this PID namespace it finds none.
+ */
+void descendants_search(struct descendants *found);
+
+/* Signals those that are still descendants, and outside `spared_group`, which may be 0. Its time
+ * depends on their number alone. */
+void descendants_signal(struct descendants *found, int signal, pid_t spared_group);
+
+void descendants_free(struct descendants *found);
 
 #endif

@@ -111,10 +111,13 @@ static void kill_orphaned_job(const struct front *front)
     sigset_t child_ended;
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);
+    struct descendants job = {0};
     while (has_children()) {
-        descendants_signal(SIGKILL, 0);
+        descendants_search(&job);
+        descendants_signal(&job, SIGKILL, 0);
         sigtimedwait(&child_ended, NULL, &(struct timespec){0, DESCENDANTS_SEARCH_INTERVAL});
     }
+    descendants_free(&job);
     terminal_take_back(&front->run->terminal, 0);
 }
 

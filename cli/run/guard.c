@@ -78,14 +78,13 @@ static nanos follow_lease(struct guard *guard, nanos now)
 static nanos enforce_stop(struct guard *guard, nanos now)
 {
     if (now >= guard->kill_at) {
-        job_signal_all(&guard->job, SIGKILL);
+        job_kill(&guard->job);
         tripwire_set_deadline(&guard->tripwire, NEVER);
         return now + DESCENDANTS_SEARCH_INTERVAL;
     }
     if (now >= guard->term_at && !guard->sent_term) {
         guard->sent_term = true;
-        job_signal_all(&guard->job, SIGTERM);
-        job_signal_all(&guard->job, SIGCONT);
+        job_terminate(&guard->job);
         if (!guard->lost) {
             notes_say(guard->run->channel, "stopping the processes that the command left behind");
         }

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/run/descendants.h"
 #include "cli/run/notes.h"
 
 static _Noreturn void become_command(const struct run *run, const struct tripwire *tripwire,
@@ -65,13 +64,31 @@ static void signal_group(const struct job *job, int signal)
     }
 }
 
-void job_signal_all(const struct job *job, int signal)
+/* Those that need no search. */
+static void signal_command_and_group(const struct job *job, int signal)
 {
     signal_group(job, signal);
     if (job->command && getpgid(job->command) != job->group) {
         kill(job->command, signal);
     }
-    descendants_signal(signal, job->group);
+}
+
+void job_terminate(struct job *job)
+{
+    signal_command_and_group(job, SIGTERM);
+    signal_command_and_group(job, SIGCONT);
+    descendants_search(&job->descendants);
+    descendants_signal(&job->descendants, SIGTERM, job->group);
+    descendants_signal(&job->descendants, SIGCONT, job->group);
+}
+
+/* On a crowded machine a search can outlast the lease, so those that are known go first. */
+void job_kill(struct job *job)
+{
+    signal_command_and_group(job, SIGKILL);
+    descendants_signal(&job->descendants, SIGKILL, job->group);
+    descendants_search(&job->descendants);
+    descendants_signal(&job->descendants, SIGKILL, job->group);
 }
 
 static void resume(struct job *job)
@@ -159,5 +176,6 @@ void job_cannot_stop(struct job *job, int signal)
 
 void job_finish(struct job *job)
 {
+    descendants_free(&job->descendants);
     take_terminal_back(job);
 }

@@ -2,6 +2,7 @@
 #ifndef SIDELOCK_CLI_RUN_JOB_H
 #define SIDELOCK_CLI_RUN_JOB_H
 
+#include "cli/run/descendants.h"
 #include "cli/run/run.h"
 #include "cli/run/tripwire.h"
 
@@ -10,6 +11,7 @@ struct job {
     pid_t command; /* 0 once it has ended */
     pid_t group;   /* 0 once it is empty, as the number may then be used again */
     int status;    /* the command's, as from wait */
+    struct descendants descendants;
     bool has_terminal;
     bool passed_interrupt; /* INT came through the front */
     bool was_hung_up;
@@ -27,10 +29,11 @@ void job_pass_signal(struct job *job, int signal);
 /* For NOTE_CANNOT_STOP. */
 void job_cannot_stop(struct job *job, int signal);
 
-/* Signals every process of the job, also those that left its group. */
-void job_signal_all(const struct job *job, int signal);
+/* TERM or KILL to every process of the job, also those that left its group. */
+void job_terminate(struct job *job);
+void job_kill(struct job *job);
 
-/* Gives the terminal back. */
+/* Once no process is left. Gives the terminal back. */
 void job_finish(struct job *job);
 
 #endif

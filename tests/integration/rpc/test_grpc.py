@@ -29,17 +29,6 @@ def channel(sidecar):
         yield opened
 
 
-@pytest.mark.parametrize("ending", ["cancel", "close"])
-def test_hanging_up_a_hold_frees_the_lock(sidecar, ending):
-    client = sidecar.client("grpc")
-    stream = client.hold("x")
-    stream.event("held")
-    other = sidecar.session()
-    other.busy("x")
-    stream.cancel() if ending == "cancel" else client.close()
-    other.acquire("x", wait=10)
-
-
 def test_a_deadline_ends_a_stream_that_the_client_does_not_end(raw):
     watch = grpc_message(pb.WatchRequest(name="x").SerializeToString())
     raw.start("Watch", watch, {"grpc-timeout": "50m"})

@@ -92,7 +92,7 @@ def test_singleton_daemon(kitchen, pod, other):
     assert now() - killed_at > 1.9
 
 
-def test_leader_election(kitchen, pod, other, redis):
+def test_leader_election(kitchen, pod, other):
     (recipe,) = RECIPES["Leader election"]
     kitchen.program("lead", DAEMON)
     first = kitchen.start(pod, recipe)
@@ -123,6 +123,7 @@ def test_order_with_fencing(kitchen, pod, other, world):
     assert [worker.wait() for worker in workers] == [0] * 8
     assert shop.execute("SELECT state FROM orders").fetchall() == [(4,), (4,)]
 
+    assert kitchen.start(pod, recipe, ORDER="one").wait() == 2
     shop.execute("UPDATE orders SET fence = ?", [2**53 - 1])  # as if a later holder had written
     assert kitchen.start(pod, recipe, ORDER=1).wait() == 1
     assert shop.execute("SELECT state FROM orders").fetchall() == [(4,), (4,)]

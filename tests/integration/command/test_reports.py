@@ -37,7 +37,7 @@ def test_status_shows_leases_and_waiters(pod, redis):
 
     summary = pod.call("status").stdout
     assert f"Sidecar  {pod.sidecar.identity}, " in summary
-    assert f"Redis    ready (single, {redis.address}" in summary
+    assert f"Redis    ready (single, {redis.url})" in summary
     assert "2 held and 1 waiting, in 2 sessions" in summary
     run, held, waiting = rows(status_table(pod))
     assert (run["NAME"], run["MODE"]) == ("a, b", "permits:3")

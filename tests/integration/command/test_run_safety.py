@@ -31,7 +31,7 @@ class Rival:
 @pytest.fixture
 def short(world, proxy):
     """A pod with a short TTL, behind the proxy."""
-    return Pod(world, world.sidecar(proxy, ttl="2s"))
+    return Pod(world, world.sidecar(proxy, ttl="3s"))
 
 
 @pytest.mark.parametrize("victim", ["front", "guard", "group"])
@@ -139,10 +139,28 @@ def test_a_silent_sidecar_ends_the_job_in_time(world, redis, short, fault):
     assert job.run.wait() == LOST
 
 
-def test_max_hold_ends_the_job(world, redis, pod):
-    job = Job(pod, "--max-hold", "2s", "job")
+@pytest.mark.parametrize("frozen", [[], ["front", "command"]], ids=str)
+def test_max_hold_ends_the_job(world, redis, pod, frozen):
+    job = Job(pod, "--max-hold", "3s", "job")
+    for role in frozen:
+        getattr(job, role).freeze()
     assert Rival(world, redis).finds_alive(job) == []
+    job.front.signal(signal.SIGCONT)
     assert job.run.wait() == LOST
+
+
+def test_a_job_that_gets_term_together_with_its_sidecar_finishes_under_the_lock(short, redis):
+    script = "trap 'echo cleaning; read word; exit 0' TERM; echo started; sleep 100 & wait"
+    run = short.start("run", "job", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    run.wait_for_log("started")
+    short.sidecar.signal(signal.SIGTERM)
+    run.signal(signal.SIGTERM)
+    run.wait_for_log("cleaning")
+    stays_true(lambda: redis.lock_keys() == ["sidelock:job"], 3.2)
+    run.popen.stdin.close()
+    assert run.wait() == 0
+    assert redis.lock_keys() == []
+    assert short.sidecar.wait() == 0
 
 
 def test_a_loss_sends_term_first_and_frees_the_lock_once_the_job_has_stopped(pod, other, redis):
@@ -182,6 +200,11 @@ def test_a_job_outlives_its_ttl_a_frozen_front_and_a_sidecar_s_restart(world, re
     pod.sidecar.restart()
     stays_true(lambda: job.alive == EVERYONE, 3.5)
     assert pod.sidecar.inspect("job").holders[0].token == token
+    job.front.signal(signal.SIGCONT)
+    for member in (job.runaway, job.grandchild):
+        member.signal(signal.SIGKILL)
+    assert job.run.wait() == 0
+    assert redis.lock_keys() == []
 
 
 def test_a_job_that_keeps_forking_into_new_sessions_is_ended(world, pod):

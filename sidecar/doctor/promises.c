@@ -1,0 +1,65 @@
+#include "sidecar/doctor/promises.h"
+
+#include <stdio.h>
+
+/* Two holders at once, of which the first has not been told. */
+#define UNSAFE                                                                                     \
+    (1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_EVICTION |            \
+     1U << WEAKNESS_HIDDEN_POLICY | 1U << WEAKNESS_NO_PROOF)
+
+static const struct {
+    const char *subject;
+    unsigned weakened_by;
+} promises[PROMISE_COUNT] = {
+    {"promise: one holder", UNSAFE},
+    {"promise: the holder hears first", UNSAFE},
+    {"promise: tokens rise",
+     1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_NO_PROOF},
+    {"promise: only the owner releases", 0},
+    {"promise: no orphans", 0},
+    {"promise: no starvation",
+     1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_MESSAGES | 1U << WEAKNESS_NO_QUEUE},
+    {"promise: calls end on time", 0},
+    {"promise: nothing left, nothing touched", 0},
+};
+
+static const struct {
+    const char *detail, *remedy;
+} weaknesses_told[WEAKNESS_COUNT] = {
+    [WEAKNESS_UNEXAMINED] = {"unknown while Redis cannot be examined",
+                             "run this again when Redis answers"},
+    [WEAKNESS_NO_SETTLING] = {"not across a restart or failover of Redis",
+                              "leave out --settle 0 and --dev"},
+    [WEAKNESS_EVICTION] = {"not when Redis is full", "set maxmemory-policy to noeviction"},
+    [WEAKNESS_HIDDEN_POLICY] = {"only if Redis never evicts",
+                                "make sure that maxmemory-policy is noeviction"},
+    [WEAKNESS_NO_PROOF] = {"only if a failover stops the old primary",
+                           "allow WAIT, or make sure that the provider stops it"},
+    [WEAKNESS_NO_MESSAGES] = {"not between pods, whose waiters hear of no release",
+                              "allow the missing commands and channels"},
+    [WEAKNESS_NO_QUEUE] = {"not between pods, as Redlock keeps no queue",
+                           "if order matters, use one Redis, Sentinel or a Cluster"},
+};
+
+static void append(char list[REDIS_MESSAGE_SIZE], const char *item)
+{
+    size_t used = strlen(list);
+    snprintf(list + used, REDIS_MESSAGE_SIZE - used, "%s%s", used ? "; " : "", item);
+}
+
+void promises_report(unsigned weaknesses, finding_fn *found, void *argument)
+{
+    for (size_t i = 0; i < PROMISE_COUNT; i++) {
+        unsigned against = weaknesses & promises[i].weakened_by;
+        char detail[REDIS_MESSAGE_SIZE] = "";
+        char remedy[REDIS_MESSAGE_SIZE] = "";
+        for (unsigned weakness = 0; weakness < WEAKNESS_COUNT; weakness++) {
+            if (against & 1U << weakness) {
+                append(detail, weaknesses_told[weakness].detail);
+                append(remedy, weaknesses_told[weakness].remedy);
+            }
+        }
+        found(argument, &(struct finding){against ? SEVERITY_WARNING : SEVERITY_OK,
+                                          promises[i].subject, against ? detail : "holds", remedy});
+    }
+}

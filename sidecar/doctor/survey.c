@@ -1,0 +1,260 @@
+#include "sidecar/doctor/survey.h"
+
+#include "sidecar/doctor/permissions.h"
+#include "sidecar/process/must.h"
+#include "sidecar/redis/reply.h"
+#include "sidecar/store/answer.h"
+#include "sidecar/store/keys.h"
+
+extern const char probe_script[];
+
+enum {
+    WORDS_MAX = 12,
+    PROBE_NAME_SIZE = OWN_KEY_SIZE_MAX + 64,
+};
+
+struct probe;
+typedef void probe_read_fn(const struct probe *probe, const redisReply *reply);
+
+struct probe {
+    struct patient *patient;
+    const char *command; /* as permissions_denied_by names it */
+    probe_read_fn *read; /* optional, for a reply that is no denial */
+    bool aside;
+};
+
+static const char *keep(const struct patient *patient, struct text text)
+{
+    char *copy = must_allocate(arena_allocate(patient->survey->arena, text.size + 1));
+    *(char *)mempcpy(copy, text.data, text.size) = '\0';
+    return copy;
+}
+
+static void expect_answer(struct patient *patient)
+{
+    patient->pending++;
+    patient->survey->pending++;
+}
+
+static void survey_put(struct survey *survey)
+{
+    if (--survey->pending == 0) {
+        survey->finished(survey->argument);
+    }
+}
+
+static void count_answer(struct patient *patient)
+{
+    patient->pending--;
+    survey_put(patient->survey);
+}
+
+static bool note_denial(struct patient *patient, const char *command, const char *error)
+{
+    uint32_t denied = error ? permissions_denied_by(command, error) : 0;
+    patient->denied |= denied;
+    return denied != 0;
+}
+
+static void answered(void *argument, const redisReply *reply)
+{
+    const struct probe *probe = argument;
+    struct patient *patient = probe->patient;
+    if (!reply) {
+        patient->unreached = "a connection failed during the examination";
+    } else if (!note_denial(patient, probe->command, reply_error(reply)) && probe->read) {
+        probe->read(probe, reply);
+    }
+    count_answer(patient);
+}
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void ask(struct probe wanted, const char *const *strings)
+{
+    struct patient *patient = wanted.patient;
+    struct probe *probe = must_allocate(arena_allocate(patient->survey->arena, sizeof *probe));
+    *probe = wanted;
+    struct text words[WORDS_MAX];
+    size_t count = 0;
+    for (; strings[count]; count++) {
+        words[count] = text_of(strings[count]);
+    }
+    expect_answer(patient);
+    (probe->aside ? redis_send_aside : redis_send)(patient->node, count, words, answered, probe);
+}
+
+static void try_command(struct patient *patient, const char *const *words)
+{
+    ask((struct probe){patient, .command = words[0]}, words);
+}
+
+/* A reserved name, for a key or a channel, that hashes to a slot of this primary. */
+static char *reserved_name(const struct patient *patient, const char *ending,
+                           char out[PROBE_NAME_SIZE])
+{
+    int slot = redis_node_first_slot(patient->node);
+    struct text start =
+        keys_state(patient->survey->config, patient->redis, (uint16_t)(slot < 0 ? 0 : slot), out);
+    stpcpy(out + start.size, ending);
+    return out;
+}
+
+/* --- INFO --- */
+
+static void read_info(const struct probe *probe, const redisReply *reply)
+{
+    struct patient *patient = probe->patient;
+    info_read(&patient->info, reply_text(reply));
+    for (struct text rest = reply_text(reply); rest.size > 0;) {
+        struct text line = reply_split(&rest, '\n');
+        struct text name = reply_split(&line, ':');
+        bool valkey = text_equal(name, text_of("valkey_version"));
+        if (valkey || (text_equal(name, text_of("redis_version")) && !patient->version)) {
+            patient->product = valkey ? "Valkey" : "Redis";
+            patient->version = keep(patient, reply_split(&line, '\r'));
+        }
+    }
+}
+
+/* --- Scripts --- */
+
+static void note_write_error(struct patient *patient, const char *error)
+{
+    /* The probe's slot is moving or lives elsewhere, which says nothing against the server. */
+    bool redirected = text_starts_with(text_of(error), text_of("MOVED ")) ||
+                      text_starts_with(text_of(error), text_of("ASK "));
+    if (!redirected && !patient->write_error) {
+        char explained[REDIS_MESSAGE_SIZE];
+        patient->write_error = keep(patient, text_of(answer_explain_error(error, explained)));
+    }
+}
+
+static void read_script(const struct probe *probe, const redisReply *reply)
+{
+    if (reply_error(reply)) {
+        note_write_error(probe->patient, reply_error(reply));
+    }
+    for (size_t i = 0; i + 1 < reply_count(reply); i += 2) {
+        const char *error = reply_text(reply_at(reply, i + 1)).data;
+        if (!note_denial(probe->patient, reply_text(reply_at(reply, i)).data, error)) {
+            note_write_error(probe->patient, error);
+        }
+    }
+}
+
+static void try_scripts(struct patient *patient)
+{
+    char name[PROBE_NAME_SIZE];
+    char tagged[2][PROBE_NAME_SIZE + 32];
+    const char *publish = redis_sharded_pubsub(patient->redis) ? "spublish" : "publish";
+    const char *words[WORDS_MAX + 1] = {
+        "eval",    probe_script, "1",     reserved_name(patient, "doctor", name),
+        "publish", name,         publish, name};
+    static const char *const redissons[] = {"redisson_lock__channel:", "redisson_rwlock:"};
+    for (size_t i = 0; i < 2 && patient->survey->config->redisson; i++) {
+        stpcpy(stpcpy(tagged[i], redissons[i]), name);
+        words[8 + 2 * i] = publish;
+        words[9 + 2 * i] = tagged[i];
+    }
+    ask((struct probe){patient, "eval", .read = read_script}, words);
+    try_command(patient, WORDS("evalsha", "0000000000000000000000000000000000000000", "0"));
+}
+
+/* --- Subscriptions ---
+ *
+ * They are tried on the second connection, and only once Redis has allowed the command that ends
+ * them. Nobody publishes on the channel, so each command has exactly one reply. */
+
+static void try_subscribing(const struct probe *leaving, const redisReply *reply)
+{
+    if (reply_error(reply)) {
+        return;
+    }
+    struct patient *patient = leaving->patient;
+    char channel[PROBE_NAME_SIZE];
+    reserved_name(patient, "silence", channel);
+    const char *join = strcmp(leaving->command, "unsubscribe") == 0 ? "subscribe" : "ssubscribe";
+    ask((struct probe){patient, join, .aside = true}, WORDS(join, channel));
+    ask((struct probe){patient, leaving->command, .aside = true}, WORDS(leaving->command, channel));
+}
+
+static void try_unsubscribing(struct patient *patient, const char *command)
+{
+    char channel[PROBE_NAME_SIZE];
+    ask((struct probe){patient, command, try_subscribing, .aside = true},
+        WORDS(command, reserved_name(patient, "silence", channel)));
+}
+
+/* --- The examination --- */
+
+static void read_confirmation(void *argument, const struct redis_confirmation *confirmation)
+{
+    struct patient *patient = argument;
+    if (!confirmation->confirmed) {
+        patient->unconfirmed = keep(patient, text_of(confirmation->why_not));
+    }
+    count_answer(patient);
+}
+
+static void examine(const struct probe *ping, const redisReply *reply)
+{
+    (void)reply;
+    struct patient *patient = ping->patient;
+    patient->round_trip = clock_now() - patient->asked_at;
+    static const char *const sections[] = {"server", "replication", "memory"};
+    for (size_t i = 0; i < sizeof sections / sizeof *sections; i++) {
+        ask((struct probe){patient, "info", .read = read_info}, WORDS("info", sections[i]));
+    }
+    try_scripts(patient);
+    if (redis_topology(patient->redis) == REDIS_CLUSTER) {
+        try_command(patient, WORDS("asking"));
+        ask((struct probe){patient, .command = "cluster|nodes"}, WORDS("cluster", "nodes"));
+    }
+    try_command(patient, WORDS("scan", "0", "count", "1"));
+    try_command(patient, WORDS("wait", "0", "1"));
+    try_unsubscribing(patient, "unsubscribe");
+    if (redis_sharded_pubsub(patient->redis)) {
+        try_unsubscribing(patient, "sunsubscribe");
+    }
+    if (redis_node_first_slot(patient->node) >= 0) {
+        expect_answer(patient);
+        redis_confirm_primary(patient->node, read_confirmation, patient);
+    }
+}
+
+static void admit(struct survey *survey, struct redis *redis, struct redis_node *node)
+{
+    struct patient *patient = &survey->patients[survey->count++];
+    *patient = (struct patient){survey, redis, node, .asked_at = clock_now()};
+    patient->address = keep(patient, text_of(redis_node_address(node)));
+    if (redis_node_state(node) == REDIS_NODE_READY) {
+        ask((struct probe){patient, "ping", .read = examine}, WORDS("ping"));
+    } else {
+        patient->unreached = keep(patient, text_of(redis_node_error(node)));
+    }
+}
+
+void survey_begin(struct survey *survey, struct store *store, const struct store_config *config,
+                  struct arena *arena, void (*finished)(void *argument), void *argument)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < store_redis_count(store); i++) {
+        count += redis_node_count(store_redis_at(store, i));
+    }
+    *survey = (struct survey){
+        .config = config,
+        .arena = arena,
+        .patients = must_allocate(arena_allocate(arena, count * sizeof *survey->patients)),
+        .pending = 1,
+        .finished = finished,
+        .argument = argument,
+    };
+    for (size_t i = 0; i < store_redis_count(store); i++) {
+        struct redis *redis = store_redis_at(store, i);
+        for (size_t j = 0; j < redis_node_count(redis); j++) {
+            admit(survey, redis, redis_node_at(redis, j));
+        }
+    }
+    survey_put(survey);
+}

@@ -10,6 +10,7 @@ endfunction()
 
 add_subdirectory(unit)
 add_subdirectory(simulation)
+add_subdirectory(torture)
 add_subdirectory(integration)
 add_subdirectory(fuzz)
 add_subdirectory(bench)

@@ -1,0 +1,85 @@
+"""What befalls one pod. Each fault takes (fleet, pod, random), and is over when it returns."""
+
+import time
+
+from torture.fleet import TTL, must_be_running
+from torture.network import across
+
+
+def linger(random):
+    """Half of the faults are ridden out, and half last until leases end."""
+    time.sleep(random.choice([random.uniform(0, TTL / 3), random.uniform(TTL * 0.7, TTL * 1.4)]))
+
+
+def kill_application(fleet, pod, random):
+    worker = pod.workers.pop(random.randrange(len(pod.workers)))
+    fleet.note("kill", worker.label)
+    must_be_running(worker).kill()
+    pod.workers.append(fleet.start_worker(pod))
+
+
+def pause_application(fleet, pod, random):
+    worker = random.choice(pod.workers)
+    fleet.note("pause", worker.label)
+    must_be_running(worker).pause()
+    linger(random)
+    worker.resume()
+    fleet.note("resume", worker.label)
+
+
+def kill_sidecar(_fleet, pod, random):
+    must_be_running(pod.sidecar).kill()
+    if random.random() < 0.5:
+        linger(random)
+    pod.sidecar.start(wait=None)
+
+
+def pause_sidecar(_fleet, pod, random):
+    must_be_running(pod.sidecar).pause()
+    linger(random)
+    pod.sidecar.resume()
+
+
+def cut_links(fleet, pod, _random):
+    fleet.network.cut(across({pod.sidecar}))
+
+
+def refuse_links(fleet, pod, random):
+    with fleet.network.under(across({pod.sidecar}), refuse=True):
+        linger(random)
+
+
+def deliver_requests_late(fleet, pod, random):
+    """They reach Redis even if the sidecar has given up their connection by then."""
+    with fleet.network.black_hole(across({pod.sidecar})):
+        linger(random)
+
+
+def deliver_replies_late(fleet, pod, random):
+    with fleet.network.under(across({pod.sidecar}), hold_replies=True):
+        linger(random)
+
+
+def lose_replies(fleet, pod, random):
+    with fleet.network.under(across({pod.sidecar}), hold_replies=True):
+        time.sleep(random.uniform(0.05, TTL / 3))
+        fleet.network.cut(across({pod.sidecar}))
+
+
+def slow_links(fleet, pod, random):
+    with fleet.network.under(across({pod.sidecar}), delay=random.uniform(0.005, TTL / 8)):
+        linger(random)
+
+
+POD_FAULTS = (
+    kill_application,
+    pause_application,
+    kill_sidecar,
+    pause_sidecar,
+    cut_links,
+    refuse_links,
+    deliver_requests_late,
+    deliver_replies_late,
+    lose_replies,
+    slow_links,
+)

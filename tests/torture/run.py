@@ -1,0 +1,57 @@
+#!/usr/bin/python3
+"""Tortures real sidecars, C clients and Redis on loopback, and checks the history.
+
+The topologies run side by side. It uses the programs in $SIDELOCK_BUILD.
+The seed fixes the order of the faults, not their timing.
+"""
+
+import argparse
+import concurrent.futures
+import contextlib
+import io
+import shutil
+import sys
+import traceback
+from pathlib import Path
+
+sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from support.world import World
+from torture.fleet import TOPOLOGIES, Fleet
+from torture.ordeal import torture
+
+
+def run(topology, options):
+    """Returns whether the promises held, and a report."""
+    try:
+        # A World prints the end of every log, which suits only pytest.
+        with contextlib.redirect_stdout(io.StringIO()), World() as world:
+            if options.keep:
+                copy = {"ignore": shutil.ignore_patterns("*.sock"), "dirs_exist_ok": True}
+                world.callback(shutil.copytree, world.folder, options.keep / topology, **copy)
+            figures = torture(Fleet(world, topology, options.seed), options.seed, options.minutes * 60)
+    except Exception:
+        return False, traceback.format_exc()
+    return True, "".join(f"{name:24}{value}\n" for name, value in figures.items())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--topology", choices=TOPOLOGIES, nargs="+", default=list(TOPOLOGIES))
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--minutes", type=float, default=1)
+    parser.add_argument("--keep", type=Path, help="a folder for the histories and the logs")
+    options = parser.parse_args()
+
+    failed = False
+    with concurrent.futures.ProcessPoolExecutor(len(options.topology)) as processes:
+        runs = {processes.submit(run, each, options): each for each in options.topology}
+        for done in concurrent.futures.as_completed(runs):
+            held, report = done.result()
+            failed |= not held
+            print(f"{runs[done]}: {'no violation' if held else 'FAILED'}\n{report}", flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,17 @@
+"""A short torture run on each topology. Each kind of fault strikes at least once."""
+
+import pytest
+
+from torture.fleet import TOPOLOGIES, Fleet
+from torture.ordeal import torture
+
+pytestmark = pytest.mark.all
+
+SEED = 1
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("topology", TOPOLOGIES)
+def test_the_promises_hold_under_faults(world, topology):
+    fleet = Fleet(world, topology, SEED)
+    print(torture(fleet, SEED, duration=60 if topology == "single" else 30))

@@ -2,6 +2,8 @@
 
 #include "client/handle.h"
 
+#define SESSION_ENDED "the sidecar ended the session; it may be stopping"
+
 /* The sidecar has said that it granted nothing, so there is nothing to release. */
 static void refuse_acquire(sidelock *sl, struct call *call, struct outcome outcome)
 {
@@ -14,7 +16,7 @@ static bool hear_acquire(sidelock *sl, struct call *call, const struct frame *fr
     int32_t code = frame->response.code;
     if (code == RPC_CANCELLED || code == RPC_NOT_FOUND) {
         /* A cancel from here leaves no call behind, so the session is ending. */
-        calls_wait_on(sl, call, SIDECAR_GONE, now);
+        calls_wait_on(sl, call, SESSION_ENDED, now);
         return true;
     }
     if (code != RPC_OK) {
@@ -57,8 +59,8 @@ static bool hear_resume(sidelock *sl, struct call *call, const struct frame *fra
     if (!response || response->outcome_case != SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_LEASE) {
         return false;
     }
-    if (lease->state == LEASE_HELD) {
-        lease_accept(sl, lease, response->lease, now);
+    if (lease->state == LEASE_HELD && lease_accept(sl, lease, response->lease, now)) {
+        calls_catch_up(sl, lease);
     }
     return true;
 }
@@ -83,7 +85,7 @@ static bool hear_release(sidelock *sl, struct call *call, const struct frame *fr
     return true;
 }
 
-static void hear_downgrade(sidelock *sl, struct call *call, const struct frame *frame)
+static void hear_downgrade(sidelock *sl, struct call *call, const struct frame *frame, nanos now)
 {
     struct outcome outcome = {0};
     if (frame->response.code != RPC_OK) {
@@ -91,7 +93,10 @@ static void hear_downgrade(sidelock *sl, struct call *call, const struct frame *
     }
     struct lease *lease = leases_find(sl, call->lease.id);
     if (lease && outcome.result == SIDELOCK_INVALID) {
-        lease->terms->shared = call->was_shared;
+        lease->downgraded = false;
+    } else if (lease && outcome.result == SIDELOCK_NOT_HELD) {
+        /* Heartbeats must not extend a lease that the sidecar does not have. */
+        lease_lose(sl, lease, SIDELOCK_LOSS_GONE, frame->response.message, now, now);
     }
     call_complete(sl, call, outcome);
 }
@@ -103,6 +108,11 @@ static bool hear_answer(sidelock *sl, const struct frame *frame, nanos now)
         return true;
     }
     struct call *call = CONTAINER_OF(entry, struct call, stream);
+    bool is_about_lease = call->kind == CALL_RELEASE || call->kind == CALL_DOWNGRADE;
+    if (is_about_lease && frame->response.code == RPC_NOT_FOUND) {
+        calls_give_up(sl, call, SESSION_ENDED);
+        return true;
+    }
     switch (call->kind) {
     case CALL_ACQUIRE:
         return hear_acquire(sl, call, frame, now);
@@ -111,7 +121,7 @@ static bool hear_answer(sidelock *sl, const struct frame *frame, nanos now)
     case CALL_RELEASE:
         return hear_release(sl, call, frame);
     case CALL_DOWNGRADE:
-        hear_downgrade(sl, call, frame);
+        hear_downgrade(sl, call, frame, now);
     }
     return true;
 }

@@ -2,10 +2,6 @@
 
 #include "client/handle.h"
 
-enum {
-    RESUMES_IN_FLIGHT_MAX = 1024
-};
-
 /* Keeps a sidecar whose every answer is of no use from being asked in a tight loop. */
 #define REST (50 * MILLISECOND)
 
@@ -120,6 +116,13 @@ static bool send_call(sidelock *sl, struct call *call, const char *method,
     return true;
 }
 
+/* A re-entry may have been granted before the sidecar heard of the downgrade. Readers must then
+ * stay out. */
+static bool may_admit_readers(const sidelock *sl, const struct lease *lease)
+{
+    return lease->downgraded && !lease_has_exclusive_twin(sl, lease);
+}
+
 static bool send_acquire(sidelock *sl, struct call *call)
 {
     struct lease *lease = call->acquiring;
@@ -134,6 +137,9 @@ static bool send_acquire(sidelock *sl, struct call *call)
         message.resume.receipt = lease->receipt;
         message.resume.held_until_boottime_nanos = lease->validity.held_until;
         message.request.resume = &message.resume;
+        if (may_admit_readers(sl, lease)) {
+            message.request.mode = SIDELOCK__V1__MODE__MODE_SHARED;
+        }
     }
     if (!send_call(sl, call, "Acquire", &message.request.base)) {
         return false;
@@ -209,9 +215,25 @@ static Sidelock__V1__ReleaseRequest release_request(const sidelock *sl, const st
     return request;
 }
 
+/* A restarted sidecar frees a lock with the last lease that it knows of. So the lease's re-entries
+ * cannot wait for their turn to be resumed. */
+static void resume_twins(sidelock *sl, const struct lease *lease)
+{
+    if (sl->leases.reentries == 0 || lease->state == LEASE_WAITING) {
+        return;
+    }
+    LIST_EACH (link, &sl->leases.to_resume) {
+        struct lease *other = CONTAINER_OF(link, struct lease, link);
+        if (terms_overlap(lease->terms, other->terms)) {
+            resume(sl, other);
+        }
+    }
+}
+
 void calls_release_quietly(sidelock *sl, struct lease *lease)
 {
     if (session_knows(sl, lease)) {
+        resume_twins(sl, lease);
         Sidelock__V1__ReleaseRequest request = release_request(sl, lease);
         if (!link_write(sl, unused_stream(sl), "Release", &request.base)) {
             link_give_up_soon(sl);
@@ -227,13 +249,22 @@ static const char *obstacle(const sidelock *sl)
                                    : "the lease was not yet resumed after the sidecar's restart";
 }
 
-static struct outcome unanswered(const struct call *call, const char *cause)
+void calls_give_up(sidelock *sl, struct call *call, const char *cause)
 {
-    return outcome_of(SIDELOCK_UNAVAILABLE, "%s: %s",
-                      call->kind == CALL_RELEASE
-                          ? "the lease is over, but the lock may stay closed for a TTL"
-                          : "the lease is shared, but other holders may not be admitted yet",
-                      cause);
+    const char *effect = call->kind == CALL_RELEASE
+                             ? "the lease is over, but the lock may stay closed for a TTL"
+                             : "the lease is shared, but other holders may not be admitted yet";
+    call_complete(sl, call, outcome_of(SIDELOCK_UNAVAILABLE, "%s: %s", effect, cause));
+}
+
+static bool send_release(sidelock *sl, struct call *call, const struct lease *lease)
+{
+    if (sl->link.state != LINK_OPEN || !session_knows(sl, lease)) {
+        return false;
+    }
+    resume_twins(sl, lease);
+    Sidelock__V1__ReleaseRequest request = release_request(sl, lease);
+    return send_call(sl, call, "Release", &request.base);
 }
 
 void calls_release(sidelock *sl, struct call *call, struct lease *lease, nanos now)
@@ -243,27 +274,40 @@ void calls_release(sidelock *sl, struct call *call, struct lease *lease, nanos n
     if (lease->state != LEASE_HELD) {
         call->outcome = lease_loss_outcome(lease);
     }
-    Sidelock__V1__ReleaseRequest request = release_request(sl, lease);
-    if (sl->link.state != LINK_OPEN || !session_knows(sl, lease) ||
-        !send_call(sl, call, "Release", &request.base)) {
+    if (!send_release(sl, call, lease)) {
         calls_release_quietly(sl, lease);
-        call_complete(sl, call, unanswered(call, obstacle(sl)));
+        calls_give_up(sl, call, obstacle(sl));
     }
     lease_free(sl, lease);
+}
+
+static Sidelock__V1__DowngradeRequest downgrade_request(const sidelock *sl,
+                                                        const struct lease *lease)
+{
+    Sidelock__V1__DowngradeRequest request = SIDELOCK__V1__DOWNGRADE_REQUEST__INIT;
+    request.session_id = sl->link.session_id;
+    request.lease_id = lease->wire_id;
+    return request;
 }
 
 void calls_downgrade(sidelock *sl, struct call *call, struct lease *lease, nanos now)
 {
     call->lease = (sidelock_lease){lease->entry.id, lease->token};
     call->give_up_at = now + ANSWER_PATIENCE;
-    call->was_shared = lease->terms->shared;
-    lease->terms->shared = true;
-    Sidelock__V1__DowngradeRequest request = SIDELOCK__V1__DOWNGRADE_REQUEST__INIT;
-    request.session_id = sl->link.session_id;
-    request.lease_id = lease->wire_id;
+    lease->downgraded = true;
+    Sidelock__V1__DowngradeRequest request = downgrade_request(sl, lease);
     if (sl->link.state != LINK_OPEN || !lease->confirmed ||
         !send_call(sl, call, "Downgrade", &request.base)) {
-        call_complete(sl, call, unanswered(call, obstacle(sl)));
+        calls_give_up(sl, call, obstacle(sl));
+    }
+}
+
+/* Without memory the lease stays exclusive in Redis, which is safe. */
+void calls_catch_up(sidelock *sl, struct lease *lease)
+{
+    if (may_admit_readers(sl, lease)) {
+        Sidelock__V1__DowngradeRequest request = downgrade_request(sl, lease);
+        link_write(sl, unused_stream(sl), "Downgrade", &request.base);
     }
 }
 
@@ -313,7 +357,7 @@ void calls_recall(sidelock *sl)
     LIST_EACH (link, &calls) {
         struct call *call = CONTAINER_OF(link, struct call, link);
         if (call->kind != CALL_ACQUIRE) {
-            call_complete(sl, call, unanswered(call, sl->link.fault.message));
+            calls_give_up(sl, call, sl->link.fault.message);
             continue;
         }
         if (call->state == CALL_SENT) {
@@ -332,7 +376,7 @@ bool calls_expire_one(sidelock *sl, nanos now)
     struct call *call = CONTAINER_OF(timer, struct call, timer);
     bool down = link_is_down(&sl->link);
     if (call->kind != CALL_ACQUIRE) {
-        call_complete(sl, call, unanswered(call, SIDECAR_SILENT));
+        calls_give_up(sl, call, SIDECAR_SILENT);
     } else if (now >= (down ? call->wait_ends_at : call->give_up_at)) {
         const char *cause = down ? sl->link.fault.message : SIDECAR_SILENT;
         calls_end_wait(sl, call, outcome_of(SIDELOCK_UNAVAILABLE, "%s", cause));

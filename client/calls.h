@@ -6,6 +6,10 @@
 #include "client/transport.h"
 #include "client/waiters.h"
 
+enum {
+    RESUMES_IN_FLIGHT_MAX = 1024
+};
+
 enum call_kind {
     CALL_ACQUIRE,
     CALL_RESUME,
@@ -30,7 +34,6 @@ struct call {
     struct timer timer;
     struct lease *acquiring; /* for an acquire or a resume */
     nanos wait_ends_at, give_up_at;
-    bool was_shared; /* for a downgrade */
 
     sidelock_lease lease;
     struct outcome outcome;
@@ -60,6 +63,12 @@ void calls_downgrade(sidelock *sl, struct call *call, struct lease *lease, nanos
 
 /* Sends a Release, if the session knows the lease, and ignores the answer. */
 void calls_release_quietly(sidelock *sl, struct lease *lease);
+
+/* After a resume: sends the Downgrade that the application asked for while it was unanswered. */
+void calls_catch_up(sidelock *sl, struct lease *lease);
+
+/* Ends a release or a downgrade that will get no answer. */
+void calls_give_up(sidelock *sl, struct call *call, const char *cause);
 
 /* Frees a call that nobody awaits. */
 void call_discard(sidelock *sl, struct call *call);

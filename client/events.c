@@ -125,8 +125,26 @@ static sidelock_event deliver_loss(sidelock *sl, struct lease *lease)
                             .stop_within_ms = milliseconds_until(ends_at, clock_now())};
 }
 
+/* A loop that comes late to a grant must not begin its work under a lease that is lost already. */
+static void withhold_lost_grant(sidelock *sl, struct call *call)
+{
+    struct lease *lease = leases_look_up(sl, &call->lease, clock_now());
+    if (lease && lease->state == LEASE_HELD) {
+        return;
+    }
+    call->outcome = outcome_of(SIDELOCK_UNAVAILABLE, "the lock was granted, but lost before its "
+                                                     "event was read; ask for it again");
+    if (lease) {
+        calls_release_quietly(sl, lease);
+        lease_free(sl, lease);
+    }
+}
+
 static sidelock_event deliver_completion(sidelock *sl, struct call *call)
 {
+    if (call->kind == CALL_ACQUIRE && call->outcome.result == SIDELOCK_OK) {
+        withhold_lost_grant(sl, call);
+    }
     sidelock_event event = {.type = call->event.type,
                             .result = outcome_publish(call->outcome),
                             .context = call->context};

@@ -22,4 +22,10 @@ bool id_map_add(struct id_map *map, struct id_entry *entry);
 void id_map_remove(struct id_map *map, struct id_entry *entry);
 struct id_entry *id_map_find(const struct id_map *map, uint64_t id);
 
+/* NULL after the last. */
+static inline struct id_entry *id_map_next(const struct id_entry *entry)
+{
+    return entry->hh.next;
+}
+
 #endif

@@ -37,10 +37,12 @@ static bool is_in_use(enum lease_state state)
 static void set_state(struct leases *leases, struct lease *lease, enum lease_state state, nanos due)
 {
     leases->in_use -= is_in_use(lease->state);
+    leases->reentries -= is_in_use(lease->state) && lease->reentry;
     leases->spent_count -= lease->state == LEASE_SPENT;
     list_remove(&lease->link);
     lease->state = state;
     leases->in_use += is_in_use(state);
+    leases->reentries += is_in_use(state) && lease->reentry;
     leases->spent_count += state == LEASE_SPENT;
     if (state == LEASE_HELD || state == LEASE_SPENT) {
         list_append(state == LEASE_HELD ? &leases->held : &leases->spent, &lease->link);
@@ -101,6 +103,21 @@ void lease_renumber(struct lease *lease)
     lease->session = 0;
 }
 
+bool lease_has_exclusive_twin(const sidelock *sl, const struct lease *lease)
+{
+    if (sl->leases.reentries == 0) {
+        return false;
+    }
+    for (struct id_entry *entry = sl->leases.by_id.first; entry; entry = id_map_next(entry)) {
+        const struct lease *other = lease_of(entry);
+        if (other != lease && is_in_use(other->state) && !other->terms->shared &&
+            !other->downgraded && terms_overlap(lease->terms, other->terms)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct validity lease_validity(const sidelock *sl, struct lease *lease)
 {
     if (lease->state == LEASE_HELD && lease->confirmed) {
@@ -130,6 +147,7 @@ bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *
     lease->heartbeats_at_grant = sl->leases.heartbeats.received;
     if (lease->state == LEASE_WAITING) {
         lease->token = grant->token;
+        lease->reentry = grant->hold_count > 1;
         set_state(&sl->leases, lease, LEASE_HELD, held_until);
     } else {
         timers_set(&sl->leases.timers, &lease->timer, held_until);

@@ -35,7 +35,9 @@ struct lease {
     struct call *call; /* its Acquire, while that is unanswered */
     uint64_t session;  /* the number of the session that it was sent to, or 0 */
 
-    bool confirmed; /* by the present session, whose heartbeats therefore extend it */
+    bool confirmed;  /* by the present session, whose heartbeats therefore extend it */
+    bool reentry;    /* its owner held one of its names already */
+    bool downgraded; /* as far as the application knows; the sidecar may not have heard */
     uint64_t heartbeats_at_grant;
     uint64_t token;
     ProtobufCBinaryData receipt;
@@ -53,7 +55,8 @@ struct leases {
     struct list held, to_resume; /* in the order of their grants, so outer leases come first */
     struct list spent;
     size_t spent_count;
-    size_t in_use; /* HELD or LOST: the application may be at work under them */
+    size_t in_use;    /* HELD or LOST: the application may be at work under them */
+    size_t reentries; /* among those; with none, no lease needs comparing with the others */
 };
 
 void leases_init(struct leases *leases);
@@ -75,6 +78,9 @@ void lease_renumber(struct lease *lease);
 /* Takes a grant, or the confirmation of a resume. False if it has lapsed already, or without
  * memory; the lease is then unchanged. */
 bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant, nanos now);
+
+/* Whether the application may be at work under another, exclusive lease on one of its names. */
+bool lease_has_exclusive_twin(const sidelock *sl, const struct lease *lease);
 
 struct validity lease_validity(const sidelock *sl, struct lease *lease);
 

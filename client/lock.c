@@ -219,6 +219,21 @@ sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *le
     return SIDELOCK_OK;
 }
 
+/* The sidecar checks the same, but may be away, or not know all the leases yet after a restart. */
+static sidelock_result check_downgrade(const sidelock *sl, const struct lease *lease)
+{
+    if (standing(lease) != SIDELOCK_OK) {
+        return SIDELOCK_LOST;
+    }
+    if (lease->terms->permits > 0) {
+        return FAIL(SIDELOCK_INVALID, "a permit cannot be downgraded; only an exclusive lease can");
+    }
+    return lease_has_exclusive_twin(sl, lease)
+               ? FAIL(SIDELOCK_INVALID,
+                      "the lock has been re-entered; unlock its other leases first")
+               : SIDELOCK_OK;
+}
+
 sidelock_result sidelock_downgrade(sidelock *handle, const sidelock_lease *lease)
 {
     struct lease *found = NULL;
@@ -227,12 +242,9 @@ sidelock_result sidelock_downgrade(sidelock *handle, const sidelock_lease *lease
     if (result != SIDELOCK_OK) {
         return result;
     }
-    if (standing(found) != SIDELOCK_OK) {
-        return leave_with(handle, SIDELOCK_LOST);
-    }
-    if (found->terms->permits > 0) {
-        return leave_with(handle, FAIL(SIDELOCK_INVALID, "a permit cannot be downgraded; only an "
-                                                         "exclusive lease can"));
+    result = check_downgrade(handle, found);
+    if (result != SIDELOCK_OK) {
+        return leave_with(handle, result);
     }
     struct call *call = call_new(handle, CALL_DOWNGRADE);
     if (!call) {

@@ -39,8 +39,10 @@ struct outcome outcome_of_busy(const Sidelock__V1__Busy *busy)
 struct outcome outcome_of_refusal(const struct ttrpc_response *response)
 {
     sidelock_result result = SIDELOCK_UNAVAILABLE;
-    if (response->code == RPC_INVALID_ARGUMENT || response->code == RPC_FAILED_PRECONDITION) {
+    if (response->code == RPC_INVALID_ARGUMENT) {
         result = SIDELOCK_INVALID;
+    } else if (response->code == RPC_FAILED_PRECONDITION) {
+        result = SIDELOCK_NOT_HELD;
     } else if (response->code == RPC_ABORTED) {
         result = SIDELOCK_LOST;
     }

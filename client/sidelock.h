@@ -152,7 +152,8 @@ typedef struct sidelock_event {
 } sidelock_event;
 
 /* On OK, exactly one SIDELOCK_EVENT_LOCK follows; on any other result, none. `request` may be NULL,
- * and otherwise receives a number for sidelock_cancel. */
+ * and otherwise receives a number for sidelock_cancel. A grant that is lost before its event is
+ * read arrives as UNAVAILABLE. */
 sidelock_result sidelock_lock_async(sidelock *handle, const char *name, int64_t wait_ms,
                                     const sidelock_lock_options *options, void *context,
                                     uint64_t *request);

@@ -119,6 +119,26 @@ sidelock_result terms_new(const char *name, const sidelock_lock_options *options
     return fault ? FAIL(SIDELOCK_INVALID, "%s", fault) : copy_terms(name, &known, owner, terms);
 }
 
+static bool same_text(ProtobufCBinaryData a, ProtobufCBinaryData b)
+{
+    return text_equal(wire_to_text(a), wire_to_text(b));
+}
+
+bool terms_overlap(const struct terms *a, const struct terms *b)
+{
+    if (a->owner.len == 0 || !same_text(a->owner, b->owner)) {
+        return false;
+    }
+    for (size_t i = 0; i < a->name_count; i++) {
+        for (size_t j = 0; j < b->name_count; j++) {
+            if (same_text(a->names[i], b->names[j])) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static Google__Protobuf__Duration *unless_zero(Google__Protobuf__Duration *field, nanos duration)
 {
     return duration ? wire_from_duration(field, duration) : NULL;

@@ -22,6 +22,9 @@ sidelock_result terms_new(const char *name, const sidelock_lock_options *options
 sidelock_result terms_check_name(const char *name);
 sidelock_result terms_check_wait(int64_t wait_ms);
 
+/* Whether one lease re-enters the other, if both are granted: an owner and a name in common. */
+bool terms_overlap(const struct terms *a, const struct terms *b);
+
 /* An AcquireRequest with room for what it points to. Must not be moved once filled. */
 struct acquire_message {
     Sidelock__V1__AcquireRequest request;

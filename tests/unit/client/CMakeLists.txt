@@ -1,0 +1,2 @@
+add_cmocka_test(test_client_arguments sidelock_static)
+add_cmocka_test(test_client_time sidelock_objects)

@@ -10,6 +10,11 @@
 /* How soon a failed check is repeated for a caller. */
 #define RETRY_INTERVAL (50 * MILLISECOND)
 
+/* One proof that is stale when it arrives may only mean that this process was paused. */
+enum {
+    SLOW_CHECKS_MAX = 3
+};
+
 static bool is_ready(const struct primary *primary)
 {
     return redis_node_state(primary->node) == REDIS_NODE_READY;
@@ -84,6 +89,7 @@ void primary_checked(struct primary *primary, const char *problem)
     primary->did_evict = primary->evicts;
     snprintf(primary->problem, sizeof primary->problem, "%s", problem ? problem : "");
     primary->check.running = false;
+    primary->slow_checks = problem || has_fresh_proof(primary, now) ? 0 : primary->slow_checks + 1;
     primary->checked_at = now;
     log_settling(primary, now);
     set_timer(primary, now);
@@ -163,8 +169,12 @@ enum admission primary_admit(struct primary *primary, enum store_verb verb,
     primary->used_at = now;
     refusal->message = obstacle(primary, verb, now);
     nanos interval = check_interval(&primary->server->config);
-    if (now - primary->checked_at >
-        (refusal->message ? clock_min(RETRY_INTERVAL, interval) : interval)) {
+    if (refusal->message) {
+        bool failed = primary->problem[0] != '\0' || primary->evicts ||
+                      primary->slow_checks >= SLOW_CHECKS_MAX;
+        interval = failed ? clock_min(RETRY_INTERVAL, interval) : 0;
+    }
+    if (interval == 0 || now - primary->checked_at > interval) {
         check_now(primary, now);
     }
     if (refusal->message) {

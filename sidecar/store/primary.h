@@ -27,6 +27,7 @@ struct primary {
     nanos began_at, settled_at;
     int replicas;
     nanos proved_at, missing_since, used_at, checked_at;
+    unsigned slow_checks; /* in a row: they passed, but their proofs were stale by then */
     bool evicts;
     bool was_settling, did_evict;     /* as last logged */
     char problem[REDIS_MESSAGE_SIZE]; /* why the last check failed, or "" */

@@ -53,16 +53,14 @@ def _socket_name(port, peer_port):
     with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG) as kernel:
         kernel.send(header + request)
         kind, inode = struct.unpack_from("4xH78xI", kernel.recv(4096))
-    return f"socket:[{inode}]" if kind == SOCK_DIAG_BY_FAMILY else None
+    return f"socket:[{inode}]" if kind == SOCK_DIAG_BY_FAMILY and inode else None
 
 
-def _has_open(process, name):
+def _open_files(process):
     with contextlib.suppress(OSError, AttributeError):
         for entry in list(os.scandir(f"/proc/{process.pid}/fd")):
             with contextlib.suppress(OSError):
-                if os.readlink(entry) == name:
-                    return True
-    return False
+                yield os.readlink(entry)
 
 
 class Network:
@@ -74,6 +72,7 @@ class Network:
         self._rules = []
         self._links = set()
         self._delayed = set()
+        self._owners = {}
         self._lock = threading.Lock()
         self._sockets = selectors.DefaultSelector()
         self._open = True
@@ -101,13 +100,19 @@ class Network:
                 for link in list(self._delayed):
                     self._deliver(link)
 
+    def _caller(self, client):
+        """One look at the members serves all the connections that are waiting by then."""
+        name = _socket_name(client.getpeername()[1], client.getsockname()[1])
+        if name and name not in self._owners:
+            self._owners = {file: each for each in self.members for file in _open_files(each)}
+        return self._owners[name]
+
     def _accept(self, listener, server, port):
         client = listener.accept()[0]
         try:
-            name = _socket_name(client.getpeername()[1], client.getsockname()[1])
-            caller = next(each for each in self.members[::-1] if name and _has_open(each, name))
+            caller = self._caller(client)
             onward = socket.create_connection((HOST, port), timeout=0.2)
-        except (OSError, StopIteration):
+        except (OSError, KeyError):
             client.close()
             return
         link = Link(client, onward, (caller, server))

@@ -15,6 +15,8 @@ from torture.pod_faults import linger
 FAILOVER_PATIENCE = 60
 # Below the TTL, so that a successor is promoted while leases from the old primary are valid.
 QUICK_DETECTION = 1.0
+# A Cluster forgives a failed primary after twice this.
+RECOVERY_DETECTION = 2.5
 
 
 def _persist(condition, what):
@@ -190,19 +192,25 @@ REDIS_FAULTS = {
 }
 
 
+def _detect_failures_in(fleet, seconds):
+    _persist(lambda: fleet.redis.detect_failures_in(seconds) is None, "Redis to answer")
+
+
 def _strike_group(fleet, fault, random):
     """Failures are detected quickly only while that is the point, so that load alone promotes
     nobody. A failover that Redis itself does not go through with is counted, and is no failure."""
     quick = fault in (pause_redis, *_FAILOVERS)
-    fleet.redis.detect_failures_in(QUICK_DETECTION if quick else DETECTION)
+    if quick:
+        _detect_failures_in(fleet, QUICK_DETECTION)
     try:
         fault(fleet, random)
     except (redis.RedisError, AssertionError):
         if fault not in _FAILOVERS:
             raise
         fleet.note("event", "abandoned-failover")
+    _detect_failures_in(fleet, RECOVERY_DETECTION)
     _persist(lambda: _is_whole(fleet), "Redis to recover")
-    _persist(lambda: fleet.redis.detect_failures_in(DETECTION) is None, "Redis to answer")
+    _detect_failures_in(fleet, DETECTION)
 
 
 def strike(fleet, fault, random):

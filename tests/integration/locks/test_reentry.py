@@ -69,6 +69,19 @@ def test_re_entry_passes_the_waiters(fleet):
     still_waiting(*waiters)
 
 
+@pytest.mark.parametrize("names", [["stock"], ["left", "right"]], ids=["one", "several"])
+def test_an_owner_that_asks_again_before_its_grant_does_not_wait_for_itself(world, redis, names):
+    holder, owner = (world.sidecar(redis).session() for _ in range(2))
+    lease = holder.acquire(*names)
+    waiters = [owner.start_acquire(*names, owner="worker") for _ in range(3)]
+    owner.pod.wait_for_waiters(3)
+
+    holder.unlock(lease)
+
+    leases = [waiter.result(timeout=5) for waiter in waiters]
+    assert len({lease.token for lease in leases}) == 1
+
+
 def test_re_entry_needs_no_answer_from_redis(world, proxy):
     session = world.sidecar(proxy).session()
     session.acquire("stock", owner="worker")

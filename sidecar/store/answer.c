@@ -1,6 +1,7 @@
 #include "sidecar/store/answer.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "sidecar/redis/reply.h"
 

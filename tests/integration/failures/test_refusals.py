@@ -1,0 +1,241 @@
+"""Redis answers with errors, or is unfit for locks: callers get the cause, never a wrong answer."""
+
+import contextlib
+import re
+
+import pytest
+import redis as redis_py
+
+from support.api import Code, pb
+from support.client import refused
+from support.waiting import stays_true, still_waiting, wait_until
+
+
+@contextlib.contextmanager
+def setting(redis, name, value):
+    before = redis.client.config_get(name)[name]
+    redis.client.config_set(name, value)
+    yield
+    redis.client.config_set(name, before)
+
+
+def fails(command):
+    try:
+        command()
+    except redis_py.RedisError:
+        return True
+    return False
+
+
+def out_of_memory(world, redis):
+    return setting(redis, "maxmemory", 1)
+
+
+def too_few_replicas(world, redis):
+    return setting(redis, "min-replicas-to-write", 1)
+
+
+@contextlib.contextmanager
+def failing_to_save(world, redis):
+    (redis.folder / "dump.rdb").mkdir()
+    with setting(redis, "save", "3600 1"):
+        redis.client.bgsave()
+        wait_until(lambda: fails(lambda: redis.client.delete("nothing")))
+        yield
+
+
+@contextlib.contextmanager
+def read_only(world, redis):
+    redis.client.slaveof(redis.host, world.port())
+    yield
+    redis.client.slaveof()
+
+
+@contextlib.contextmanager
+def keys_denied(world, redis):
+    redis.client.execute_command("ACL SETUSER app resetkeys")
+    yield
+    redis.client.execute_command("ACL SETUSER app allkeys")
+
+
+@contextlib.contextmanager
+def scripts_denied(world, redis):
+    redis.client.execute_command("ACL SETUSER app -@scripting")
+    yield
+    redis.client.execute_command("ACL SETUSER app +@scripting")
+
+
+@contextlib.contextmanager
+def running_a_long_script(world, redis):
+    redis.client.config_set("lua-time-limit", 10)
+    connection = redis.connect().connection_pool.get_connection("EVAL")
+    connection.send_command("EVAL", "while true do end", 0)
+    wait_until(lambda: fails(redis.client.ping))
+    yield
+    redis.client.script_kill()
+    connection.disconnect()
+
+
+WRITE_FAULTS = [
+    (out_of_memory, "OOM|memory"),
+    (too_few_replicas, "replicas"),
+    (failing_to_save, "MISCONF"),
+    (read_only, "READONLY|replica"),
+    (keys_denied, "NOPERM|permission"),
+    (scripts_denied, "NOPERM|permission"),
+]
+
+
+def user_url(redis, *rules):
+    redis.client.execute_command("ACL SETUSER app on >secret ~* &* +@all", *rules)
+    return f"redis://app:secret@{redis.address}"
+
+
+@pytest.mark.parametrize(("fault", "cause"), [*WRITE_FAULTS, (running_a_long_script, "BUSY")])
+def test_an_error_is_unavailable_with_its_cause_and_waits_go_on(world, redis, fault, cause):
+    session = world.sidecar(user_url(redis)).session()
+    kept, released = session.acquire("kept"), session.acquire("released")
+
+    with fault(world, redis):
+        release = session.start_release(released)
+        # A full Redis lets a script go on once it has deleted, so the release travels alone.
+        release.wait()
+        waiter = session.start_acquire("awaited")
+        with refused(Code.UNAVAILABLE, cause):
+            session.acquire("tried", wait=0.5)
+        assert not waiter.done
+
+    session.unlock(waiter.result())
+    session.unlock(kept)
+    assert release.error or release.result().result == pb.RELEASE_RESULT_RELEASED
+    wait_until(lambda: redis.lock_keys() == [])
+
+
+@pytest.mark.parametrize("fault", [fault for fault, _ in WRITE_FAULTS])
+def test_a_lease_never_outlasts_its_key_whatever_renewals_get(world, redis, fault):
+    session = world.sidecar(user_url(redis), ttl="2s").session()
+    lease = session.acquire("stock")
+
+    with fault(world, redis):
+        cpu = session.pod.cpu_seconds
+        stays_true(lambda: redis.client.exists("sidelock:stock") or not session.holds(lease), 2.3)
+
+    assert session.pod.cpu_seconds - cpu < 0.4
+
+
+def test_a_loading_server_is_unavailable_and_then_shows_its_locks(world):
+    slow = ["--key-load-delay", 5000, "--loading-process-events-interval-bytes", 1024]
+    redis = world.redis(*slow, "--rdbcompression", "no")
+    holder, rival = (world.sidecar(redis).session() for _ in range(2))
+    lease = holder.acquire("stock")
+    redis.client.mset({f"data:{number}": "x" * 1100 for number in range(600)})
+    redis.restart(redis.snapshot(), wait=False)
+    waiter = rival.start_acquire("stock")
+
+    wait_until(lambda: re.search("(?i)loading", rival.status().redis.message))
+    with refused(Code.UNAVAILABLE, "loading"):
+        rival.acquire("other", wait=0, deadline=0.5)
+
+    rival.unlock(rival.acquire("other"))
+    still_waiting(waiter)
+    holder.unlock(lease)
+    waiter.result()
+
+
+def without(world, command, how):
+    """Where to find a server that lacks a command."""
+    if how == "renamed":
+        return world.redis(config=f'rename-command {command} ""')
+    return user_url(world.redis(), f"-{command}")
+
+
+each_way = pytest.mark.parametrize("how", ["denied", "renamed"])
+
+
+def hand_over(world, where, **flags):
+    """Passes a lock from one pod to a waiter in another, and returns that pod."""
+    holder, rival = (world.sidecar(where, **flags).session() for _ in range(2))
+    lease = holder.acquire("stock")
+    waiter = rival.start_acquire("stock")
+    wait_until(lambda: holder.inspect("stock").waiting)
+    still_waiting(waiter)
+    holder.unlock(lease)
+    assert waiter.result(timeout=8).token > lease.token
+    return rival.pod
+
+
+@each_way
+@pytest.mark.parametrize("command", ["WAIT", "CONFIG", "CLIENT", "SCRIPT", "KEYS"])
+def test_locks_do_without_a_command_that_services_withhold(world, command, how):
+    hand_over(world, without(world, command, how))
+
+
+@each_way
+def test_without_info_the_remedy_is_named_and_works(world, how):
+    where = without(world, "INFO", how)
+
+    with refused(Code.UNAVAILABLE, "INFO.*--settle 0 --allow-eviction"):
+        world.sidecar(where, wait="socket").session().acquire("stock", wait=0)
+
+    hand_over(world, where, allow_eviction=True)
+
+
+@each_way
+@pytest.mark.parametrize("command", ["EVAL", "TIME", "HSET", "PEXPIRE"])
+def test_without_a_command_that_locks_need_the_remedy_is_named(world, command, how):
+    session = world.sidecar(without(world, command, how), wait="socket").session()
+
+    with refused(Code.UNAVAILABLE, "does not permit.*sidelock doctor"):
+        session.acquire("stock", wait=0)
+
+
+def test_a_lock_that_cannot_get_its_expiry_is_taken_back(world, redis):
+    session = world.sidecar(user_url(redis)).session()
+    redis.client.execute_command("ACL SETUSER app -pexpire")
+
+    for fields in ({}, {"mode": pb.MODE_SHARED}, {"permits": 2}):
+        with refused(Code.UNAVAILABLE):
+            session.acquire("stock", wait=0, **fields)
+        assert redis.lock_keys() == []
+
+
+@pytest.mark.parametrize("rule", ["-publish", "-subscribe", "resetchannels"])
+def test_without_messages_a_waiter_enters_within_a_ttl(world, redis, rule):
+    pod = hand_over(world, user_url(redis, rule), ttl="2s")
+
+    if rule != "-publish":
+        pod.wait_for_log("refused a subscription.*sidelock doctor")
+
+
+@pytest.mark.parametrize("policy", ["volatile-lru", "allkeys-random", "volatile-ttl"])
+def test_a_server_that_can_evict_grants_nothing_and_both_remedies_are_named(world, policy):
+    redis = world.redis("--maxmemory", "100mb", "--maxmemory-policy", policy)
+    session = world.sidecar(redis, wait="socket").session()
+    waiter = session.start_acquire("stock")
+
+    with refused(Code.UNAVAILABLE, "noeviction.*--allow-eviction|--allow-eviction.*noeviction"):
+        session.acquire("other", wait=0.3)
+
+    assert redis.lock_keys() == [] and not waiter.done
+    world.sidecar(redis, allow_eviction=True).session().acquire("allowed", wait=0)
+    redis.client.config_set("maxmemory-policy", "noeviction")
+    waiter.result()
+
+
+@pytest.mark.parametrize(
+    "option", [("--maxmemory", "100mb"), ("--maxmemory-policy", "allkeys-lru")]
+)
+def test_a_limit_or_a_policy_alone_evicts_nothing(world, option):
+    session = world.sidecar(world.redis(*option)).session()
+
+    session.unlock(session.acquire("stock", wait=0))
+
+
+def test_eviction_that_is_turned_on_later_is_noticed(world, redis):
+    session = world.sidecar(redis, ttl="2s").session()
+    session.acquire("kept")
+
+    redis.client.config_set("maxmemory-policy", "allkeys-lru")
+    redis.client.config_set("maxmemory", "100mb")
+
+    assert "evict" in session.pod.wait_for_state(pb.REDIS_STATE_UNAVAILABLE).message

@@ -1,23 +1,12 @@
 /* Redirections, CLUSTER NODES and CLUSTER SLOTS. */
 #include "sidecar/redis/cluster_map.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/resp.h"
 
 static const struct endpoint source = {"source", 6379};
 
 static void check_slots(struct text answer)
 {
-    /* hiredis allocates an array as soon as it reads its length, and it is not what is tested. */
-    for (size_t at = 0, digits = 0; at < answer.size; at++) {
-        bool in_length = answer.data[at] == '*' || (digits > 0 && answer.data[at] != '\r');
-        digits = in_length ? digits + 1 : 0;
-        if (digits > 5) {
-            return;
-        }
-    }
-    redisReader *reader = must_allocate(redisReaderCreate());
-    void *reply = NULL;
-    redisReaderFeed(reader, answer.data, answer.size);
-    redisReaderGetReply(reader, &reply);
+    redisReply *reply = fuzz_reply(answer);
     struct cluster_map *map = reply ? cluster_map_parse(reply, &source) : NULL;
     if (map) {
         MUST(map->primary_count >= 1 && map->primary_count <= CLUSTER_PRIMARIES_MAX);
@@ -28,7 +17,6 @@ static void check_slots(struct text answer)
     }
     cluster_map_free(map);
     freeReplyObject(reply);
-    redisReaderFree(reader);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

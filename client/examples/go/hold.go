@@ -23,6 +23,7 @@ var (
 	ErrLost = errors.New("lost")
 
 	errRanOut = fmt.Errorf("%w: it ran out: the sidecar is silent, or max_hold is reached", ErrLost)
+	errSilent = errors.New("the sidecar is silent")
 )
 
 // Hold runs work under a lock. Its context is cancelled when ctx is, or when the lease is lost, and
@@ -40,9 +41,10 @@ func Hold(ctx context.Context, locks pb.LocksClient, request *pb.HoldRequest,
 	lease := newLease(ctx, held.Lease)
 	defer lease.cancel(nil)
 	go lease.follow(stream)
-	if err = lease.Err(); err == nil {
+	if err = lease.Err(); err == nil { // The process may have been paused since the grant.
 		err = work(lease, held.Lease.Token)
 	}
+	lease.cancel(nil) // Whatever work left running must hear before the lock is freed.
 	if cause := context.Cause(lease); errors.Is(cause, ErrLost) {
 		return cause
 	}
@@ -68,8 +70,8 @@ func awaitGrant(ctx, streamCtx context.Context, hangUp func(), locks pb.LocksCli
 	request *pb.HoldRequest) (pb.Locks_HoldClient, *pb.Held, error) {
 	if request.Wait != nil {
 		var cancel func()
-		ctx, cancel = context.WithDeadline(ctx,
-			time.Now().Add(request.Wait.AsDuration()).Add(answerTime))
+		ctx, cancel = context.WithDeadlineCause(ctx,
+			time.Now().Add(request.Wait.AsDuration()).Add(answerTime), errSilent)
 		defer cancel()
 	}
 	keepStream := context.AfterFunc(ctx, hangUp)
@@ -79,7 +81,7 @@ func awaitGrant(ctx, streamCtx context.Context, hangUp func(), locks pb.LocksCli
 		event, err = stream.Recv()
 	}
 	if !keepStream() {
-		return nil, nil, ctx.Err()
+		return nil, nil, context.Cause(ctx)
 	}
 	if busy := event.GetBusy(); busy != nil {
 		return nil, nil, fmt.Errorf("%w: %s is held by %s", ErrBusy, busy.Name, busy.Holder)
@@ -130,6 +132,7 @@ func (l *lease) Err() error {
 	return l.Context.Err()
 }
 
+// One stream keeps its order, so every heartbeat covers the lease, whatever its number.
 func (l *lease) follow(stream pb.Locks_HoldClient) {
 	for {
 		event, err := stream.Recv()

@@ -56,34 +56,40 @@ class Lease:
                 if _now() >= end:
                     return
                 self._changed.wait(min(left, end - _now()))
-            self._lose("it ran out: the sidecar is silent, or max_hold is reached")
+            self.end("it ran out: the sidecar is silent, or max_hold is reached")
             raise LostError(self._lost)
 
-    def _follow(self, events: Iterator[pb.HoldResponse]) -> None:
-        with contextlib.suppress(grpc.RpcError):
-            for event in events:
-                if event.HasField("lost"):
-                    self._lose(event.lost.message)
-                with self._changed:
-                    until = event.heartbeat.validity.held_until_boottime_nanos / 1e9
-                    self._until = max(self._until, until)
-        self._lose("the sidecar ended the stream")
-
-    def _lose(self, reason: str) -> None:
+    def end(self, reason: str) -> None:
+        """Makes check() and sleep() raise from now on, in every thread."""
         with self._changed:
             self._lost = self._lost or reason
             self._changed.notify_all()
 
+    def _follow(self, events: Iterator[pb.HoldResponse]) -> None:
+        # One stream keeps its order, so every heartbeat covers the lease, whatever its number.
+        with contextlib.suppress(grpc.RpcError):
+            for event in events:
+                if event.HasField("lost"):
+                    self.end(event.lost.message)
+                with self._changed:
+                    until = event.heartbeat.validity.held_until_boottime_nanos / 1e9
+                    self._until = max(self._until, until)
+        self.end("the sidecar ended the stream")
+
 
 @contextlib.contextmanager
 def hold(locks: LocksStub, request: pb.HoldRequest) -> Iterator[Lease]:
-    """Raises BusyError or grpc.RpcError without the lock, and LostError if it did not last."""
+    """Without the lock: BusyError, TimeoutError or grpc.RpcError. If it did not last: LostError."""
     events = locks.Hold(request)  # No timeout: it would free the lock in mid-work.
     try:
         held = _await_grant(events, request)
         lease = Lease(held.lease, events)
-        yield lease
-        lease.check()
+        try:
+            lease.check()  # The process may have been paused since the grant.
+            yield lease
+            lease.check()
+        finally:
+            lease.end("it was given back")
         # If this fails the work was still done under the lock, and cancelling frees it too.
         with contextlib.suppress(grpc.RpcError):
             release = pb.ReleaseRequest(session_id=held.session_id, lease_id=held.lease.lease_id)
@@ -99,14 +105,17 @@ def _await_grant(events: grpc.Call, request: pb.HoldRequest) -> pb.Held:
         give_up.start()
     try:
         event = next(events)
+    except grpc.RpcError:
+        if not events.cancelled():
+            raise
     finally:
         give_up.cancel()
         if give_up.is_alive():
             give_up.join()  # It may be cancelling just as the grant arrives.
+    if events.cancelled():
+        raise TimeoutError("the sidecar is silent")
     if event.HasField("busy"):
         raise BusyError(f"{event.busy.name} is held by {event.busy.holder}")
-    if events.cancelled():
-        raise LostError("it was granted as the wait was given up")
     return event.held
 
 
@@ -127,6 +136,9 @@ def main(request: str, seconds: str) -> int:
         return 74
     except grpc.RpcError as error:
         print(f"failed: {error.code().name}: {error.details()}")
+        return 69
+    except TimeoutError as error:
+        print(f"failed: {error}")
         return 69
     print("released")
     return 0

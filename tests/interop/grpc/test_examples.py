@@ -13,7 +13,13 @@ BUSY, LOST, FAILED = 75, 74, 69
 START_SECONDS = 60  # for a JVM on a loaded machine
 
 
-@pytest.fixture(params=["python", "go", "java"])
+# One worker for each language, so that no others stand waiting for its build.
+LANGUAGES = [
+    pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("python", "go", "java")
+]
+
+
+@pytest.fixture(params=LANGUAGES)
 def command(request):
     return getattr(builds, f"{request.param}_example")()
 
@@ -76,6 +82,19 @@ def test_it_stops_by_itself_at_max_hold(sidecar, example):
     assert holder.wait() == LOST, holder.log
 
 
+def test_it_does_not_start_on_a_grant_that_ran_out_while_it_was_paused(sidecar, example):
+    session = sidecar.session()
+    earlier = session.acquire("x")
+    waiter = example(sidecar, 600, maxHold="0.2s")
+    wait_until(lambda: sidecar.status().waiting, timeout=START_SECONDS)
+    waiter.pause()
+    session.unlock(earlier)
+    session.acquire("x")
+    waiter.resume()
+    assert waiter.wait() == LOST, waiter.log
+    assert "holding" not in waiter.log
+
+
 def test_it_stops_when_the_sidecar_dies(sidecar, example):
     holder = example(sidecar, 600)
     token_of(holder)
@@ -87,3 +106,4 @@ def test_its_wait_ends_when_the_sidecar_is_silent(sidecar, example):
     sidecar.pause()
     waiter = example(sidecar, 0, wait="0s")
     assert waiter.wait(START_SECONDS) == FAILED, waiter.log
+    assert "silent" in waiter.log

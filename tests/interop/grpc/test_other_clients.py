@@ -11,13 +11,14 @@ from interop.grpc import builds
 pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
 
 
-def grpcurl(sidecar, *words, data=None):
-    options = ["-d", json.dumps(data)] if data else []
+def grpcurl(sidecar, *words, options=()):
     return ["grpcurl", "-plaintext", *options, f"unix://{sidecar.socket}", *words]
 
 
 def test_grpcurl_holds_a_lock_until_it_is_interrupted(world, sidecar):
-    holder = world.spawn(*grpcurl(sidecar, "sidelock.v1.Locks/Hold", data={"names": ["x"]}))
+    command = grpcurl(sidecar, "sidelock.v1.Locks/Hold", options=["-d", '{"names":["x"]}'])
+    # A shell's background job, as this may be, inherits an ignored SIGINT.
+    holder = world.spawn("env", "--default-signal=INT", *command)
     holder.wait_for_log('"token"')
     session = sidecar.session()
     session.busy("x")
@@ -56,6 +57,7 @@ def test_node_holds_a_lock_until_it_cancels(world, sidecar):
     assert holder.running
 
 
+@pytest.mark.xdist_group("go")
 def test_containerds_ttrpc_client_agrees_with_our_framing(world, sidecar):
     result = world.run(*builds.ttrpc_client(), sidecar.socket)
     assert result.stdout.splitlines() == [

@@ -50,12 +50,13 @@ public final class Lease implements AutoCloseable {
 
   /** Waits for the lock. Throws StatusRuntimeException if the sidecar or Redis cannot answer. */
   public static Lease hold(Channel channel, HoldRequest request)
-      throws BusyException, InterruptedException {
+      throws BusyException, LostException, InterruptedException {
     Lease lease = new Lease(channel);
     lease.stream.run(() -> LocksGrpc.newStub(channel).hold(request, lease.new Follower()));
     try {
       lease.awaitGrant(request);
-    } catch (BusyException | InterruptedException | RuntimeException failure) {
+      lease.check(); // The process may have been paused since the grant.
+    } catch (BusyException | LostException | InterruptedException | RuntimeException failure) {
       lease.stream.close();
       throw failure;
     }
@@ -87,9 +88,13 @@ public final class Lease implements AutoCloseable {
   /** Frees the lock, so call it only when the work has stopped. Throws if the lease did not last. */
   @Override
   public void close() throws LostException {
+    if (stream.isCancelled()) {
+      return;
+    }
     Context callers = Context.ROOT.attach();
     try {
       check();
+      lose("it was given back"); // Other threads must hear before the lock is freed.
       if (release() == ReleaseResult.RELEASE_RESULT_LOST) {
         throw new LostException("it had lapsed before its release");
       }
@@ -126,6 +131,7 @@ public final class Lease implements AutoCloseable {
     }
   }
 
+  // One stream keeps its order, so every heartbeat covers the lease, whatever its number.
   private synchronized void receive(HoldResponse event) {
     first = first == null ? event : first;
     if (event.hasHeld()) {

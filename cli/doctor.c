@@ -1,6 +1,7 @@
 /* doctor: shows the sidecar's diagnosis of its Redis. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -17,12 +18,23 @@ static size_t count_findings(const sidelock_diagnosis *diagnosis, sidelock_sever
     return count;
 }
 
+static bool has_new_remedy(const sidelock_diagnosis *diagnosis, size_t index)
+{
+    const char *remedy = diagnosis->findings[index]->remedy;
+    for (size_t i = 0; i < index; i++) {
+        if (strcmp(diagnosis->findings[i]->remedy, remedy) == 0) {
+            return false;
+        }
+    }
+    return *remedy != '\0';
+}
+
 static void print_remedies(const sidelock_diagnosis *diagnosis)
 {
     const char *heading = "\nWhat to do:\n";
     for (size_t i = 0; i < diagnosis->finding_count; i++) {
         const sidelock_finding *finding = diagnosis->findings[i];
-        if (*finding->remedy) {
+        if (has_new_remedy(diagnosis, i)) {
             fputs(heading, stdout);
             heading = "";
             output_line("  %s: %s", finding->subject, finding->remedy);

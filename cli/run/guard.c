@@ -136,8 +136,7 @@ static void release(struct guard *guard)
     if (result == SIDELOCK_LOST) {
         note_loss(guard);
     } else if (result != SIDELOCK_OK && !guard->lost) {
-        notes_say(guard->run->channel, "the lock may stay closed until its TTL is over: %s",
-                  sidelock_last_error());
+        notes_say(guard->run->channel, "%s", sidelock_last_error());
     }
 }
 

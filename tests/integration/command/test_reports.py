@@ -146,6 +146,15 @@ def test_watch_follows_a_name_through_an_outage(pod, other):
     assert modes == ["free", "exclusive", None, "free"]
 
 
+def test_watch_says_when_redis_is_away(world, redis):
+    watcher = Pod(world, world.sidecar(redis, ttl="2s")).start("watch", "job")
+    watcher.wait_for_log("Z free")
+    redis.kill()
+    watcher.wait_for_log("Z unavailable: .*Redis")
+    redis.start()
+    watcher.wait_for_log(r"unavailable: .*\n.*Z free\n\Z")
+
+
 def test_status_watch_goes_on_through_an_outage(pod):
     pod.sidecar.kill()
     watcher = pod.start("status", "--watch", "--json")
@@ -202,7 +211,7 @@ def test_doctor_gives_the_findings_and_their_remedies(pod):
     assert shown == [(each["severity"], each["subject"]) for each in findings]
     remedies = [each["remedy"] for each in findings if each["remedy"]]
     assert any("--settle" in remedy for remedy in remedies)  # which is 0 here
-    assert all(remedy in done.stdout for remedy in remedies)
+    assert all(done.stdout.count(f": {remedy}\n") == 1 for remedy in remedies)
 
 
 def test_doctor_fails_on_a_redis_that_evicts(world):

@@ -173,6 +173,17 @@ def test_the_command_may_clean_up_under_the_lock(pod, other):
     assert run.wait() == 3
 
 
+@pytest.mark.parametrize("absent", ["Redis", "sidecar"])
+def test_a_release_that_fails_is_reported_and_keeps_the_status(pod, redis, absent):
+    run = pod.start("run", "job", "-c", "echo started; read word; exit 3", stdin=subprocess.PIPE)
+    run.wait_for_log("started")
+    (redis if absent == "Redis" else pod.sidecar).kill()
+    run.popen.stdin.close()
+    assert run.wait() == 3
+    assert absent in run.log
+    assert "TTL" in run.log
+
+
 def test_shared_holders_overlap_and_keep_a_writer_out(pod, other):
     pod.hold("-s", "job")
     assert other.call("run", "-ns", "job", "--", "true").returncode == 0

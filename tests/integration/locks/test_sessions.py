@@ -133,6 +133,43 @@ def test_a_release_right_behind_its_acquire_leaves_nothing(fleet):
     fleet.wait_until_empty()
 
 
+def test_leases_of_each_kind_are_resumed_after_the_sidecar_is_killed(fleet):
+    old, rival = fleet.sessions(2)
+    kinds = {("stock",): {}, ("catalog",): {"mode": pb.MODE_SHARED}, ("left", "right"): {}}
+    if fleet.topology != "redlock":
+        kinds["pool",] = {"permits": 1}
+    leases = {names: old.acquire(*names, **fields) for names, fields in kinds.items()}
+
+    new = old.pod.restart().session()
+
+    for names, lease in leases.items():
+        resumed = new.start_resume(old, lease, *names, **kinds[names]).result()
+        assert resumed.token == lease.token
+        rival.busy(names[-1])
+        new.unlock(resumed)
+    fleet.wait_until_empty()
+
+
+def test_hold_takes_the_same_options_as_acquire(sidecar):
+    client, rival = sidecar.client("grpc"), sidecar.session()
+    streams = [
+        client.hold("catalog", "prices", mode=pb.MODE_SHARED),
+        client.hold("pool", permits=2),
+        client.hold("report", min_hold=600),
+        client.hold("migration", crash_delay=600),
+    ]
+    for stream in streams:
+        stream.event("held")
+    assert (rival.inspect("prices").mode, rival.inspect("pool").permits) == (pb.MODE_SHARED, 2)
+
+    client.close()
+
+    wait_until(lambda: rival.status().held == 0)
+    rival.acquire("catalog", "prices", "pool", wait=5)
+    for name in ("report", "migration"):
+        assert rival.busy(name).remaining_ttl.seconds > 570
+
+
 @each_transport
 def test_hold_lasts_until_release(sidecar, transport):
     client, rival = sidecar.client(transport), sidecar.session()

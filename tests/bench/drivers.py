@@ -85,45 +85,51 @@ class Driver:
         return cpu_seconds(self.process.pid)
 
 
-def _command_line(words: Words) -> list[str]:
+def _command_line(words: Words, caller: int) -> list[str]:
     if "work" in words:
         return [str(words["work"])]
-    names = [str(words["name"])]
-    names += [f"{words['name']}:{extra}" for extra in range(1, int(words.get("names", 1)))]
+    name = str(words["name"]) if "hot" in words else f"{words['name']}:{caller}"
+    names = [name, *(f"{name}:{extra}" for extra in range(1, int(words.get("names", 1))))]
     padded = [name.ljust(int(words.get("name_bytes", 0)), "-") for name in names]
     modes = {"shared": ["-s"], "permits": ["--permits", str(words.get("permits"))]}
     return ["run", *modes.get(str(words.get("mode")), []), *padded, "--", "true"]
 
 
 class CommandDriver:
-    """Runs the `sidelock` command again and again."""
+    """Runs the `sidelock` command again and again, for all its callers at once."""
 
     def __init__(self) -> None:
         self._words: Words = {}
         self._times: list[int] = []
 
     def prepare(self, words: Words) -> None:
-        self._words = words
+        self._words = DEFAULTS | words
         self._times = []
 
     def run(self) -> None:
-        command = [str(program("sidelock")), *_command_line(self._words)]
+        path = str(program("sidelock"))
+        lines = [_command_line(self._words, each) for each in range(int(self._words["callers"]))]
         env = os.environ | {"SIDELOCK_SOCKET": str(self._words["pods"])}
         silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
         while sum(self._times) < float(self._words["seconds"]) * 1e9:
             start = time.perf_counter_ns()
-            if os.waitpid(os.posix_spawn(command[0], command, env, file_actions=silence), 0)[1]:
-                raise BenchError(f"this failed: {' '.join(command)}")
+            pids = [
+                os.posix_spawn(path, [path, *each], env, file_actions=silence) for each in lines
+            ]
+            statuses = [os.waitpid(pid, 0)[1] for pid in pids]
             self._times.append(time.perf_counter_ns() - start)
+            if any(statuses):
+                raise BenchError(f"this failed: sidelock {' '.join(lines[0])}")
 
     def finish(self) -> Any:
-        times, count = sorted(self._times), len(self._times)
+        times = sorted(self._times)
+        runs = len(times) * int(self._words["callers"])
         return {
-            "pairs": count * float(self._words["seconds"]) * 1e9 / sum(times),
-            "grants": count,
+            "pairs": runs * float(self._words["seconds"]) * 1e9 / sum(times),
+            "grants": runs,
             "overlaps": 0,
-            "p50_ns": times[count // 2],
-            "p99_ns": times[count * 99 // 100],
+            "p50_ns": times[len(times) // 2],
+            "p99_ns": times[len(times) * 99 // 100],
             "worst_ns": times[-1],
         }
 

@@ -1,18 +1,21 @@
 """The rounds of an ordinary row."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 
-from bench.drivers import BenchError, Driver, cpu_seconds
+from bench.drivers import PATIENCE, BenchError, Driver, cpu_seconds
 from bench.results import Sample, Samples
 from bench.rows import COMPARISONS, SIDELOCK, Contender, Row, Words
 from bench.stage import Stage
+from support.waiting import wait_until
 
 # The JVM is warm once it compiles for less than this share of a turn.
 WARM = 0.1
 # In rounds: the most that it gets before each row, and at the start on rows that run the most code.
 LONGEST_WARM_UP = 3
 FIRST_WARM_UP = {"threads": 20, "async": 5, "hot-near": 15}
+SERVER_RECORDS = 1  # the key in which sidecars count tokens
 # What Sidelock sends. Redis's own total also counts the commands inside scripts.
 CALLS = ("eval", "evalsha", "subscribe", "unsubscribe", "ssubscribe", "sunsubscribe")
 
@@ -36,13 +39,16 @@ def run_once(stage: Stage, row: Row, contender: Contender, seconds: float) -> Sa
         stock.set(sold, 0)
     driver.prepare(job)
     before = counters()
+    start = time.perf_counter()
     driver.run()
+    elapsed = time.perf_counter() - start
     after = counters()
     tally = driver.finish()
     if tally["overlaps"] or ("stock" in job and int(stock.getdel(sold)) != tally["grants"]):
         raise BenchError(f"{contender.key} let in too many holders in {row.key}: {tally}")
     return {
         "rate": tally["pairs"] / seconds,
+        "each_ms": elapsed * 1000 / tally["grants"],
         "compiling": tally.get("compiling_ms", 0) / 1000 / seconds,
         **{f"{wait}_ms": tally[f"{wait}_ns"] / 1e6 for wait in ("p50", "p99", "worst")},
         **{counter: (after[counter] - before[counter]) / tally["grants"] for counter in before},
@@ -51,13 +57,17 @@ def run_once(stage: Stage, row: Row, contender: Contender, seconds: float) -> Sa
 
 @contextlib.contextmanager
 def standing(stage: Stage, job: Words) -> Iterator[None]:
-    """Keeps a job's standing leases, in a process of their own."""
+    """Keeps a job's standing leases on the near server, in a process of their own."""
+    keys = stage.site("near").servers[0].client.dbsize
+    keys_before = keys()
     holder = Driver(stage.world, "c")
     holder.prepare(job)
     yield
     holder.run()
     holder.finish()
     holder.process.kill()
+    # The next row must not share the machine with these releases.
+    wait_until(lambda: keys() <= keys_before + SERVER_RECORDS, "the releases", PATIENCE)
 
 
 def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, most: int) -> None:

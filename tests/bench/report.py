@@ -98,13 +98,10 @@ def _killed(results: Results) -> str:
 
 def _wide(results: Results) -> str:
     def cell(row: Row, key: str) -> str:
-        if not results.has(row.key, key):
-            return ""
-        if "work" in row.words:  # too few listings fit in a round to count them
-            return duration(results.median(row.key, key, "p50_ms"))
-        return duration(1000 / (results.median(row.key, key, "rate") or math.nan))
+        known = results.has(row.key, key)
+        return duration(results.median(row.key, key, "each_ms")) if known else ""
 
-    header = ["Work", "C, blocking", "C, 64 in flight", "Go, gRPC", "Command"]
+    header = ["Work", "C, blocking", "C, async", "Go, gRPC", "Command"]
     rows = [row for row in WIDE if measured(results, row)]
     lines = [[row.title, *(cell(row, each.key) for each in INTERFACES)] for row in rows]
     return _section("Time for each operation, through each interface", header, lines, 1)

@@ -72,7 +72,12 @@ TOPOLOGIES = [SIDELOCK] + [
 
 def _hot(key: str, title: str, site: str, pods: int, callers: int, **words: int) -> Row:
     job: Words = {"hot": 1, "capacity": 1, "callers": callers, **words}
-    return Row(key, title, CONTENDING, job, site, pods, stretch=1.5)
+    return Row(key, title, CONTENDING, job, site, pods)
+
+
+def _longer(row: Row) -> Row:
+    """For a goal about the worst wait, which cannot exceed the round."""
+    return replace(row, stretch=1.5)
 
 
 def _own(key: str, title: str, contenders: list[Contender], callers: int, site: str) -> Row:
@@ -84,10 +89,10 @@ def _together(key: str, title: str, **words: str | int) -> Row:
 
 
 COMPARISONS = [
-    _hot("hot-far", "One hot lock, 4 pods of 16 threads, 0.5 ms", "far", 4, 64),
+    _longer(_hot("hot-far", "One hot lock, 4 pods of 16 threads, 0.5 ms", "far", 4, 64)),
     _hot("hot-near", "One hot lock, 4 pods of 16 threads, loopback", "near", 4, 64),
     _hot("stock", "The stock sale, 4 pods of 16 threads, 0.5 ms", "far", 4, 64, stock=1),
-    _hot("pods-32", "One hot lock, 32 pods of one thread, 0.5 ms", "far", 32, 32),
+    _longer(_hot("pods-32", "One hot lock, 32 pods of one thread, 0.5 ms", "far", 32, 32)),
     replace(
         _hot("pods-2", "One hot lock, 2 pods of one thread, 0.5 ms", "far", 2, 2),
         contenders=[SIDELOCK],
@@ -145,12 +150,21 @@ def _listing(work: str, leases: int) -> Row:
     )
 
 
+def _plain(key: str, title: str, site: str) -> list[Row]:
+    usual = replace(_wide(key, title), site=site)
+    crowded = [
+        each.variant(each.key, callers=10 * int(each.words.get("callers", 1)))
+        for each in INTERFACES
+    ]
+    tenfold = _wide(f"{key}-x10", f"{title}, ten times the callers")
+    return [usual, replace(tenfold, site=site, contenders=crowded)]
+
+
 WIDE = [
-    _wide("plain", "A plain lock"),
-    *(
-        replace(_wide(site, f"A plain lock, {title}"), site=site)
-        for site, title in (("tls", "TLS"), ("cluster", "Cluster"), ("redlock", "Redlock"))
-    ),
+    *_plain("plain", "A plain lock", "near"),
+    *_plain("tls", "TLS", "tls"),
+    *_plain("cluster", "Cluster", "cluster"),
+    *_plain("redlock", "Redlock", "redlock"),
     *(_wide(f"bytes-{size}", f"A name of {size:,} bytes", name_bytes=size) for size in (100, 1000)),
     *(_wide(f"names-{count}", f"{count} names at once", names=count) for count in (2, 20)),
     *(_beside("shared", holders) for holders in (100, 1000)),

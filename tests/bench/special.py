@@ -8,7 +8,6 @@ from bench.measure import standing
 from bench.results import Samples
 from bench.rows import HELD, IDLE, KILLED, SIDELOCK, Contender, Row, Words
 from bench.stage import Stage
-from support.waiting import wait_until
 
 RENEWAL_SECONDS = 10  # a third of the default TTL
 KILLS_PER_ROUND = 3
@@ -69,27 +68,25 @@ def _slowest_call_ms(stage: Stage, job: Words, seconds: float) -> float:
 
 
 def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
-    """One period of renewals alone, one beside a caller, then that caller beside Status."""
+    """A caller beside the first renewals, which are the densest; then a period of renewals alone;
+    then that caller beside Status."""
     sidecar = stage.world.sidecar(stage.site(row.site).target)
     job: Words = {"pods": str(sidecar.socket)}
-    empty = sidecar.memory
+    empty, leases = sidecar.memory, int(row.words["standing"])
     with standing(stage, job | row.words):
-        time.sleep(1)
+        sample = {"beside_renewals_ms": _slowest_call_ms(stage, job, RENEWAL_SECONDS)}
         cpu_before = cpu_seconds(sidecar.pid)
         time.sleep(RENEWAL_SECONDS)
-        sample = {
-            "renewal_percent": 100 * (cpu_seconds(sidecar.pid) - cpu_before) / RENEWAL_SECONDS,
-            "bytes_each": (sidecar.memory - empty) / int(row.words["standing"]),
-            "beside_renewals_ms": _slowest_call_ms(stage, job, RENEWAL_SECONDS),
-        }
+        sample["renewal_percent"] = 100 * (cpu_seconds(sidecar.pid) - cpu_before) / RENEWAL_SECONDS
+        sample["bytes_each"] = (sidecar.memory - empty) / leases
         reader = Driver(stage.world, "c")
         reader.prepare(job | {"work": "status", "seconds": 1})
         reader.proceed()
         sample["beside_status_ms"] = _slowest_call_ms(stage, job, 1)
         reader.answer()
         reader.process.kill()
-    # The next row must not share the machine with 100,000 releases.
-    wait_until(lambda: stage.site(row.site).servers[0].client.dbsize() < 1000, "the releases")
+        if (left := sidecar.status(page_size=1).held) != leases:
+            raise BenchError(f"only {left} of {leases} leases lasted")
     return {SIDELOCK.key: [sample]}
 
 

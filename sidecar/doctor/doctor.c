@@ -153,6 +153,9 @@ static void report_server(struct report *report, const struct patient *patient,
     if (patient->round_trip > 0) {
         report_examined(report, patient);
     }
+    if (patient_is_examined(patient) && patient->info.run_id[0] == '\0') {
+        report->weaknesses |= 1U << WEAKNESS_NO_IDENTITY;
+    }
     if (!patient_is_examined(patient)) {
         report->weaknesses |= (unsigned)(if_out == SEVERITY_FAILURE) << WEAKNESS_UNEXAMINED;
         const char *why = patient->unreached ? patient->unreached : "it did not answer in time";

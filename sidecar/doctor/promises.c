@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 
-/* Two holders at once, of which the first has not been told. */
-#define UNSAFE                                                                                     \
-    (1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_EVICTION |            \
-     1U << WEAKNESS_HIDDEN_POLICY | 1U << WEAKNESS_NO_PROOF)
+/* A primary may grant without knowing what another granted. */
+#define FORGETFUL                                                                                  \
+    (1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_NO_IDENTITY |         \
+     1U << WEAKNESS_NO_PROOF)
+/* A lock may be granted while it is held. */
+#define UNSAFE (FORGETFUL | 1U << WEAKNESS_EVICTION | 1U << WEAKNESS_HIDDEN_POLICY)
 
 static const struct {
     const char *subject;
@@ -13,8 +15,7 @@ static const struct {
 } promises[PROMISE_COUNT] = {
     {"promise: one holder", UNSAFE},
     {"promise: the holder hears first", UNSAFE},
-    {"promise: tokens rise",
-     1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_NO_PROOF},
+    {"promise: tokens rise", FORGETFUL},
     {"promise: only the owner releases", 0},
     {"promise: no orphans", 0},
     {"promise: no starvation",
@@ -30,6 +31,9 @@ static const struct {
                              "run this again when Redis answers"},
     [WEAKNESS_NO_SETTLING] = {"not across a restart or failover of Redis",
                               "leave out --settle 0 and --dev"},
+    [WEAKNESS_NO_IDENTITY] =
+        {"only if failovers lose no writes, as a new primary cannot be told from the old",
+         "use a Redis that shows run_id in INFO"},
     [WEAKNESS_EVICTION] = {"not when Redis is full", "set maxmemory-policy to noeviction"},
     [WEAKNESS_HIDDEN_POLICY] = {"only if Redis never evicts",
                                 "make sure that maxmemory-policy is noeviction"},

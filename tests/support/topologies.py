@@ -165,6 +165,18 @@ class SentinelGroup(Replicated):
             if other is not sentinel:
                 yield f"sentinel known-sentinel {self.name} {HOST} {other.public_port} {other.id}"
 
+    def add_replica(self):
+        primary = self.primary
+        replica = self._server(f"replicaof {HOST} {primary.public_port}").start()
+        wait_for_replicas(primary, len(self.servers) - 1)
+
+        def known_to(sentinel):
+            return len(ask(sentinel, "SENTINEL", "REPLICAS", self.name)) == len(self.servers) - 1
+
+        wait_until(lambda: all(map(known_to, self.sentinels)), "the Sentinels' next INFO", 30)
+        self.wait_until_whole(primary)
+        return replica
+
     def named_by(self, sentinel):
         return self.server_at(ask(sentinel, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.name)[1])
 

@@ -70,3 +70,7 @@ def ends_before_grant(holder, lease, waiting):
 def name_on(cluster, primary, prefix="sidelock:"):
     names = (f"name-{number}" for number in itertools.count())
     return next(name for name in names if cluster.primary_of(prefix + name) is primary)
+
+
+def major_version(server):
+    return int(server.client.info("server")["redis_version"].split(".")[0])

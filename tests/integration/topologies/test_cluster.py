@@ -1,7 +1,9 @@
 import concurrent.futures
+import itertools
 import threading
 
 import pytest
+from redis.crc import key_slot
 
 from integration.topologies.network import Network
 from integration.topologies.scenes import (
@@ -12,6 +14,7 @@ from integration.topologies.scenes import (
     is_refused,
     is_unavailable,
     keeps_lock,
+    major_version,
     name_on,
     pods,
     works,
@@ -24,10 +27,6 @@ from support.waiting import now, stays_true, wait_until
 BRACES = ["{a}", "x{a}y", "{", "}", "{}", "a{b", "a}b", "a{}b", "{}{a}", "}{", "{{a}}", "é{ü"]
 
 
-def major_version(server):
-    return int(server.client.info("server")["redis_version"].split(".")[0])
-
-
 def other_than(cluster, primary):
     return next(each for each in cluster.primaries if each is not primary)
 
@@ -35,7 +34,7 @@ def other_than(cluster, primary):
 def test_any_name_works_from_any_seeds(world):
     cluster = Cluster(world, replicas=1)
     replica = cluster.servers[1]
-    seeds = [f"127.0.0.1:{world.port()}", cluster.servers[2].url, cluster.servers[4].url]
+    seeds = [f"redis://127.0.0.1:{world.port()}", cluster.servers[2].url, cluster.servers[4].url]
     holder = world.sidecar(replica).session()
     waiter = world.sidecar(None, env={"SIDELOCK_REDIS": " ".join(seeds)}).session()
     assert holder.pod.status().redis.topology == "cluster"
@@ -79,9 +78,10 @@ def test_nodes_may_announce_host_names(world):
 def test_an_uncontended_unlock_is_not_broadcast(world):
     cluster = Cluster(world)
     session = world.sidecar(cluster).session()
+    before = [server.calls("publish") for server in cluster.servers]
     for number in range(30):
         assert works(session, f"name-{number}")
-    assert not any("publish_sent" in ask(each, "CLUSTER", "INFO") for each in cluster.servers)
+    assert [server.calls("publish") for server in cluster.servers] == before
 
 
 def test_redisson_in_cluster_mode_is_woken(world):
@@ -232,3 +232,61 @@ def test_a_cut_off_primary_stops_with_the_pods_on_its_side(world):
     network.heal()
     assert works(holder, free) and works(newcomer, free)
     assert rival.holds(granted)
+
+
+def test_a_prefix_with_a_hash_tag_keeps_all_locks_on_one_shard(world):
+    cluster = Cluster(world)
+    holder, waiter = pods(world, cluster, prefix="{locks}:")
+    hand_over(holder, waiter)
+    holder.acquire("a", "b", "{c}")
+    assert len(cluster.primary_of("{locks}").lock_keys()) == 3
+    assert sorted(waiter.list()) == ["a", "b", "{c}"]
+
+
+def test_a_shard_goes_on_while_the_slot_of_its_record_moves(world):
+    """Resharding begins with a primary's lowest slot, which may hold much of other people's data."""
+    cluster = Cluster(world, replicas=1)
+    source, target, _ = cluster.primaries
+    name = name_on(cluster, source)
+    holder, rival = pods(world, cluster, ttl="3s")
+    lease = holder.acquire(name)
+    (record,) = source.client.keys("*__sidelock__*primary")
+    migration = cluster.migration(record, target)
+    migration.move(record)
+    keeps_lock(holder, lease, rival, name, 3.5)
+    assert works(world.sidecar(cluster).session(), f"{{sidelock:{name}}}free")
+    migration.finish()
+    holder.unlock(lease)
+
+
+def test_a_lock_that_was_written_back_moves_with_its_slot(world):
+    cluster = Cluster(world)
+    source = cluster.primary_of("{s}")
+    (holder,) = pods(world, cluster, 1, **LEASE)
+    lease = holder.acquire("{s}held")
+    source.restart()
+    wait_until(source.lock_keys, "the holder to write its lock back")
+    cluster.migration("{s}", other_than(cluster, source)).finish()
+    rival = world.sidecar(cluster, wait="socket", **LEASE).session()
+    keeps_lock(holder, lease, rival, "{s}held", 2.5)
+    assert rival.busy("{s}held").holder == holder.pod.identity
+
+
+def test_redis_cli_reshards_under_held_locks(world):
+    cluster = Cluster(world, replicas=1)
+    source, target, _ = cluster.primaries
+    holder, rival = pods(world, cluster, ttl="3s", settle="3s")
+    names = (f"name-{number}" for number in itertools.count())
+    moving = (name for name in names if key_slot(f"sidelock:{name}".encode()) < 40)
+    leases = {name: holder.acquire(name) for name in itertools.islice(moving, 20)}
+    reshard = world.spawn(
+        *("redis-cli", "--cluster", "reshard", source.address, "--cluster-yes"),
+        *("--cluster-from", source.id, "--cluster-to", target.id, "--cluster-slots", 40),
+    )
+    while reshard.running:
+        assert all(holder.holds(lease) and is_refused(rival, name) for name, lease in leases.items())
+    assert reshard.wait() == 0
+    assert len(target.lock_keys()) == len(leases)
+    for name, lease in leases.items():
+        holder.unlock(lease)
+        assert rival.acquire(name, wait=2).token > lease.token

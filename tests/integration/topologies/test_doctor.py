@@ -1,34 +1,14 @@
 """Diagnose, which `sidelock doctor` prints."""
 
-import re
-
 import pytest
 
+from integration.topologies.diagnosis import FAILURE, OK, WARNING, Diagnosis
 from support.api import pb
 from support.topologies import TOPOLOGIES, Cluster, Redlock, Replicated, SentinelGroup, ask
 from support.waiting import now, wait_until
 
-OK, WARNING, FAILURE = pb.SEVERITY_OK, pb.SEVERITY_WARNING, pb.SEVERITY_FAILURE
 SAFE = {"ttl": "30s", "settle": None, "wait": "socket"}
 SAFETY = {"one holder", "the holder hears first"}
-
-
-class Diagnosis:
-    def __init__(self, sidecar):
-        self.findings = list(sidecar.control.call("Diagnose").findings)
-        print(*self.findings)
-        assert all(bool(each.remedy) == (each.severity != OK) for each in self.findings)
-        self.worst = max(each.severity for each in self.findings)
-        promises = [each for each in self.findings if each.subject.startswith("promise: ")]
-        assert len(promises) == 8
-        self.weakened = {each.subject.split(": ")[1] for each in promises if each.severity != OK}
-
-    def says(self, subject, severity, pattern=""):
-        return any(
-            (each.subject, each.severity) == (subject, severity)
-            and re.search(pattern, f"{each.detail} => {each.remedy}")
-            for each in self.findings
-        )
 
 
 def everything_but(world, topology, *rules, **flags):
@@ -105,6 +85,7 @@ def test_without_info_nothing_is_known_of_eviction(world):
     blind = Diagnosis(everything_but(world, server, "-info", settle="0", allow_eviction=True))
     assert blind.says("eviction", WARNING, "does not show")
     assert blind.says("permissions", WARNING, r"\+info")
+    assert blind.says("promise: tokens rise", WARNING, "cannot be told from")
     assert blind.worst == WARNING
 
 
@@ -130,10 +111,9 @@ def test_it_ends_on_time_without_redis(redis, sidecar, fault):
 @pytest.mark.parametrize("stage", ["EVAL", "ping", "scan", "unsubscribe"])
 def test_the_sidecar_stops_cleanly_in_mid_diagnosis(world, proxy, stage):
     sidecar = world.sidecar(proxy)
-    held = []
-    proxy.when_request(stage, lambda link: held.append(link.hold_requests()))
+    reached = proxy.when_request(stage, lambda link: link.hold_requests())
     sidecar.client().start("Diagnose")
-    wait_until(lambda: held)
+    reached()
     sidecar.stop()
 
 

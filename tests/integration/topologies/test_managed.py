@@ -44,11 +44,11 @@ def test_a_cluster_is_detected_without_hello(world):
     hand_over(holder, waiter)
 
 
-@pytest.mark.parametrize("command", ["info", "evalsha", "time"])
-def test_a_missing_command_that_locks_need_is_named(world, command):
-    url = limited(Replicated(world, replicas=0), command)
+def test_a_refusal_of_info_is_named_and_can_be_accepted(world):
+    url = limited(Replicated(world, replicas=0), "info")
     sidecar = world.sidecar(url, wait="socket", ttl="2s", settle="2s")
-    assert is_unavailable(sidecar, f"(?i){command}")
+    assert is_unavailable(sidecar, "refuses INFO.*--settle 0 --allow-eviction")
+    hand_over(*pods(world, url, settle="0", allow_eviction=True))
 
 
 def test_a_cluster_that_hides_its_slots_says_so(world):

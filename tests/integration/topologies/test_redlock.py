@@ -1,5 +1,3 @@
-import itertools
-
 import pytest
 
 from integration.topologies.network import Network
@@ -76,16 +74,18 @@ def test_a_failed_attempt_leaves_nothing(world):
 def test_tokens_rise_across_majorities_when_one_counter_is_far_ahead(world):
     network = Network(world)
     quorum = Redlock(world, network=network)
-    session = world.sidecar(quorum).session()
+    session, *others = pods(world, quorum, 3)
     assert works(session)
     ahead = quorum.servers[0].client
-    counter = wait_until(lambda: ahead.keys("*__sidelock__*token*"))[0]
-    ahead.set(counter, 2**52)
+    wait_until(lambda: ahead.hexists("sidelock:__sidelock__", "counter"))
+    ahead.hset("sidelock:__sidelock__", "counter", 2**52)
     tokens = [2**52]
-    for silent in itertools.combinations(quorum.servers[::-1], 2):
+    # The second majority leaves out that server, and its pod has never heard of the counter.
+    minorities = [quorum.servers[3:], quorum.servers[:2], quorum.servers[1:3]]
+    for pod, silent in zip([session, *others], minorities, strict=True):
         network.isolate(*silent)
-        lease = session.acquire("stock")
-        session.unlock(lease)
+        lease = pod.acquire("stock")
+        pod.unlock(lease)
         tokens.append(lease.token)
         network.heal()
     assert tokens == sorted(set(tokens))
@@ -122,13 +122,14 @@ def test_permits_are_refused(world):
         world.sidecar(Redlock(world, count=3)).session().acquire("pool", permits=2)
 
 
-@pytest.mark.parametrize("spelling", ["redis://127.0.0.1:{}", "127.0.0.1:{}/1", "localhost:{}"])
+@pytest.mark.parametrize("spelling", ["127.0.0.1:{}", "127.0.0.1:{}/1", "localhost:{}"])
 def test_one_server_named_twice_is_refused(world, spelling):
     first, second = world.redis(), world.redis()
-    flags = ["--redlock", *first.flags, *second.flags, "--redis", spelling.format(first.port)]
+    again = "redis://" + spelling.format(first.port)
+    flags = ["--redlock", *first.flags, *second.flags, "--redis", again]
     sidecar = world.sidecar(None, *flags, wait=None)
     assert sidecar.wait() != 0
-    sidecar.wait_for_log("(?i)same server|twice")
+    sidecar.wait_for_log("the same")
 
 
 def test_fewer_than_three_servers_are_refused(world, redis):

@@ -147,3 +147,19 @@ def test_a_cut_off_primary_stops_with_the_pods_on_its_side(world):
     assert works(holder, "free") and works(newcomer, "free")
     assert rival.holds(granted)
     assert holder.busy("held").holder == rival.pod.identity
+
+
+def test_a_replica_that_came_while_the_pods_were_idle_counts_too(world):
+    """No sidecar has seen it, so the old primary's record says that none can take its place."""
+    network = Network(world)
+    group = SentinelGroup(world, network=network, replicas=0)
+    old = group.primary
+    stranded, rival = pods(world, group, ttl="3s", settle="3s")
+    new = group.add_replica()
+    network.isolate(old, stranded.pod)
+    old.client.client_kill_filter(_type="slave")
+    assert group.fail_over(old) is new
+    group.wait_until_named(new)
+    rival.pod.restart()
+    rival.pod.session().acquire("stock")
+    assert is_refused(stranded, "stock")

@@ -141,8 +141,12 @@ static bool send_acquire(sidelock *sl, struct call *call)
             message.request.mode = SIDELOCK__V1__MODE__MODE_SHARED;
         }
     }
+    size_t before = buffer_size(&sl->link.out);
     if (!send_call(sl, call, "Acquire", &message.request.base)) {
         return false;
+    }
+    if (waiters_can_idle(sl, &call->waiter)) {
+        sl->link.unhurried += buffer_size(&sl->link.out) - before;
     }
     lease->session = sl->link.session;
     return true;
@@ -196,6 +200,7 @@ void calls_acquire(sidelock *sl, struct call *call, struct lease *lease, nanos w
     call->wait_ends_at = clock_after(now, wait);
     call->give_up_at =
         clock_max(clock_after(call->wait_ends_at, ANSWER_SLACK), now + ANSWER_PATIENCE);
+    call->waiter.terms = !call->async && wait > KEEPER_TICK ? lease->terms : NULL;
     lease->call = call;
     link_connect(sl, now);
     queue(sl, call);

@@ -166,7 +166,9 @@ bool sidelock_next_event(sidelock *handle, sidelock_event *event)
     }
     struct events *events = &handle->events;
     handle_enter(handle);
-    if (list_empty(&events->queue)) {
+    /* One read for each round of events: the descriptor announces what has come since, and the loop
+     * gets to its other work. */
+    if (list_empty(&events->queue) && !events->draining) {
         link_flush(handle);
         link_read(handle);
     }

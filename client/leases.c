@@ -44,6 +44,9 @@ static void set_state(struct leases *leases, struct lease *lease, enum lease_sta
     leases->in_use += is_in_use(state);
     leases->reentries += is_in_use(state) && lease->reentry;
     leases->spent_count += state == LEASE_SPENT;
+    if (state == LEASE_HELD || leases->latest == lease) {
+        leases->latest = state == LEASE_HELD ? lease : NULL;
+    }
     if (state == LEASE_HELD || state == LEASE_SPENT) {
         list_append(state == LEASE_HELD ? &leases->held : &leases->spent, &lease->link);
     }
@@ -110,8 +113,8 @@ bool lease_has_exclusive_twin(const sidelock *sl, const struct lease *lease)
     }
     for (struct id_entry *entry = sl->leases.by_id.first; entry; entry = id_map_next(entry)) {
         const struct lease *other = lease_of(entry);
-        if (other != lease && is_in_use(other->state) && !other->terms->shared &&
-            !other->downgraded && terms_overlap(lease->terms, other->terms)) {
+        if (other != lease && is_in_use(other->state) && lease_is_exclusive(other) &&
+            terms_overlap(lease->terms, other->terms)) {
             return true;
         }
     }

@@ -53,6 +53,7 @@ struct leases {
     struct timers timers;
     struct heartbeats heartbeats;
     struct list held, to_resume; /* in the order of their grants, so outer leases come first */
+    struct lease *latest;        /* the last to be granted, while it is HELD */
     struct list spent;
     size_t spent_count;
     size_t in_use;    /* HELD or LOST: the application may be at work under them */
@@ -78,6 +79,11 @@ void lease_renumber(struct lease *lease);
 /* Takes a grant, or the confirmation of a resume. False if it has lapsed already, or without
  * memory; the lease is then unchanged. */
 bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant, nanos now);
+
+static inline bool lease_is_exclusive(const struct lease *lease)
+{
+    return !lease->terms->shared && lease->terms->permits == 0 && !lease->downgraded;
+}
 
 /* Whether the application may be at work under another, exclusive lease on one of its names. */
 bool lease_has_exclusive_twin(const sidelock *sl, const struct lease *lease);

@@ -69,6 +69,7 @@ static void drop_socket(sidelock *sl)
     }
     buffer_free(&link->out);
     buffer_free(&link->in);
+    link->unhurried = 0;
     link->congested = link->release_lost = false;
 }
 

@@ -39,6 +39,7 @@ struct link {
 
     /* One thread at a time writes `sending`, without the mutex, while others add to `out`. */
     struct buffer out, sending;
+    size_t unhurried; /* the bytes of `out` that can wait for other requests to go with them */
     bool writing;
     int retired_socket; /* disconnected under the writer, who closes it */
     bool congested;     /* the keeper writes next, when the socket has room */

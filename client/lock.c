@@ -190,6 +190,7 @@ sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease)
     if (!call) {
         return unlock_quietly(handle, found, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
     }
+    waiters_note_unlock(handle, true);
     calls_release(handle, call, found, now);
     return await(handle, call, NULL);
 }
@@ -203,6 +204,7 @@ sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *le
     if (result != SIDELOCK_OK) {
         return result;
     }
+    waiters_note_unlock(handle, false);
     if (!want_event) {
         return unlock_quietly(handle, found, standing(found));
     }

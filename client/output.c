@@ -42,6 +42,7 @@ static bool take_output(sidelock *sl)
         struct buffer empty = link->sending;
         link->sending = link->out;
         link->out = empty;
+        link->unhurried = 0;
     }
     return buffer_size(&link->sending) > 0;
 }

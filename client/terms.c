@@ -124,6 +124,11 @@ static bool same_text(ProtobufCBinaryData a, ProtobufCBinaryData b)
     return text_equal(wire_to_text(a), wire_to_text(b));
 }
 
+bool terms_begin_alike(const struct terms *a, const struct terms *b)
+{
+    return same_text(a->names[0], b->names[0]);
+}
+
 bool terms_overlap(const struct terms *a, const struct terms *b)
 {
     if (a->owner.len == 0 || !same_text(a->owner, b->owner)) {

@@ -25,6 +25,9 @@ sidelock_result terms_check_wait(int64_t wait_ms);
 /* Whether one lease re-enters the other, if both are granted: an owner and a name in common. */
 bool terms_overlap(const struct terms *a, const struct terms *b);
 
+/* Whether their first names are the same. */
+bool terms_begin_alike(const struct terms *a, const struct terms *b);
+
 /* An AcquireRequest with room for what it points to. Must not be moved once filled. */
 struct acquire_message {
     Sidelock__V1__AcquireRequest request;

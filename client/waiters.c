@@ -16,6 +16,7 @@ enum {
 void waiters_init(struct waiters *waiters)
 {
     *waiters = (struct waiters){.epoll = -1, .interrupt = -1};
+    list_init(&waiters->in_line);
     list_init(&waiters->sleeping);
 }
 
@@ -86,9 +87,73 @@ void waiters_complete(sidelock *sl, struct waiter *waiter)
     }
 }
 
+static struct waiter *waiter_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct waiter, link);
+}
+
+/* Whether it may wait long, as far as can be told: a re-entry is answered at once. */
+static bool may_wait_long(const sidelock *sl, const struct waiter *waiter)
+{
+    const struct lease *latest = sl->leases.latest;
+    return waiter->terms && !(latest && terms_overlap(latest->terms, waiter->terms));
+}
+
+bool waiters_can_idle(const sidelock *sl, const struct waiter *waiter)
+{
+    const struct lease *latest = sl->leases.latest;
+    return sl->waiters.unlocks_block && latest && lease_is_exclusive(latest) &&
+           may_wait_long(sl, waiter) && terms_begin_alike(latest->terms, waiter->terms);
+}
+
+static struct list *place_to_sleep(sidelock *sl, const struct waiter *waiter)
+{
+    struct list *line = &sl->waiters.in_line;
+    bool joins =
+        may_wait_long(sl, waiter) &&
+        (list_empty(line) || terms_begin_alike(waiter_of(line->next)->terms, waiter->terms));
+    return joins ? line : &sl->waiters.sleeping;
+}
+
+/* NULL if no sleeper expects an answer. Otherwise the latest, whose answer is likely to come last.
+ */
+static struct waiter *next_reader(const sidelock *sl)
+{
+    const struct waiters *waiters = &sl->waiters;
+    if (!list_empty(&waiters->sleeping)) {
+        return waiter_of(waiters->sleeping.prev);
+    }
+    struct waiter *last = list_empty(&waiters->in_line) ? NULL : waiter_of(waiters->in_line.prev);
+    return last && !waiters_can_idle(sl, last) ? last : NULL;
+}
+
+static void find_reader(sidelock *sl)
+{
+    struct waiters *waiters = &sl->waiters;
+    if (waiters->reader) {
+        return;
+    }
+    keeper_stand_by(sl);
+    struct waiter *next = atomic_load(&waiters->waking) == 0 ? next_reader(sl) : NULL;
+    if (next) {
+        wake(waiters, next, WAITER_AWAKE);
+    }
+}
+
+void waiters_note_unlock(sidelock *sl, bool blocks)
+{
+    bool line_was_idle = sl->waiters.unlocks_block && !blocks;
+    sl->waiters.unlocks_block = blocks;
+    if (line_was_idle) {
+        find_reader(sl);
+    }
+}
+
 void waiters_flush(sidelock *sl)
 {
-    if (atomic_load(&sl->waiters.waking) > 0 && link_output_is_small(&sl->link)) {
+    struct link *link = &sl->link;
+    if (link_output_is_small(link) &&
+        (atomic_load(&sl->waiters.waking) > 0 || link->unhurried == buffer_size(&link->out))) {
         keeper_stand_by(sl);
     } else {
         link_flush(sl);
@@ -118,7 +183,7 @@ static enum waiter_state sleep_on_bell(sidelock *sl, struct waiter *waiter)
     uint64_t number = thread_number() - 1;
     waiter->bell = (uint32_t)(number / BITS_PER_BELL % WAITER_BELLS);
     waiter->bit = 1U << number % BITS_PER_BELL;
-    list_append(&sl->waiters.sleeping, &waiter->link);
+    list_append(place_to_sleep(sl, waiter), &waiter->link);
     atomic_store(&waiter->state, WAITER_SLEEPING);
     handle_unlock(sl);
 
@@ -133,21 +198,6 @@ static enum waiter_state sleep_on_bell(sidelock *sl, struct waiter *waiter)
     }
 }
 
-/* Leaves the connection in good hands, and lets go of the mutex. The latest sleeper becomes the
- * reader, as its answer is likely to come last. */
-static void depart(sidelock *sl)
-{
-    struct waiters *waiters = &sl->waiters;
-    waiters_flush(sl);
-    if (!waiters->reader) {
-        keeper_stand_by(sl);
-        if (!list_empty(&waiters->sleeping) && atomic_load(&waiters->waking) == 0) {
-            wake(waiters, CONTAINER_OF(waiters->sleeping.prev, struct waiter, link), WAITER_AWAKE);
-        }
-    }
-    handle_unlock(sl);
-}
-
 void waiters_block(sidelock *sl, struct waiter *waiter)
 {
     struct waiters *waiters = &sl->waiters;
@@ -157,7 +207,7 @@ void waiters_block(sidelock *sl, struct waiter *waiter)
         if (atomic_load(&waiter->state) == WAITER_COMPLETE) {
             break;
         }
-        if (!waiters->reader) {
+        if (!waiters->reader && (!waiters_can_idle(sl, waiter) || next_reader(sl))) {
             read_for_all(sl, waiter);
             continue;
         }
@@ -170,5 +220,7 @@ void waiters_block(sidelock *sl, struct waiter *waiter)
             break;
         }
     }
-    depart(sl);
+    waiters_flush(sl);
+    find_reader(sl);
+    handle_unlock(sl);
 }

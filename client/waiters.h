@@ -5,13 +5,17 @@
  * and one system call wakes all those on a futex whose calls are complete.
  *
  * While threads that were woken have yet to run, new requests wait in the output: the last of those
- * threads sends them all at once, and finds a new reader if there is none. */
+ * threads sends them all at once, and finds a new reader if there is none.
+ *
+ * Threads in line for a lock that another thread holds can hear nothing before its unlock. So they
+ * need no reader, and their requests go out with that unlock, whose caller reads the next grant.
+ * That is a guess, and the keeper's tick bounds the delay when it is wrong. */
 #ifndef SIDELOCK_CLIENT_WAITERS_H
 #define SIDELOCK_CLIENT_WAITERS_H
 
 #include <stdatomic.h>
 
-#include "client/sidelock.h"
+#include "client/terms.h"
 #include "common/list.h"
 
 enum {
@@ -31,12 +35,15 @@ struct waiter {
     _Atomic(enum waiter_state) state;
     struct list link;
     uint32_t bell, bit;
+    const struct terms *terms; /* set if it asks for a lock, and will wait for longer than a tick */
 };
 
 struct waiters {
     struct waiter *reader;
-    int epoll, interrupt; /* the reader sleeps on these; the second is an eventfd */
-    struct list sleeping;
+    int epoll, interrupt;    /* the reader sleeps on these; the second is an eventfd */
+    struct list in_line;     /* sleepers that all wait for one name */
+    struct list sleeping;    /* the others */
+    bool unlocks_block;      /* the latest did, so the next is likely to read its answer */
     _Atomic uint32_t waking; /* those in WAITER_WOKEN that have not run yet */
     _Atomic uint32_t bells[WAITER_BELLS];
     uint32_t bells_to_ring; /* a bit for each bell whose entry below is not 0 */
@@ -56,7 +63,13 @@ void waiters_block(sidelock *sl, struct waiter *waiter);
 /* The waiter's memory may be gone when this returns. */
 void waiters_complete(sidelock *sl, struct waiter *waiter);
 
-/* link_flush, unless a thread that is about to run will do that. */
+/* Whether the waiter is in line behind a lease of this handle. */
+bool waiters_can_idle(const sidelock *sl, const struct waiter *waiter);
+
+/* Before each unlock. One that does not block leaves the line in need of a reader. */
+void waiters_note_unlock(sidelock *sl, bool blocks);
+
+/* link_flush, unless the output is in no hurry, or a thread that is about to run will do that. */
 void waiters_flush(sidelock *sl);
 
 /* Threads are woken after the mutex is let go, or they would only queue for it. */

@@ -81,13 +81,14 @@ static void be_inside(struct guarded *guarded, sidelock_lease lease)
     atomic_fetch_sub(&guarded->inside, 1);
 }
 
+/* Runs of blocking unlocks, and now and then one that does not block. */
 static void contend(const struct worker *worker)
 {
     for (int i = 0; i < 50; i++) {
         sidelock_lease lease = take(worker->sl, "hot");
         be_inside(worker->shared, lease);
         CHECK(sidelock_held(worker->sl, &lease));
-        CHECK((i % 2 ? sidelock_unlock(worker->sl, &lease)
+        CHECK((i % 8 ? sidelock_unlock(worker->sl, &lease)
                      : sidelock_unlock_async(worker->sl, &lease, false, NULL)) == SIDELOCK_OK);
     }
 }
@@ -214,6 +215,25 @@ static void *wait_then_unlock(void *sl)
     return NULL;
 }
 
+static void wait_in_vain(const struct worker *worker)
+{
+    sidelock_lease lease;
+    CHECK(sidelock_lock(worker->sl, "held", 50, NULL, &lease) == SIDELOCK_BUSY);
+}
+
+/* After a blocking unlock, threads behind this handle's own lease neither write nor read. */
+static void an_idle_line_is_served(sidelock *sl)
+{
+    pthread_t thread;
+    take_and_unlock(sl);
+    sidelock_lease lease = take(sl, "held");
+    run_threads(sl, 3, wait_in_vain, NULL);
+    CHECK(pthread_create(&thread, NULL, wait_then_unlock, sl) == 0);
+    await_totals(sl, 1, 1);
+    CHECK(sidelock_unlock_async(sl, &lease, false, NULL) == SIDELOCK_OK);
+    pthread_join(thread, NULL);
+}
+
 static void cancelling_a_thread_waits_for_its_call(sidelock *sl)
 {
     pthread_t thread;
@@ -326,6 +346,7 @@ static const struct {
     SCENARIO(a_lease_outlives_its_thread),
     SCENARIO(handles_are_strangers),
     SCENARIO(shutdown_ends_waits_and_keeps_leases),
+    SCENARIO(an_idle_line_is_served),
     SCENARIO(cancelling_a_thread_waits_for_its_call),
     SCENARIO(a_child_has_a_session_of_its_own),
     SCENARIO(a_child_keeps_no_lease_alive),

@@ -13,6 +13,7 @@ WITH_THREADS = [
     "a_lease_outlives_its_thread",
     "handles_are_strangers",
     "shutdown_ends_waits_and_keeps_leases",
+    "an_idle_line_is_served",
     "cancelling_a_thread_waits_for_its_call",
     "async_calls_complete_once",
     "async_and_blocking_calls_mix",

@@ -59,8 +59,8 @@ static void add_process(struct buffer *processes, pid_t pid)
 
 static struct census census_of(const struct buffer *processes)
 {
-    return (struct census){(struct process *)buffer_data(processes),
-                           buffer_size(processes) / sizeof(struct process)};
+    struct process *first = (struct process *)buffer_data(processes);
+    return (struct census){first, first ? buffer_size(processes) / sizeof *first : 0};
 }
 
 static int compare_pids(const void *a, const void *b)

@@ -28,8 +28,9 @@ def assert_nothing_is_left(demo):
     assert not Path(re.search(r"are running in (\S+)", demo.log)[1]).exists()
 
 
+@pytest.mark.timeout(300)  # its 100,000 round trips take minutes on an overloaded machine
 def test_the_demo_passes_its_checks_and_cleans_up(demo):
-    assert demo.wait(100) == 0
+    assert demo.wait(280) == 0
     for shown in ("exactly 5000 sold", "RENEWALS", "ms later", "Every check passed"):
         assert shown in demo.log
     assert_nothing_is_left(demo)

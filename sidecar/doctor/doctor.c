@@ -259,7 +259,7 @@ static void report_denial(struct report *report, enum purpose purpose, uint32_t 
     snprintf(remedy, sizeof remedy, "undo any rename-command, and add to the user's ACL:%s", rules);
     report->weaknesses |= purposes[purpose].weaknesses;
     say(report, purpose == PURPOSE_LOCKING ? if_out : SEVERITY_WARNING, "permissions", remedy,
-        "%s without%s", purposes[purpose].consequence, rules);
+        "without%s, %s", rules, purposes[purpose].consequence);
 }
 
 static void report_permissions(struct report *report, enum severity if_out)

@@ -5,14 +5,17 @@ with files that already describe the group, so none has to be discovered. With a
 know each other by its doors, and can be partitioned. `config` is added to each data server's.
 """
 
+import functools
+import re
 import secrets
+import subprocess
 
 import redis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS as SLOTS
 from redis.crc import key_slot
 
 from support.ports import CLUSTER_BUS_OFFSET
-from support.redis_server import RedisServer
+from support.redis_server import DEFAULT_BINARY, RedisServer
 from support.waiting import wait_until
 
 HOST = RedisServer.host
@@ -52,6 +55,12 @@ def wait_for_replicas(primary, count):
         return states.count("online") >= count and writes.execute()[-1] >= count
 
     wait_until(acknowledged, f"{count} replicas")
+
+
+@functools.cache
+def _version(binary):
+    banner = subprocess.check_output([binary, "--version"], text=True)
+    return tuple(map(int, re.search(r"v=(\d+)\.(\d+)", banner).groups()))
 
 
 def _configure(server, text):
@@ -230,14 +239,18 @@ class Cluster(Topology):
         for shard in range(shards):
             primary = self._node()
             slots = f"{shard * SLOTS // shards}-{(shard + 1) * SLOTS // shards - 1}"
-            layout[primary] = f"master - 0 0 {shard + 1} connected {slots}"
+            # From 7.2 on, a node that is in no shard crashes on its first sharded message.
+            tag = f",,shard-id={secrets.token_hex(20)}" * (
+                _version(binary or DEFAULT_BINARY) >= (7, 2)
+            )
+            layout[primary] = tag, f"master - 0 0 {shard + 1} connected {slots}"
             for _ in range(replicas):
-                layout[self._node()] = f"slave {primary.id} 0 0 {shard + 1} connected"
+                layout[self._node()] = tag, f"slave {primary.id} 0 0 {shard + 1} connected"
         for server in self.servers:
             lines = [
-                f"{node.id} {HOST}:{node.public_port}@{node.bus_port} "
+                f"{node.id} {HOST}:{node.public_port}@{node.bus_port}{tag} "
                 f"{'myself,' if node is server else ''}{role}"
-                for node, role in layout.items()
+                for node, (tag, role) in layout.items()
             ]
             lines.append(f"vars currentEpoch {shards} lastVoteEpoch 0\n")
             (server.folder / "nodes.conf").write_text("\n".join(lines))

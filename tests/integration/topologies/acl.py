@@ -16,7 +16,9 @@ def table_row(case):
 
 def published_rules(*cases):
     """The rules for every set-up, and those that the manual's table adds for each of `cases`."""
-    common = re.search(r"ACL SETUSER sidelock on '>PASSWORD'(.*?)```", MANUAL.read_text(), re.DOTALL)
+    common = re.search(
+        r"ACL SETUSER sidelock on '>PASSWORD'(.*?)```", MANUAL.read_text(), re.DOTALL
+    )
     rules = common[1].replace("\\\n", "").replace("'", "").split()
     return rules + [rule for case in cases for rule in table_row(case)]
 

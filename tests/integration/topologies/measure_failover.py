@@ -4,6 +4,8 @@ PYTHONPATH=tests /usr/bin/python3 tests/integration/topologies/measure_failover.
 """
 
 import concurrent.futures
+import contextlib
+import io
 import itertools
 import time
 
@@ -48,7 +50,13 @@ def measure(kind, planned):
     return f"| {kind}, {event} | {pause:.1f} s | {'kept' if kept else 'lost'} |"
 
 
+def quietly(case):
+    """A World prints its logs when it ends."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        return measure(*case)
+
+
 if __name__ == "__main__":
     cases = list(itertools.product(["Sentinel", "Cluster"], [True, False]))
     with concurrent.futures.ProcessPoolExecutor(len(cases)) as pool:
-        print(*pool.map(measure, *zip(*cases, strict=True)), sep="\n")
+        print(*pool.map(quietly, cases), sep="\n")

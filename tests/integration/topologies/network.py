@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 from support.proxy import Proxy
 
-
 # From linux/netlink.h and linux/sock_diag.h.
 NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST = 4, 20, 1
 INODE_OFFSET = 84

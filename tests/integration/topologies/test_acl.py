@@ -55,7 +55,7 @@ def test_it_is_enough_for_sentinels(world):
     group = SentinelGroup(world)
     for sentinel in group.sentinels:
         ask(sentinel, "ACL", "SETUSER", "watcher", "on", ">watch", *table_row("Sentinels"))
-    flag, url = as_user(group, published_rules())
+    _, url = as_user(group, published_rules())
     hand_over(*pods(world, f"{url}?sentinel_user=watcher&sentinel_password=watch"))
     assert denials([*group.servers, *group.sentinels]) == []
 
@@ -83,7 +83,7 @@ def test_the_doctor_names_each_missing_rule(world, kind):
 
         def named(rule=rule):
             diagnosis = Diagnosis(sidecar)
-            only_that = f"without {re.escape(rule)} => .*ACL: {re.escape(rule)}$"
+            only_that = f"without {re.escape(rule)}, .*ACL: {re.escape(rule)}$"
             return any(diagnosis.says("permissions", how, only_that) for how in (WARNING, FAILURE))
 
         # Redis drops a subscriber whose channels are taken away.

@@ -284,7 +284,9 @@ def test_redis_cli_reshards_under_held_locks(world):
         *("--cluster-from", source.id, "--cluster-to", target.id, "--cluster-slots", 40),
     )
     while reshard.running:
-        assert all(holder.holds(lease) and is_refused(rival, name) for name, lease in leases.items())
+        assert all(
+            holder.holds(lease) and is_refused(rival, name) for name, lease in leases.items()
+        )
     assert reshard.wait() == 0
     assert len(target.lock_keys()) == len(leases)
     for name, lease in leases.items():

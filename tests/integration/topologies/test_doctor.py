@@ -3,6 +3,7 @@
 import pytest
 
 from integration.topologies.diagnosis import FAILURE, OK, WARNING, Diagnosis
+from integration.topologies.scenes import major_version
 from support.api import pb
 from support.topologies import TOPOLOGIES, Cluster, Redlock, Replicated, SentinelGroup, ask
 from support.waiting import now, wait_until
@@ -66,6 +67,8 @@ def test_eviction_fails_unless_it_was_accepted(world, redis):
     [("maxmemory", 1, "out of memory"), ("min-replicas-to-write", 1, "without its replicas")],
 )
 def test_a_server_that_takes_no_writes_fails(redis, sidecar, setting, value, cause):
+    if setting == "min-replicas-to-write" and major_version(redis) < 7:
+        pytest.skip("scripts are exempt before 7.0")
     redis.client.config_set(setting, value)
     assert Diagnosis(sidecar).says("writes", FAILURE, cause)
 
@@ -92,8 +95,8 @@ def test_without_info_nothing_is_known_of_eviction(world):
 def test_a_command_that_was_renamed_away_is_named(world):
     server = world.redis(config='rename-command HSCAN ""\nrename-command SUBSCRIBE ""')
     diagnosis = Diagnosis(world.sidecar(server, **SAFE))
-    assert diagnosis.says("permissions", FAILURE, r"without \+hscan =>")
-    assert diagnosis.says("permissions", WARNING, r"without \+subscribe =>")
+    assert diagnosis.says("permissions", FAILURE, r"without \+hscan,")
+    assert diagnosis.says("permissions", WARNING, r"without \+subscribe,")
     assert diagnosis.weakened == {"no starvation"}
 
 

@@ -15,7 +15,7 @@ from integration.topologies.scenes import (
 from support.api import Code, pb
 from support.client import refused
 from support.topologies import SentinelGroup, ask, is_primary
-from support.waiting import now, stays_true, wait_until
+from support.waiting import now, stays_true
 
 
 def test_the_primary_is_found_past_a_dead_sentinel(world):

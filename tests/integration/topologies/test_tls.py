@@ -30,7 +30,9 @@ def test_locks_and_messages_pass_through_tls(world, authority, host, certified):
 
 def test_large_batches_pass_through_tls(world, authority):
     server = authority.server()
-    session = world.sidecar(f"rediss://127.0.0.1:{server.tls_port}", **trusting(authority)).session()
+    session = world.sidecar(
+        f"rediss://127.0.0.1:{server.tls_port}", **trusting(authority)
+    ).session()
     calls = [session.start_acquire(f"{number:01000}") for number in range(1000)]
     assert len({call.result().lease_id for call in calls}) == len(server.lock_keys()) == 1000
 

@@ -1,4 +1,14 @@
-add_executable(torture_worker worker.c)
-target_link_libraries(torture_worker PRIVATE sidelock_static)
-set_target_properties(torture_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                ${PROJECT_BINARY_DIR}/tests/bin)
+add_test_program(torture_worker sidelock_static worker.c)
+
+# Mutants: see tests/simulation/Mutants.cmake.
+get_target_property(layers sidelockd LINK_LIBRARIES)
+add_test_program(sidelockd_without_owner_check "${layers}" ${PROJECT_SOURCE_DIR}/sidecar/main.c
+                 $<TARGET_OBJECTS:script_without_owner_check>)
+
+# Its leases last until the sidecar says otherwise.
+set(copy ${CMAKE_CURRENT_BINARY_DIR}/without_deadline.c)
+mutate(${copy} client/validity.c
+       "s/\\(nanos held_until =\\) clock_min(/\\1 3600 * SECOND + clock_min(/")
+add_test_program(
+  torture_worker_without_deadline sidelock_common worker.c ${copy}
+  "$<FILTER:$<TARGET_OBJECTS:sidelock_objects>,EXCLUDE,/validity\\.c\\.o$>")

@@ -47,7 +47,7 @@ def _strike_redis(fleet, faults, chance):
         strike(fleet, fault, chance)
         # Mostly let it settle, or there would be few grants. Sometimes strike while it does.
         if chance.random() < 0.8:
-            _wait_for_grants(fleet, start, ["leader"])
+            wait_for_grants(fleet, start, ["leader"])
             time.sleep(chance.uniform(0, TTL))
 
 
@@ -57,7 +57,7 @@ def faults(fleet, seed, pod_faults=POD_FAULTS, redis_faults=None, whole_deck=Tru
     struck once. Gives a function that waits, and ends early if a fault raised an exception."""
     if redis_faults is None:
         redis_faults = REDIS_FAULTS[fleet.topology]
-    _wait_for_grants(fleet, 0, NAMES)
+    wait_for_grants(fleet, 0, NAMES)
     stop = threading.Event()
     lanes = []
     with concurrent.futures.ThreadPoolExecutor() as threads:
@@ -72,7 +72,7 @@ def faults(fleet, seed, pod_faults=POD_FAULTS, redis_faults=None, whole_deck=Tru
         lane.result()
 
 
-def _wait_for_grants(fleet, start, names, workers=()):
+def wait_for_grants(fleet, start, names, workers=()):
     """Until each name, and each worker, has had a grant since that offset of the history."""
     missing = {*names, *(worker.label for worker in workers)}
 
@@ -131,7 +131,7 @@ def torture(fleet, seed, duration):
             started = now()
             wait(duration)
         seconds = now() - started
-        _wait_for_grants(fleet, fleet.history_path.stat().st_size, NAMES, fleet.workers)
+        wait_for_grants(fleet, fleet.history_path.stat().st_size, NAMES, fleet.workers)
         fleet.stop_workers()
         _check_leftovers(fleet)
     finally:

@@ -14,7 +14,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { POLL_MS = 20, RECORD_SIZE = 1024 };
+enum {
+    POLL_MS = 20,
+    RECORD_SIZE = 1024
+};
 
 struct worker {
     sidelock *handle;
@@ -236,9 +239,10 @@ static void run_job(struct thread *thread, struct job *job)
         return;
     }
     int capacity = options->shared ? -1 : (int)options->permits;
-    record(worker, job, "grant", "%" PRId64 " %" PRId64 " %d %" PRIu64 " %" PRId64 " %" PRId64
-           " %s %s", called, job->wait_ms, capacity, job->lease.token, options->min_hold_ms,
-           options->crash_delay_ms, job->names[0], job->names[1] ? job->names[1] : "");
+    record(worker, job, "grant",
+           "%" PRId64 " %" PRId64 " %d %" PRIu64 " %" PRId64 " %" PRId64 " %s %s", called,
+           job->wait_ms, capacity, job->lease.token, options->min_hold_ms, options->crash_delay_ms,
+           job->names[0], job->names[1] ? job->names[1] : "");
     use(thread, job);
     mark(worker, job, "release");
     sidelock_unlock(worker->handle, &job->lease);

@@ -1,0 +1,224 @@
+#include "tests/simulation/liveness.h"
+
+/* "In milliseconds": many round trips, and well below a reservation or any timer. */
+#define PROMPTLY (50 * MILLISECOND)
+
+/* A lease with several names gets this long to ask about each name after the first. */
+#define TIME_PER_NAME (200 * MILLISECOND)
+
+static bool is_at(const struct job *job, const struct sidecar *sidecar, unsigned name)
+{
+    return job->audit.session && job->audit.session->sidecar == sidecar && job_has(job, name);
+}
+
+static bool is_waiting(const struct job *job)
+{
+    return job->audit.session && job->audit.state == JOB_WAITING && job->audit.token == 0;
+}
+
+static void check_on_time(const struct message *call)
+{
+    const struct job *job = call->job;
+    const struct schedule *schedule = &job->app->fleet->schedule;
+    nanos due = call->arrived_at + ANSWER_TIME_LIMIT;
+    if (call->kind == MESSAGE_RESUME) {
+        due = call->request.held_until;
+    } else if (call->kind == MESSAGE_ACQUIRE) {
+        due = clock_max(due, clock_after(call->arrived_at, job->request.wait));
+        due = clock_after(due, (__builtin_popcount(job->names) - 1) * TIME_PER_NAME);
+    }
+    due = clock_max(due, clock_max(call->arrived_at, call->connection->sidecar->paused_until));
+    REQUIRE(schedule, schedule->now <= due, "calls end on time", "a call of job %u was due by %.6f",
+            job_number(job), trace_time(due));
+}
+
+/* Redis must have shown a conflicting holder during the call, and near its end. */
+static void check_busy(const struct message *call, struct text busy_name)
+{
+    const struct job *job = call->job;
+    unsigned name = database_name_number(busy_name);
+    const struct sidecar *sidecar = call->connection->sidecar;
+    uint32_t theirs = sidecar->heard[name].capacity;
+    nanos since = job->audit.arrived_at + clock_max(job->request.wait - ANSWER_TIME_LIMIT, 0);
+    bool own_holder_conflicts = capacities_conflict(job->request.capacity, theirs) ||
+                                (theirs != CAPACITY_SHARED && sidecar->heard[name].full);
+    bool seen = sidecar->heard[name].busy_at >= since ||
+                (sidecar->heard[name].granted_at >= since && own_holder_conflicts);
+    REQUIRE(&sidecar->fleet->schedule, job_has(job, name) && seen, "honest BUSY",
+            "job %u was told so, but Redis showed no conflicting holder since %.6f",
+            job_number(job), trace_time(since));
+}
+
+static void check_refusal(const struct message *call, const struct core_answer *answer)
+{
+    const struct job *job = call->job;
+    const struct schedule *schedule = &job->app->fleet->schedule;
+    if (answer->result == CORE_BUSY || answer->result == CORE_UNAVAILABLE) {
+        REQUIRE(schedule, schedule->now >= clock_after(job->audit.arrived_at, job->request.wait),
+                "calls end on time", "job %u was refused before its wait was over",
+                job_number(job));
+    }
+    if (answer->result == CORE_BUSY) {
+        check_busy(call, answer->name);
+    }
+    bool permits =
+        job->request.capacity != CAPACITY_EXCLUSIVE && job->request.capacity != CAPACITY_SHARED;
+    REQUIRE(schedule, answer->result != CORE_INVALID || permits || job->request.owner.size > 0,
+            "true answers", "job %u is not invalid: %s", job_number(job), answer->message);
+}
+
+static void check_release(const struct message *call, enum core_result result)
+{
+    const struct fleet *fleet = call->job->app->fleet;
+    bool true_answer = call->was_known ? result != CORE_NOT_HELD : result == CORE_NOT_HELD;
+    if (!call->was_held) {
+        true_answer &= result != CORE_OK;
+    }
+    REQUIRE(&fleet->schedule, true_answer, "only the owner releases",
+            "the release of job %u got a false answer", job_number(call->job));
+}
+
+void liveness_check_answer(const struct message *call, const struct core_answer *answer)
+{
+    const struct job *job = call->job;
+    const struct fleet *fleet = job->app->fleet;
+    check_on_time(call);
+    if (call->kind == MESSAGE_ACQUIRE) {
+        check_refusal(call, answer);
+    } else if (call->kind == MESSAGE_RELEASE) {
+        check_release(call, answer->result);
+    }
+    REQUIRE(&fleet->schedule,
+            answer->result != CORE_UNAVAILABLE || job->audit.arrived_at < fleet->calm_at,
+            "true answers", "job %u heard UNAVAILABLE, but Redis is well", job_number(job));
+}
+
+void liveness_check_loss(const struct job *job, enum core_loss loss)
+{
+    const struct fleet *fleet = job->app->fleet;
+    bool mishap = loss == CORE_LOSS_UNCONFIRMED || loss == CORE_LOSS_GONE;
+    REQUIRE(&fleet->schedule, !mishap || !fleet_is_calm(fleet), "progress",
+            "job %u lost its lease, but Redis is well", job_number(job));
+}
+
+void liveness_check_order(const struct job *granted)
+{
+    struct fleet *fleet = granted->app->fleet;
+    if (granted->audit.reentered || job_has_several_names(granted)) {
+        return;
+    }
+    EACH_AUDITED_JOB (job, fleet) {
+        bool ahead = is_waiting(job) && job->names == granted->names &&
+                     job->app->pod == granted->app->pod &&
+                     job->audit.arrival < granted->audit.arrival;
+        REQUIRE(&fleet->schedule, !ahead, "no starvation", "job %u overtook job %u in its own pod",
+                job_number(granted), job_number(job));
+    }
+}
+
+void liveness_check_wanted(struct sidecar *sidecar, const struct store_op *op)
+{
+    unsigned name = database_name_number(op->name);
+    EACH_AUDITED_JOB (job, sidecar->fleet) {
+        if (is_at(job, sidecar, name)) {
+            return;
+        }
+    }
+    violation(&sidecar->fleet->schedule, "no orphans", "pod %u writes %c for nobody",
+              sidecar->pod->number, op->name.data[0]);
+}
+
+/* The pod's only kind of waiter that is certain to be asking Redis: one with a single name, which
+ * nobody in the pod holds or waits for ahead of it. */
+static struct job *first_waiter(const struct sidecar *sidecar, unsigned name)
+{
+    struct job *first = NULL;
+    EACH_AUDITED_JOB (job, sidecar->fleet) {
+        if (!is_at(job, sidecar, name)) {
+            continue;
+        }
+        if (!is_waiting(job) || job_has_several_names(job)) {
+            return NULL;
+        }
+        first = first && first->audit.arrival < job->audit.arrival ? first : job;
+    }
+    return first;
+}
+
+/* A pod that was queued ahead gets one turn. One more may be asked for as the waiter comes first.
+ */
+void liveness_check_turn(struct sidecar *sidecar, const struct store_op *op)
+{
+    unsigned name = database_name_number(op->name);
+    struct fleet *fleet = sidecar->fleet;
+    /* The queue is in the key, and each pod times its expiry by its own clock. */
+    bool order_was_reset =
+        op->submitted_at < fleet->database.expired_at[name] + fleet->ttl / 100 + PROMPTLY;
+    for (unsigned i = 0; i < fleet->pod_count && fleet_is_calm(fleet) && !fleet->weather.quorum;
+         i++) {
+        const struct sidecar *other = fleet->pods[i].sidecar;
+        struct job *job = other == sidecar ? NULL : first_waiter(other, name);
+        if (job && order_was_reset) {
+            memset(job->audit.turns_missed, 0, sizeof job->audit.turns_missed);
+        } else if (job && capacities_conflict(job->request.capacity, op->capacity) &&
+                   op->submitted_at >
+                       clock_max(job->audit.arrived_at, other->left_at[name]) + PROMPTLY) {
+            REQUIRE(&fleet->schedule, ++job->audit.turns_missed[sidecar->pod->number] <= 2,
+                    "no starvation", "pod %u has its third turn while job %u waits",
+                    sidecar->pod->number, job_number(job));
+        }
+    }
+}
+
+/* True if a condition that must pass promptly has lasted. Nothing changes between two steps. */
+static bool has_lasted(nanos *since, bool holds, nanos now, nanos slack)
+{
+    bool lasted = *since != 0 && now - *since > PROMPTLY + slack;
+    *since = !holds ? 0 : *since != 0 ? *since : now;
+    return lasted;
+}
+
+static void check_calm(struct fleet *fleet, const unsigned wanted[PODS_MAX], unsigned awaited)
+{
+    const struct schedule *schedule = &fleet->schedule;
+    for (unsigned name = 0; name < fleet->name_count; name++) {
+        const struct lock_summary *lock = &fleet->database.locks[name];
+        bool orphan = false;
+        bool idle = awaited >> name & 1;
+        for (unsigned pod = 0; pod < fleet->pod_count; pod++) {
+            orphan |= schedule->now < lock->held_until[pod] && !(wanted[pod] >> name & 1);
+            idle &= schedule->now >= lock->kept_until[pod];
+        }
+        REQUIRE(schedule, !has_lasted(&fleet->orphan_since[name], orphan, schedule->now, 0),
+                "no orphans", "Redis keeps %c for a pod that does not want it",
+                database_name(name).data[0]);
+        /* A waiter times an expiry by its own clock, which may be slower than Redis's. */
+        REQUIRE(schedule,
+                !has_lasted(&fleet->idle_since[name], idle, schedule->now, fleet->ttl / 100),
+                "progress", "%c was free, and its waiters slept", database_name(name).data[0]);
+    }
+}
+
+void liveness_check_step(struct fleet *fleet)
+{
+    const struct schedule *schedule = &fleet->schedule;
+    unsigned wanted[PODS_MAX] = {0};
+    unsigned awaited = 0;
+    EACH_AUDITED_JOB (job, fleet) {
+        const struct connection *session = job->audit.session;
+        if (!session) {
+            continue;
+        }
+        wanted[job->app->pod->number] |= job->names;
+        awaited |= is_waiting(job) && !job_has_several_names(job) ? job->names : 0;
+        /* After a pause, the sidecar gets a moment to catch up. */
+        bool running = schedule->now > session->sidecar->paused_until + fleet->ttl / 50;
+        REQUIRE(schedule,
+                job->audit.state != JOB_HELD || !running || schedule->now <= job->audit.held_until,
+                "the holder hears first", "job %u had neither a heartbeat nor a loss by %.6f",
+                job_number(job), trace_time(job->audit.held_until));
+    }
+    if (fleet_is_calm(fleet)) {
+        check_calm(fleet, wanted, awaited);
+    }
+}

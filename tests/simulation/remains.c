@@ -1,0 +1,10 @@
+#include "tests/simulation/remains.h"
+
+#include "sidecar/core/model.h"
+
+bool remains_are_none(const struct core *core)
+{
+    const struct core_stats *stats = core_stats(core);
+    return stats->held == 0 && stats->waiting == 0 && stats->releasing == 0 && !core->locks &&
+           !core->owners && core->claim_count == 0;
+}

@@ -1,0 +1,129 @@
+#include "tests/simulation/safety.h"
+
+#include <inttypes.h>
+
+#define TOKEN_LIMIT (UINT64_C(1) << 53)
+
+static const struct job *granted_job(const struct list *link)
+{
+    return CONTAINER_OF(link, struct granted, link)->job;
+}
+
+static bool may_reenter(const struct job *job, unsigned name)
+{
+    LIST_EACH (link, &job->app->fleet->granted[name]) {
+        const struct job *outer = granted_job(link);
+        if (jobs_have_one_owner(job, outer) &&
+            (outer->audit.session || outer->audit.left_at >= job->audit.arrived_at)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool safety_may_be_reentry(const struct job *job)
+{
+    for (unsigned name = 0; name < NAMES; name++) {
+        if (job_has(job, name) && may_reenter(job, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_after(const struct job *job, const struct job *earlier, unsigned name)
+{
+    const struct fleet *fleet = job->app->fleet;
+    const struct schedule *schedule = &fleet->schedule;
+    if (capacities_conflict(job->audit.first_capacity, earlier->audit.first_capacity)) {
+        REQUIRE(schedule, job->audit.token > earlier->audit.token, "token order",
+                "job %u got %" PRIu64 " after job %u got %" PRIu64, job_number(job),
+                job->audit.token, job_number(earlier), earlier->audit.token);
+    }
+    /* A closed time lives in Redis alone, and counts from when Redis made each grant. */
+    nanos lifted_at = clock_max(fleet->revoked_at[name], fleet->database.forgot_at);
+    if (capacities_conflict(job->request.capacity, earlier->request.capacity) &&
+        lifted_at < earlier->audit.asked_at) {
+        REQUIRE(schedule, schedule->now >= earlier->audit.closed_until, "closed time",
+                "job %u was granted, but job %u closed the lock until %.6f", job_number(job),
+                job_number(earlier), trace_time(earlier->audit.closed_until));
+    }
+}
+
+void safety_check_grant(const struct job *job)
+{
+    const struct fleet *fleet = job->app->fleet;
+    const struct schedule *schedule = &fleet->schedule;
+    REQUIRE(schedule, job->audit.token > 0 && job->audit.token < TOKEN_LIMIT, "token order",
+            "the token of job %u is out of range", job_number(job));
+    REQUIRE(schedule,
+            job->request.max_hold == 0 ||
+                job->audit.limit_at <= schedule->now + job->request.max_hold,
+            "max_hold", "job %u may work for longer", job_number(job));
+    for (unsigned name = 0; name < NAMES; name++) {
+        if (!job_has(job, name)) {
+            continue;
+        }
+        LIST_EACH (link, &fleet->granted[name]) {
+            if (!job->audit.reentered || !jobs_have_one_owner(job, granted_job(link))) {
+                check_after(job, granted_job(link), name);
+            }
+        }
+    }
+}
+
+/* The valid leases on a name, with one for each owner. */
+struct holders {
+    const struct job *jobs[64];
+    uint32_t count;
+};
+
+static void admit(struct holders *holders, const struct job *job, unsigned name)
+{
+    const struct schedule *schedule = &job->app->fleet->schedule;
+    uint32_t capacity = job->request.capacity;
+    for (uint32_t i = 0; i < holders->count; i++) {
+        const struct job *other = holders->jobs[i];
+        if (jobs_have_one_owner(job, other) && capacity == other->request.capacity) {
+            return;
+        }
+        REQUIRE(schedule, !capacities_conflict(capacity, other->request.capacity), "one holder",
+                "jobs %u and %u both hold %c", job_number(other), job_number(job),
+                database_name(name).data[0]);
+    }
+    REQUIRE(schedule, holders->count == 0 || holders->count < capacity, "one holder",
+            "job %u is one too many for the permits of %c", job_number(job),
+            database_name(name).data[0]);
+    holders->jobs[holders->count++] = job;
+}
+
+/* Until when Redis keeps the job's rivals out, if nothing more is written. */
+static nanos safe_until_for(const struct job *job, unsigned name)
+{
+    const struct database *database = &job->app->fleet->database;
+    const struct lock_summary *lock = &database->locks[name];
+    bool suits = lock->exclusive || job->request.capacity != CAPACITY_EXCLUSIVE;
+    return clock_max(suits ? lock->kept_until[job->app->pod->number] : 0, database->settled_at);
+}
+
+void safety_check_step(struct fleet *fleet)
+{
+    struct holders holders[NAMES];
+    for (unsigned name = 0; name < NAMES; name++) {
+        holders[name].count = 0;
+    }
+    EACH_AUDITED_JOB (job, fleet) {
+        for (unsigned name = 0; name < NAMES && job_is_valid(job); name++) {
+            if (!job_has(job, name)) {
+                continue;
+            }
+            admit(&holders[name], job, name);
+            /* This finds a promise that is too long even when no rival happens to come. */
+            nanos safe_until = safe_until_for(job, name);
+            REQUIRE(&fleet->schedule, job->audit.ends_at <= safe_until, "one holder",
+                    "job %u may work until %.6f, but Redis would give %c to a rival at %.6f",
+                    job_number(job), trace_time(job->audit.ends_at), database_name(name).data[0],
+                    trace_time(clock_max(safe_until, fleet->schedule.now)));
+        }
+    }
+}

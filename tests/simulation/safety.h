@@ -1,0 +1,15 @@
+/* What must hold whatever goes wrong: one holder, rising tokens, and closed times. */
+#ifndef SIDELOCK_SIMULATION_SAFETY_H
+#define SIDELOCK_SIMULATION_SAFETY_H
+
+#include "tests/simulation/fleet.h"
+
+/* For a job that is being granted: whether its owner held one of its names while it waited. */
+bool safety_may_be_reentry(const struct job *job);
+
+/* Before the job joins the lists of grants. */
+void safety_check_grant(const struct job *job);
+
+void safety_check_step(struct fleet *fleet);
+
+#endif

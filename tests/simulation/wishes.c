@@ -1,0 +1,71 @@
+#include "tests/simulation/wishes.h"
+
+/* Each name has a usual mode, so that runs of one kind occur, and now and then gets another. */
+static uint32_t some_capacity(struct fleet *fleet, unsigned name)
+{
+    struct schedule *schedule = &fleet->schedule;
+    static const uint32_t capacities[] = {CAPACITY_EXCLUSIVE, CAPACITY_SHARED, 2, 3};
+    uint64_t choice = (schedule->seed + name) % 3;
+    if (random_percent(schedule, choice == 0 ? 5 : 25)) {
+        choice = random_percent(schedule, 70) ? 0 : random_below(schedule, 4);
+    }
+    return choice >= 2 && fleet->weather.quorum ? CAPACITY_EXCLUSIVE : capacities[choice];
+}
+
+static nanos sometimes(struct schedule *schedule, unsigned percent, nanos shortest, nanos longest)
+{
+    return random_percent(schedule, percent) ? random_duration(schedule, shortest, longest) : 0;
+}
+
+static void add_name(struct job *job, unsigned name)
+{
+    job->names |= 1U << name;
+    job->name_texts[job->request.name_count++] = database_name(name);
+}
+
+static void trace_job(const struct schedule *schedule, const struct job *job)
+{
+    const struct core_request *request = &job->request;
+    char names[NAMES + 1] = "";
+    for (size_t i = 0; i < request->name_count; i++) {
+        names[i] = request->names[i].data[0];
+    }
+    trace_line(schedule,
+               "job %u (pod %u, app %u, owner '%.*s') wants %s: capacity %d, wait %g, max_hold %g, "
+               "min_hold %g, crash_delay %g",
+               job_number(job), job->app->pod->number, job->app->number, TEXT_ARGS(request->owner),
+               names, (int)request->capacity, clock_seconds(request->wait),
+               clock_seconds(request->max_hold), clock_seconds(request->min_hold),
+               clock_seconds(request->crash_delay));
+}
+
+struct job *wishes_new_job(struct app *app)
+{
+    static const char *const owners[] = {"", "", "x", "x", "y"};
+    struct fleet *fleet = app->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    struct job *job = schedule_allocate(schedule, sizeof *job);
+    job->app = app;
+    list_init(&job->audit.link);
+
+    struct core_request *request = &job->request;
+    request->lease_id = ++fleet->job_count;
+    request->names = job->name_texts;
+    unsigned name = (unsigned)random_below(schedule, fleet->name_count);
+    add_name(job, name);
+    while (request->name_count < NAMES && random_percent(schedule, 20)) {
+        add_name(job, (unsigned)random_below(schedule, fleet->name_count));
+    }
+    request->capacity = some_capacity(fleet, name);
+    request->owner = text_of(owners[random_below(schedule, sizeof owners / sizeof owners[0])]);
+    request->wait =
+        random_percent(schedule, 35) ? NEVER : sometimes(schedule, 70, MILLISECOND, 2 * fleet->ttl);
+    request->answer_by = NEVER;
+    request->max_hold = sometimes(schedule, 8, CORE_TTL_MIN, 2 * fleet->ttl);
+    request->min_hold = sometimes(schedule, 5, MILLISECOND, 2 * fleet->ttl);
+    request->crash_delay = sometimes(schedule, 8, MILLISECOND, fleet->ttl);
+    if (schedule->tracing) {
+        trace_job(schedule, job);
+    }
+    return job;
+}

@@ -41,11 +41,23 @@ void acquire_refuse(struct core *core, struct lease *lease, enum core_result res
     give_up(core, lease, &(struct core_answer){.result = result, .message = message}, now);
 }
 
+/* An owner must not wait for itself, so its other waiters leave the queue, and re-enter. */
+static void call_owners_waiters(struct core *core, struct queue *queue, struct wait *granted)
+{
+    for (struct wait *other; (other = queue_find_owner(queue, granted));) {
+        queue_leave(core, other);
+        task_soon(&core->schedule, &other->lease->task);
+    }
+}
+
 static void deliver(struct core *core, struct lease *lease, nanos now)
 {
     for (size_t i = 0; i < lease->claim_count; i++) {
         lease->claims[i].grant->delivered = true;
         reentry_add(core, lease->claims[i].grant, lease);
+        if (lease->claims[i].lock->queue) {
+            call_owners_waiters(core, lease->claims[i].lock->queue, lease->wait);
+        }
     }
     char receipt[CORE_RECEIPT_SIZE_MAX];
     struct core_answer answer = lease_describe(core, lease, receipt);
@@ -72,7 +84,9 @@ void acquire_take(struct core *core, struct wait *wait, struct grant *grant, nan
     wait->limit = clock_min(clock_max(wait->limit, now + PROBE_LEAD), wait->answer_by);
 }
 
-bool acquire_reenter(struct core *core, struct wait *wait, nanos now)
+/* If the waiter's owner holds the name that it is at, lets it in or refuses it, and returns true.
+ */
+static bool reenter(struct core *core, struct wait *wait, nanos now)
 {
     struct lease *lease = wait->lease;
     struct claim *outer = reentry_find(core, lease->claims[wait->taken].lock, lease, now);
@@ -210,7 +224,7 @@ void acquire_review(struct core *core, struct lease *lease, nanos now)
         return;
     }
     if (!wait->queue) {
-        if (acquire_reenter(core, wait, now)) {
+        if (reenter(core, wait, now)) {
             return;
         }
         struct lock *lock = lease->claims[wait->taken].lock;

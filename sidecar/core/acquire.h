@@ -17,10 +17,6 @@ static inline struct terms acquire_terms_for_redis(const struct wait *wait)
 /* Gives a waiter the grant for the name that it is at. */
 void acquire_take(struct core *core, struct wait *wait, struct grant *grant, nanos now);
 
-/* If the waiter's owner holds the name that it is at, lets it in or refuses it, and returns true.
- */
-bool acquire_reenter(struct core *core, struct wait *wait, nanos now);
-
 /* Answers a waiting lease with a result other than OK, gives back what it has, and frees it. */
 void acquire_refuse(struct core *core, struct lease *lease, enum core_result result,
                     const char *message, nanos now);

@@ -29,9 +29,8 @@ struct core *core_new(const struct core_config *config, struct store *store,
 
 static void forget_everything(struct core *core, bool operations_too)
 {
-    struct lock *lock;
-    struct lock *next;
-    HASH_ITER (hh, core->locks, lock, next) {
+    for (struct lock *lock = lock_next(core, NULL), *next; lock; lock = next) {
+        next = lock_next(core, lock);
         lock->references++;
         if (lock->queue) {
             queue_free(core, lock->queue);
@@ -64,7 +63,7 @@ void core_free(struct core *core)
 {
     MUST(core->stopped);
     forget_everything(core, true);
-    MUST(!core->locks && core->schedule.timers.size == 0);
+    MUST(RB_EMPTY(&core->locks) && core->schedule.timers.size == 0);
     heap_free(&core->schedule.timers);
     free(core->slots);
     free(core);
@@ -123,7 +122,7 @@ void core_recheck(struct core *core, const struct text *name, nanos now)
         }
     } else {
         nanos spread = clock_min(core->config.ttl / 12, core->stats.held * RECHECK_SPACING);
-        for (struct lock *lock = core->locks; lock; lock = lock->hh.next) {
+        for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
             recheck(core, lock, spread, now);
         }
     }

@@ -13,16 +13,23 @@
  */
 #define GRACE_WHEN_GONE SECOND
 
-static unsigned hash_id(uint64_t id)
+static int compare_leases(const struct lease *a, const struct lease *b)
 {
-    return (unsigned)((id * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
+    return (a->id > b->id) - (a->id < b->id);
 }
 
-struct lease *lease_find(const struct core_session *session, uint64_t id)
+RB_GENERATE_INTERNAL(lease_tree, lease, by_id, compare_leases, static inline)
+
+struct lease *lease_find(struct core_session *session, uint64_t id)
 {
-    struct lease *lease;
-    HASH_FIND_BYHASHVALUE(hh, session->leases, &id, sizeof id, hash_id(id), lease);
-    return lease;
+    struct lease wanted;
+    wanted.id = id;
+    return RB_FIND(lease_tree, &session->leases, &wanted);
+}
+
+struct lease *lease_first(struct core_session *session)
+{
+    return RB_MIN(lease_tree, &session->leases);
 }
 
 struct lease *lease_new(struct core_session *session, uint64_t id, const struct text *names,
@@ -41,7 +48,7 @@ struct lease *lease_new(struct core_session *session, uint64_t id, const struct 
         .state = name_count ? LEASE_WAITING : LEASE_REFUSED,
     };
     task_init(&lease->task, TASK_LEASE);
-    HASH_ADD_BYHASHVALUE(hh, session->leases, id, sizeof id, hash_id(id), lease);
+    MUST(!RB_INSERT(lease_tree, &session->leases, lease));
     if (name_count == 0) {
         list_append(&core->refusals, &lease->claims[0].link);
         core->refusal_count++;
@@ -59,7 +66,7 @@ struct lease *lease_new(struct core_session *session, uint64_t id, const struct 
 
 void lease_free(struct core *core, struct lease *lease)
 {
-    MUST(!lease->wait && !lease->call && lease->state != LEASE_HELD && lease->session->leases);
+    MUST(!lease->wait && !lease->call && lease->state != LEASE_HELD);
     if (lease->state == LEASE_REFUSED) {
         list_remove(&lease->claims[0].link);
         core->refusal_count--;
@@ -73,7 +80,7 @@ void lease_free(struct core *core, struct lease *lease)
     core->claim_count -= lease->claim_count;
     core->stats.waiting -= lease->state == LEASE_WAITING;
     task_cancel(&core->schedule, &lease->task);
-    HASH_DELETE(hh, lease->session->leases, lease);
+    RB_REMOVE(lease_tree, &lease->session->leases, lease);
     free(lease->limits);
     free(lease);
 }

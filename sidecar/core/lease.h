@@ -8,7 +8,9 @@
 struct lease *lease_new(struct core_session *session, uint64_t id, const struct text *names,
                         size_t name_count, struct text owner, nanos now);
 
-struct lease *lease_find(const struct core_session *session, uint64_t id);
+/* These give NULL if there is none. */
+struct lease *lease_find(struct core_session *session, uint64_t id);
+struct lease *lease_first(struct core_session *session);
 
 /* It must have no wait, no call and no grants. */
 void lease_free(struct core *core, struct lease *lease);

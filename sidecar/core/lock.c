@@ -2,33 +2,48 @@
 
 #include "sidecar/process/must.h"
 
+static int compare_locks(const struct lock *a, const struct lock *b)
+{
+    return text_compare(lock_name(a), lock_name(b));
+}
+
+RB_GENERATE_INTERNAL(lock_tree, lock, by_name, compare_locks, static inline)
+
 struct lock *lock_find(const struct core *core, struct text name)
 {
-    struct lock *lock;
-    HASH_FIND(hh, core->locks, name.data, name.size, lock);
+    struct lock *lock = RB_ROOT(&core->locks);
+    for (int order; lock && (order = text_compare(name, lock_name(lock))) != 0;) {
+        lock = order < 0 ? RB_LEFT(lock, by_name) : RB_RIGHT(lock, by_name);
+    }
     return lock;
+}
+
+struct lock *lock_next(struct core *core, struct lock *lock)
+{
+    return lock ? RB_NEXT(lock_tree, &core->locks, lock) : RB_MIN(lock_tree, &core->locks);
 }
 
 struct lock *lock_get(struct core *core, struct text name)
 {
-    struct lock *lock = lock_find(core, name);
-    if (!lock) {
-        lock = must_allocate(malloc(offsetof(struct lock, name) + name.size + sizeof(uint32_t)));
-        list_init(&lock->grants);
-        lock->queue = NULL;
-        lock->references = 0;
-        memcpy(lock->name, name.data, name.size);
-        HASH_ADD_KEYPTR(hh, core->locks, lock->name, name.size, lock);
+    struct lock *lock = must_allocate(malloc(sizeof *lock + name.size));
+    lock->name_size = (uint16_t)name.size;
+    memcpy(lock->name, name.data, name.size);
+    struct lock *known = RB_INSERT(lock_tree, &core->locks, lock);
+    if (known) {
+        free(lock);
+        known->references++;
+        return known;
     }
-    lock->references++;
+    list_init(&lock->grants);
+    lock->queue = NULL;
+    lock->references = 1;
     return lock;
 }
 
 void lock_put(struct core *core, struct lock *lock)
 {
     if (--lock->references == 0) {
-        MUST(core->locks);
-        HASH_DELETE(hh, core->locks, lock);
+        RB_REMOVE(lock_tree, &core->locks, lock);
         free(lock);
     }
 }

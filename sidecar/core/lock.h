@@ -7,6 +7,9 @@
 /* NULL if nothing refers to the name. */
 struct lock *lock_find(const struct core *core, struct text name);
 
+/* The lock after `lock`, or the first for NULL; NULL after the last. */
+struct lock *lock_next(struct core *core, struct lock *lock);
+
 /* Finds or makes the lock, with one more reference. */
 struct lock *lock_get(struct core *core, struct text name);
 
@@ -15,7 +18,7 @@ void lock_put(struct core *core, struct lock *lock);
 
 static inline struct text lock_name(const struct lock *lock)
 {
-    return (struct text){lock->name, lock->hh.keylen};
+    return (struct text){lock->name, lock->name_size};
 }
 
 /* One of its GRANT_HELD grants, or NULL. */

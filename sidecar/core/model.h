@@ -10,10 +10,15 @@
 #ifndef SIDELOCK_CORE_MODEL_H
 #define SIDELOCK_CORE_MODEL_H
 
-#include <uthash.h>
+#include <bsd/sys/tree.h>
 
 #include "sidecar/core/core.h"
 #include "sidecar/core/task.h"
+
+/* Trees, as their nodes are half the size of a hash table's, and they never stop to grow. */
+RB_HEAD(lock_tree, lock);
+RB_HEAD(lease_tree, lease);
+RB_HEAD(wait_tree, wait);
 
 struct core {
     struct core_config config;
@@ -21,7 +26,7 @@ struct core {
     const struct core_events *events;
     struct schedule schedule;
     struct list sessions;
-    struct lock *locks;     /* by name */
+    struct lock_tree locks; /* by name */
     struct reentry *owners; /* see reentry.h */
     struct list refusals;   /* LEASE_REFUSED, oldest first */
     uint32_t refusal_count, claim_count;
@@ -37,20 +42,21 @@ struct core_session {
     struct list link;
     struct core *core;
     void *owner;
-    struct lease *leases; /* by id */
-    struct heap held;     /* its held leases, by their ends */
+    struct lease_tree leases; /* by id */
+    struct heap held;         /* its held leases, by their ends */
     nanos announced_end, announced_at;
     size_t client_size;
     char client[];
 };
 
 struct lock {
-    UT_hash_handle hh;
+    RB_ENTRY(lock) by_name;
     /* The GRANT_HELD ones come first. They all have one capacity, and an exclusive one is alone. */
     struct list grants;
     struct queue *queue;
     uint32_t references; /* by claims, grants and the queue */
-    char name[];         /* its size is in `hh` */
+    uint16_t name_size;
+    char name[];
 };
 
 /* What a lease asks of Redis. Durations are 0 for none. */
@@ -114,7 +120,7 @@ enum lease_state {
 
 struct lease {
     struct task task;
-    UT_hash_handle hh;
+    RB_ENTRY(lease) by_id;
     uint64_t id;
     struct core_session *session;
     struct core_call *call; /* the acquire, downgrade or release that is not answered yet */
@@ -137,6 +143,7 @@ struct lease {
 /* A lease that is not granted yet. */
 struct wait {
     struct list link, overdue_link;
+    RB_ENTRY(wait) by_owner; /* in its queue, if it has an owner */
     struct lease *lease;
     struct queue *queue; /* NULL between names */
     struct terms terms;

@@ -2,6 +2,7 @@
 
 #include "sidecar/core/acquire.h"
 #include "sidecar/core/ask.h"
+#include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/process/must.h"
 
@@ -11,6 +12,29 @@
 enum {
     RANGE_MAX = 8192
 };
+
+static int compare_owners(const struct lease *a, const struct lease *b)
+{
+    if (a->session != b->session) {
+        return (uintptr_t)a->session < (uintptr_t)b->session ? -1 : 1;
+    }
+    return text_compare(lease_owner(a), lease_owner(b));
+}
+
+/* One that is in no queue comes before all of its owner's that are. */
+static int compare_waits(const struct wait *a, const struct wait *b)
+{
+    int order = compare_owners(a->lease, b->lease);
+    return order != 0 ? order : !a->queue || a->lease->id < b->lease->id ? -1 : 1;
+}
+
+RB_GENERATE_INTERNAL(wait_tree, wait, by_owner, compare_waits, static inline)
+
+struct wait *queue_find_owner(struct queue *queue, struct wait *wait)
+{
+    struct wait *found = RB_NFIND(wait_tree, &queue->owners, wait);
+    return found && compare_owners(found->lease, wait->lease) == 0 ? found : NULL;
+}
 
 static struct queue *queue_of(struct core *core, struct lock *lock)
 {
@@ -67,6 +91,9 @@ void queue_join(struct core *core, struct lock *lock, struct wait *wait)
     wait->queue = queue;
     wait->in_front = false;
     list_append(&queue->rest, &wait->link);
+    if (wait->lease->owner_size > 0) {
+        RB_INSERT(wait_tree, &queue->owners, wait);
+    }
     queue->waiter_count++;
     queue->idle_since = 0;
     fill_front(queue);
@@ -77,6 +104,9 @@ void queue_leave(struct core *core, struct wait *wait)
 {
     struct queue *queue = wait->queue;
     wait->queue = NULL;
+    if (wait->lease->owner_size > 0) {
+        RB_REMOVE(wait_tree, &queue->owners, wait);
+    }
     list_remove(&wait->link);
     list_remove(&wait->overdue_link);
     queue->front_count -= wait->in_front;
@@ -212,10 +242,9 @@ static void review_idle(struct core *core, struct queue *queue, nanos now)
 
 void queue_review(struct core *core, struct queue *queue, nanos now)
 {
-    struct wait *first = queue_first(queue);
-    if (!first) {
-        review_idle(core, queue, now);
-    } else if (!acquire_reenter(core, first, now)) {
+    if (queue_first(queue)) {
         task_at(&core->schedule, &queue->task, ask_for_waiters(core, queue, now));
+    } else {
+        review_idle(core, queue, now);
     }
 }

@@ -15,6 +15,7 @@ struct queue {
     struct list front, rest;
     struct terms terms;
     uint32_t front_count, waiter_count;
+    struct wait_tree owners;
     struct list overdue; /* those whose wait is over, but for an answer from Redis */
 
     struct grant *place; /* the request that queues in Redis, or NULL */
@@ -35,6 +36,9 @@ struct queue {
 
 void queue_join(struct core *core, struct lock *lock, struct wait *wait);
 void queue_leave(struct core *core, struct wait *wait);
+
+/* A waiter with the same session and owner as `wait`, which is not in the queue; or NULL. */
+struct wait *queue_find_owner(struct queue *queue, struct wait *wait);
 
 /* Has a waiter's lease reviewed at each answer from Redis. */
 void queue_mark_overdue(struct wait *wait);

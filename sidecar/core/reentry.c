@@ -1,5 +1,7 @@
 #include "sidecar/core/reentry.h"
 
+#include <uthash.h>
+
 #include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/process/must.h"

@@ -38,9 +38,7 @@ static void end_lease(struct core *core, struct lease *lease, enum leaving leavi
 void core_session_close(struct core_session *session, bool hung_up, nanos now)
 {
     struct core *core = session->core;
-    struct lease *lease;
-    struct lease *next;
-    HASH_ITER (hh, session->leases, lease, next) {
+    for (struct lease *lease; (lease = lease_first(session));) {
         end_lease(core, lease, hung_up ? LEAVING_CRASHED : LEAVING_DROPPED, now);
     }
     task_cancel(&core->schedule, &session->task);

@@ -171,6 +171,22 @@ static void an_owner_reenters_with_no_round_trip(void **state)
     assert_int_equal(scene_expect(scene, STORE_RENEW)->count, 2);
 }
 
+static void an_owner_does_not_wait_behind_others_for_itself(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome waiters[4];
+    const char *const owners[] = {"me", "you", "me", "me"};
+    for (uint64_t i = 0; i < 4; i++) {
+        scene_acquire(
+            scene, &waiters[i],
+            (struct core_request){.lease_id = 9 - i, .owner = text_of(owners[i]), .wait = NEVER});
+    }
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100));
+    assert_false(waiters[1].done);
+    assert_result(&waiters[2], CORE_OK);
+    assert_result(&waiters[3], CORE_OK);
+}
+
 static void several_names_share_a_token_that_redis_knows_first(void **state)
 {
     struct scene *scene = *state;
@@ -219,6 +235,7 @@ int main(void)
         SCENE(busy_needs_a_redis_that_still_answers),
         SCENE(a_grant_for_a_cancelled_wait_is_released),
         SCENE(an_owner_reenters_with_no_round_trip),
+        SCENE(an_owner_does_not_wait_behind_others_for_itself),
         SCENE(several_names_share_a_token_that_redis_knows_first),
         SCENE(only_a_hang_up_frees_a_sessions_locks),
     };

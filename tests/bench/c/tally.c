@@ -21,13 +21,13 @@ static void add_wait(struct tally *tally, nanos wait)
 bool tally_ask(struct tally *tally)
 {
     tally->since = clock_now();
-    return tally->since < tally->end;
+    return tally->since < tally->end || tally->grants == 0;
 }
 
 void tally_granted(struct tally *tally)
 {
     nanos now = clock_now();
-    add_wait(tally, clock_min(now, tally->end) - tally->since);
+    add_wait(tally, clock_max(clock_min(now, tally->end) - tally->since, 0));
     tally->since = now;
 }
 
@@ -57,9 +57,6 @@ static int compare(const void *left, const void *right)
 
 void tally_report(struct tally *sum, long overlaps)
 {
-    if (sum->grants == 0) {
-        fatal("nothing was granted: give the run more seconds");
-    }
     qsort(sum->waits, sum->grants, sizeof *sum->waits, compare);
     printf("{\"pairs\": %ld, \"grants\": %zu, \"overlaps\": %ld, \"p50_ns\": %" PRId64
            ", \"p99_ns\": %" PRId64 ", \"worst_ns\": %" PRId64 ", \"worst_unlock_ns\": %" PRId64

@@ -16,7 +16,8 @@ struct tally {
     size_t grants, room;
 };
 
-/* Notes that a lock call begins, or returns false because the run is over. */
+/* Notes that a lock call begins, or returns false because the run is over. A caller's first
+ * call is always made, however late its thread starts. */
 bool tally_ask(struct tally *tally);
 
 void tally_granted(struct tally *tally);

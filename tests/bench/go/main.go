@@ -88,9 +88,9 @@ func (r *run) sell(shop rueidis.Client) {
 func (r *run) loop(caller int, end time.Time) {
 	var own tally
 	take := r.pods[caller%len(r.pods)].taker(r.job.namesOf(caller))
-	for asked := time.Now(); asked.Before(end); {
+	for asked := time.Now(); asked.Before(end) || own.waits == nil; {
 		release := take()
-		own.waits = append(own.waits, min(time.Since(asked), end.Sub(asked)))
+		own.waits = append(own.waits, min(time.Since(asked), max(end.Sub(asked), 0)))
 		r.referee.enter()
 		if r.shops != nil {
 			r.sell(r.shops[caller%len(r.shops)])

@@ -7,17 +7,19 @@ final class Tally {
     private final LongStream.Builder waits = LongStream.builder();
     private final long end;
     private long pairs;
+    private boolean everGranted;
 
     Tally(long end) {
         this.end = end;
     }
 
     boolean over(long now) {
-        return now - end >= 0;
+        return now - end >= 0 && everGranted;
     }
 
     void granted(long asked) {
-        waits.add(Math.min(System.nanoTime() - asked, end - asked));
+        waits.add(Math.min(System.nanoTime() - asked, Math.max(end - asked, 0)));
+        everGranted = true;
     }
 
     /** Returns the time, at which the caller asks again. */

@@ -36,7 +36,7 @@ def rules_for(topology, redisson=False):
 
 
 def as_user(topology, rules):
-    """Makes a user with just these rules on every server, and returns the sidecar's flags for it."""
+    """Makes a user with just these rules on every server, and returns a sidecar's flags."""
     for server in topology.servers:
         ask(server, "ACL", "SETUSER", "sidelock", "reset", "on", ">secret", *rules)
     return [word.replace("://", "://sidelock:secret@") for word in topology.flags]

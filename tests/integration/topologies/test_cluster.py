@@ -244,7 +244,7 @@ def test_a_prefix_with_a_hash_tag_keeps_all_locks_on_one_shard(world):
 
 
 def test_a_shard_goes_on_while_the_slot_of_its_record_moves(world):
-    """Resharding begins with a primary's lowest slot, which may hold much of other people's data."""
+    """Resharding begins with a primary's lowest slot, which may hold much other data."""
     cluster = Cluster(world, replicas=1)
     source, target, _ = cluster.primaries
     name = name_on(cluster, source)

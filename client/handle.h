@@ -29,11 +29,11 @@ struct sidelock {
     struct list every_handle;
 
     pthread_mutex_t mutex;
-    bool inherited; /* the parts below are a parent process's, and their descriptors are closed */
     sharing_hook *hook;
     void *hook_context;
     char label[LABEL_SIZE_MAX + 1]; /* empty for the default */
 
+    bool inherited; /* the parts below are a parent process's, and their descriptors are closed */
     struct leases leases;
     struct calls calls;
     struct link link;

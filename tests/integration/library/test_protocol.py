@@ -62,7 +62,9 @@ def test_a_grant_that_arrives_lapsed_is_released_and_the_wait_goes_on(app, sidec
 
     for request, still_held in (first, True), (second, False):
         ends_at = round((now() + 60) * 1e9)
-        sidecar.tell(lost=pb.Loss(lease_id=request.message.lease_id, ends_at_boottime_nanos=ends_at))
+        sidecar.tell(
+            lost=pb.Loss(lease_id=request.message.lease_id, ends_at_boottime_nanos=ends_at)
+        )
         hold(app, sidecar, "comes after the loss")
         assert app.holds(lease) == still_held
 

@@ -10,6 +10,8 @@ use_other_toolchains() {
     done
     export SIDELOCK_TEST_SERVERS=
     for spec in $(listed servers); do
+        # Every topology runs on the installed server already.
+        [[ $spec != redis-* || $(redis-server --version) != *" v=${spec#*=}."* ]] || continue
         folder=$(install_conda "$spec") || return
         SIDELOCK_TEST_SERVERS+="${spec/-server=/-}=$folder/${spec%%=*} "
     done

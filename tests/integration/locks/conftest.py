@@ -39,7 +39,8 @@ def start_deployment():
     with contextlib.ExitStack() as servers:
 
         def start(topology, server):
-            if (topology, server) not in latest:
+            running = latest.get((topology, server))
+            if not running or not all(each.running for each in running.servers):
                 latest.clear()
                 servers.close()
                 world = servers.enter_context(World())

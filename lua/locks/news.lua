@@ -49,6 +49,10 @@ function M.free(key)
     return tell_redisson(key, "0", "1")
 end
 
+function M.open(key)
+    tell_sidecars(key, "open")
+end
+
 function M.yielded(key)
     tell_sidecars(key, "yielded")
 end

@@ -110,7 +110,9 @@ function M.apply(lock, plan, changed, sooner)
         call("pexpire", lock.key, format("%d", RESERVATION + SLACK))
     end
     local waited_for = plan.text ~= "" or batch.redlock
-    if #plan.called > 0 or (changed and batch.watched) or (sooner and waited_for) then
+    if sooner and waited_for then
+        news.open(lock.key)
+    elseif #plan.called > 0 or (changed and batch.watched) then
         news.changed(lock.key, plan.called, plan.next)
     end
 end

@@ -173,7 +173,8 @@ static void review_deadline(struct core *core, struct lease *lease, nanos now)
     struct queue *queue = wait->queue;
     bool answered = queue->answered_at > wait->probe_at;
     if (now >= wait->deadline && answered && !queue->failure &&
-        (queue->busy_at > wait->probe_at || now >= wait->limit)) {
+        (queue->busy_at > wait->probe_at ||
+         (now >= wait->limit && !lock_admits(queue->lock, wait->terms.capacity)))) {
         end_busy(core, lease, now);
         return;
     }

@@ -105,6 +105,7 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                        now);
         return;
     }
+    wait->limit = clock_min(wait->limit, request->held_until);
     for (; wait->taken < lease->claim_count; wait->taken++) {
         struct claim *claim = &lease->claims[wait->taken];
         struct grant_id id;

@@ -13,6 +13,11 @@ static bool has_voters(const struct primary *primary)
     return redis_topology(primary->server->redis) != REDIS_SINGLE;
 }
 
+static bool has_sentinels(const struct primary *primary)
+{
+    return redis_topology(primary->server->redis) == REDIS_SENTINEL;
+}
+
 static bool same_primary(const struct info *known, const struct info *seen)
 {
     return strcmp(known->run_id, seen->run_id) == 0 &&
@@ -142,6 +147,11 @@ static void voted(void *argument, const struct redis_confirmation *confirmation)
     check->voted = true;
     check->voted_replicas = confirmation->replicas > check->info.replicas ? confirmation->replicas
                                                                           : check->info.replicas;
+    /* Sentinels may promote a replica that comes later, so the primary never stops proving itself.
+     */
+    if (has_sentinels(primary) && check->voted_replicas == 0) {
+        check->voted_replicas = 1;
+    }
     if (!has_voters(primary) && check->voted_replicas < primary->replicas) {
         log_warning("Redis at %s goes on with %d of its %d replicas",
                     redis_node_address(primary->node), check->voted_replicas, primary->replicas);
@@ -215,6 +225,22 @@ static void send_proof(struct primary *primary)
     redis_send_aside(primary->node, 3, wait, proof_acknowledged, primary);
 }
 
+/* On a Cluster, the record's slot may be moving away, or be another primary's because the prefix
+ * has a hash tag. The vote and what this sidecar knows then do without it. */
+static bool is_elsewhere(struct primary *primary, const redisReply *reply)
+{
+    return reply->type == REDIS_REPLY_ERROR && redis_note_error(primary->node, reply->str);
+}
+
+/* While we were not looking, a replica that the record does not count may have come and been
+ * promoted. Unlike a Cluster's primary, one that Sentinels have replaced never stops by itself. */
+static bool may_have_missed_a_replica(const struct primary *primary)
+{
+    return has_sentinels(primary) &&
+           (primary->proved_at == 0 || primary->check.began_at - primary->proved_at >=
+                                           check_proof_life(&primary->server->config));
+}
+
 static void record_read(void *argument, const redisReply *reply)
 {
     struct primary *primary = argument;
@@ -222,8 +248,15 @@ static void record_read(void *argument, const redisReply *reply)
     if (!reply) {
         return;
     }
-    if (reply->type == REDIS_REPLY_ARRAY && reply->elements == 0 && !check->voted) {
+    bool elsewhere = is_elsewhere(primary, reply);
+    if (!check->voted &&
+        (elsewhere || (reply->type == REDIS_REPLY_ARRAY && reply->elements == 0))) {
         ask_for_vote(primary);
+        return;
+    }
+    if (elsewhere) {
+        adopt(primary, 0, age_without_record(primary, clock_now()), check->voted_replicas);
+        prove(primary, check->sent_at);
         return;
     }
     if (!is_record(reply)) {
@@ -235,6 +268,8 @@ static void record_read(void *argument, const redisReply *reply)
     adopt(primary, since, age * MILLISECOND, (int)reply->element[2]->integer);
     if (check->voted) {
         prove(primary, check->sent_at);
+    } else if (may_have_missed_a_replica(primary)) {
+        ask_for_vote(primary);
     } else if (primary->replicas == 0) {
         primary->missing_since = 0;
         prove(primary, check->began_at);

@@ -1,5 +1,5 @@
-add_library(sidelockd_store STATIC answer.c check.c info.c keys.c listener.c poll.c primary.c
-                                   quorum.c request.c scan.c server.c store.c)
+add_library(sidelockd_store STATIC answer.c check.c dispatch.c info.c keys.c listener.c poll.c
+                                   primary.c quorum.c request.c scan.c server.c store.c)
 target_link_libraries(sidelockd_store PUBLIC sidelockd_redis sidelockd_process)
 
 set(lua ${PROJECT_SOURCE_DIR}/lua)

@@ -8,7 +8,7 @@ enum {
 };
 
 struct store_listener {
-    struct list link; /* among those that do not know their channel yet */
+    struct list link;
     struct server *server;
     store_news_fn *heard;
     void *argument;
@@ -89,9 +89,24 @@ static void subscribe(struct store_listener *listener)
 
 void listener_start_early(struct server *server)
 {
-    server->topology_known = true;
-    for (struct list *link; (link = list_pop(&server->early_listeners));) {
-        subscribe(CONTAINER_OF(link, struct store_listener, link));
+    if (!server->topology_known) {
+        server->topology_known = true;
+        LIST_EACH (link, &server->listeners) {
+            subscribe(CONTAINER_OF(link, struct store_listener, link));
+        }
+    }
+}
+
+void listener_note_outage(struct server *server)
+{
+    /* A callback may end any listener. */
+    struct list untold;
+    list_init(&untold);
+    list_splice(&untold, &server->listeners);
+    for (struct list *link; (link = list_pop(&untold));) {
+        list_append(&server->listeners, link);
+        const struct store_listener *listener = CONTAINER_OF(link, struct store_listener, link);
+        listener->heard(listener->argument, STORE_NEWS_CHANGED, 0, clock_now());
     }
 }
 
@@ -103,11 +118,9 @@ struct store_listener *listener_new(struct store *store, struct text name, store
     struct store_listener *listener = must_allocate(malloc(sizeof *listener + room));
     *listener = (struct store_listener){.server = server, .heard = heard, .argument = argument};
     listener->key_size = keys_lock(&server->config, name, listener->key).size;
-    list_init(&listener->link);
+    list_append(&server->listeners, &listener->link);
     if (server->topology_known) {
         subscribe(listener);
-    } else {
-        list_append(&server->early_listeners, &listener->link);
     }
     return listener;
 }

@@ -13,4 +13,7 @@ void listener_free(struct store *store, struct store_listener *listener);
  * is known by then. */
 void listener_start_early(struct server *server);
 
+/* A link has broken, so each listener is told that its lock may have changed. */
+void listener_note_outage(struct server *server);
+
 #endif

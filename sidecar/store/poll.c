@@ -4,6 +4,7 @@
 
 #include "common/arena.h"
 #include "sidecar/process/must.h"
+#include "sidecar/process/timer.h"
 
 /* How long a split majority waits for the other servers, which may be dead. */
 #define STRAGGLER_PATIENCE (20 * MILLISECOND)
@@ -350,8 +351,7 @@ static void ballot_answered(struct store_op *op, const struct store_result *resu
     }
     unsigned answers = quorum->count - poll->pending - poll->outcomes[STORE_FAILED];
     if (poll->op && answers >= quorum->majority && !ev_is_active(&poll->patience)) {
-        ev_timer_set(&poll->patience, clock_seconds(STRAGGLER_PATIENCE), 0);
-        ev_timer_start(quorum->loop, &poll->patience);
+        timer_set(quorum->loop, &poll->patience, STRAGGLER_PATIENCE);
     }
     if (poll->pending == 0) {
         if (poll->op) {
@@ -375,8 +375,7 @@ static struct poll *start(struct quorum *quorum, struct store_op *op,
     poll->question.name = keep_text(poll, question->name);
     poll->question.done = ballot_answered;
     poll->valid_from = NEVER;
-    ev_init(&poll->patience, patience_ended);
-    poll->patience.data = poll;
+    timer_init(&poll->patience, patience_ended, poll);
     for (unsigned i = 0; i < quorum->count; i++) {
         poll->ballots[i] = (struct ballot){.op = poll->question, .poll = poll};
         if (servers & 1U << i) {

@@ -5,7 +5,9 @@
 #include "common/duration.h"
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
+#include "sidecar/process/timer.h"
 #include "sidecar/store/check.h"
+#include "sidecar/store/dispatch.h"
 
 /* How soon a failed check is repeated for a caller. */
 #define RETRY_INTERVAL (50 * MILLISECOND)
@@ -70,8 +72,7 @@ static void set_timer(struct primary *primary, nanos now)
     }
     ev_timer_stop(primary->server->loop, &primary->timer);
     if (next != NEVER) {
-        ev_timer_set(&primary->timer, clock_seconds(next - now + MILLISECOND), 0);
-        ev_timer_start(primary->server->loop, &primary->timer);
+        timer_set(primary->server->loop, &primary->timer, next - now + MILLISECOND);
     }
 }
 
@@ -93,7 +94,7 @@ void primary_checked(struct primary *primary, const char *problem)
     primary->checked_at = now;
     log_settling(primary, now);
     set_timer(primary, now);
-    server_wake(primary->server);
+    dispatch_wake(primary->server);
 }
 
 static void check_now(struct primary *primary, nanos now)
@@ -117,8 +118,11 @@ struct primary *primary_of(struct server *server, struct redis_node *node)
         struct primary *primary = must_allocate(calloc(1, sizeof *primary));
         primary->server = server;
         primary->node = node;
-        ev_init(&primary->timer, timer_fired);
-        primary->timer.data = primary;
+        for (size_t i = 0; i < LANES; i++) {
+            list_init(&primary->lanes[i].link);
+            list_init(&primary->lanes[i].waiting);
+        }
+        timer_init(&primary->timer, timer_fired, primary);
         *data = primary;
     }
     return *data;

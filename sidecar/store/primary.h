@@ -16,9 +16,24 @@
 #include "sidecar/store/info.h"
 #include "sidecar/store/server.h"
 
+/* Only so much work is sent to a primary at once, so that a flood cannot hold up renewals. Acquires
+ * and releases share a lane, as Redlock's release must not overtake its acquire. */
+enum {
+    LANE_LOCKS,
+    LANE_QUESTIONS,
+    LANES,
+};
+
+struct lane {
+    struct list link; /* in the server's `full_lanes`, while operations wait */
+    struct list waiting;
+    unsigned work; /* in flight */
+};
+
 struct primary {
     struct server *server;
     struct redis_node *node;
+    struct lane lanes[LANES];
     ev_timer timer;
     bool has_script; /* on this connection */
     bool known;      /* on this connection, `identity` and `since` have been read from its record */
@@ -55,7 +70,7 @@ void primary_distrust(struct primary *primary);
 
 enum admission {
     ADMIT_SEND,
-    ADMIT_PARK, /* server_wake follows */
+    ADMIT_PARK, /* dispatch_wake follows */
     ADMIT_FAIL, /* `refusal` is filled in */
 };
 

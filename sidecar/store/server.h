@@ -1,5 +1,4 @@
-/* The store on one Redis deployment. Operations gathered in one turn of the loop go out as one
- * script call, or one for each slot of a Cluster. */
+/* The store on one Redis deployment. */
 #ifndef SIDELOCK_STORE_SERVER_H
 #define SIDELOCK_STORE_SERVER_H
 
@@ -23,12 +22,13 @@ struct server {
     struct list pending;  /* to be sent at the end of this turn */
     struct list parked;   /* until a connection, a check or the routes change */
     struct list deferred; /* until `defer` fires, as their slot is moving */
-    struct batch **open;  /* by slot, while `pending` is being sorted */
+    struct list full_lanes;
+    struct batch **open; /* by slot, while `pending` is being sorted */
     ev_idle flush;
     ev_timer defer;
     nanos clock_offset; /* Redis's clock less ours, at least; 0 until it has answered */
     struct histogram latency;
-    struct list early_listeners;
+    struct list listeners;
     bool topology_known, closing;
 };
 
@@ -36,9 +36,6 @@ struct server {
 struct server *server_new(struct ev_loop *loop, const struct store_config *config,
                           const struct server_events *events, char error[REDIS_MESSAGE_SIZE]);
 void server_free(struct server *server);
-
-/* Looks at the parked operations again. */
-void server_wake(struct server *server);
 
 /* That of its worst primary. */
 void server_status(struct server *server, struct store_status *status);

@@ -60,11 +60,11 @@ def idle(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
 
 
 def _slowest_call_ms(stage: Stage, job: Words, seconds: float) -> float:
+    """A slow unlock shows in the next lock. Awaited, a very slow one would fail instead."""
     probe = stage.driver("c")
-    probe.prepare(job | {"name": "probe", "pause_us": 500, "seconds": seconds})
+    probe.prepare(job | {"name": "probe", "style": "nowait", "pause_us": 500, "seconds": seconds})
     probe.run()
-    tally = probe.finish()
-    return float(max(tally["worst_ns"], tally["worst_unlock_ns"]) / 1e6)
+    return float(probe.finish()["worst_ns"] / 1e6)
 
 
 def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:

@@ -26,16 +26,12 @@ bool tally_ask(struct tally *tally)
 
 void tally_granted(struct tally *tally)
 {
-    nanos now = clock_now();
-    add_wait(tally, clock_max(clock_min(now, tally->end) - tally->since, 0));
-    tally->since = now;
+    add_wait(tally, clock_max(clock_min(clock_now(), tally->end) - tally->since, 0));
 }
 
 void tally_released(struct tally *tally)
 {
-    nanos now = clock_now();
-    tally->worst_unlock = clock_max(tally->worst_unlock, now - tally->since);
-    tally->pairs += now < tally->end;
+    tally->pairs += clock_now() < tally->end;
 }
 
 void tally_merge(struct tally *sum, struct tally *from)
@@ -44,7 +40,6 @@ void tally_merge(struct tally *sum, struct tally *from)
         add_wait(sum, from->waits[i]);
     }
     sum->pairs += from->pairs;
-    sum->worst_unlock = clock_max(sum->worst_unlock, from->worst_unlock);
     free(from->waits);
     *from = (struct tally){0};
 }
@@ -59,9 +54,8 @@ void tally_report(struct tally *sum, long overlaps)
 {
     qsort(sum->waits, sum->grants, sizeof *sum->waits, compare);
     printf("{\"pairs\": %ld, \"grants\": %zu, \"overlaps\": %ld, \"p50_ns\": %" PRId64
-           ", \"p99_ns\": %" PRId64 ", \"worst_ns\": %" PRId64 ", \"worst_unlock_ns\": %" PRId64
-           "}\n",
+           ", \"p99_ns\": %" PRId64 ", \"worst_ns\": %" PRId64 "}\n",
            sum->pairs, sum->grants, overlaps, sum->waits[sum->grants / 2],
-           sum->waits[sum->grants * 99 / 100], sum->waits[sum->grants - 1], sum->worst_unlock);
+           sum->waits[sum->grants * 99 / 100], sum->waits[sum->grants - 1]);
     free(sum->waits);
 }

@@ -9,8 +9,7 @@
 
 struct tally {
     nanos end;
-    nanos since; /* the start of the call in progress */
-    nanos worst_unlock;
+    nanos since; /* the start of the lock call in progress */
     long pairs;
     nanos *waits;
     size_t grants, room;

@@ -2,7 +2,7 @@
 -- convention.
 --
 -- The build joins this folder into one script, and a module is loaded only when it is first
--- required. Taking a free lock and releasing one that nobody wants need none but `batch`.
+-- required. Taking a free lock, renewing it, and releasing it when nobody waits need only `batch`.
 local batch = require("batch")
 if batch.refusal then
     return redis.error_reply(batch.refusal)
@@ -13,7 +13,7 @@ local MODULES = { A = "acquire", N = "renew", R = "release", I = "inspect", V = 
 local SHORT_FORMS = { a = "A x 0 0 0 0 1 -", t = "A x 0 0 0 0 0 -", r = "R 0 0" }
 
 local function run_in_full(key, id, words)
-    words = SHORT_FORMS[words] or words
+    words = SHORT_FORMS[words] or tonumber(words) and "N x 0 0 " .. words .. " 1 0 0" or words
     local lock = require("lock").read(key, id)
     return require(MODULES[words:sub(1, 1)])(lock, id, words)
 end
@@ -33,6 +33,18 @@ local function release_if_unwanted(key, id)
     end
 end
 
+-- The words of a plain renewal are its token.
+local function renew_if_unchanged(key, id, words)
+    if words:byte() > 57 then
+        return nil
+    end
+    local found = pcall_redis("hmget", key, id, "token", "state", "lease")
+    if found[1] == "1" and found[2] == words and not found[3] and not found[4]
+        and redis.call("pttl", key) <= tonumber(batch.ttl) then
+        return redis.call("pexpire", key, batch.ttl) - 1
+    end
+end
+
 local SHORT_CUTS = { a = take_if_free, t = take_if_free, r = release_if_unwanted }
 if batch.watched then
     SHORT_CUTS = {}
@@ -41,8 +53,7 @@ elseif batch.redisson or batch.redlock then
 end
 
 local function run(key, id, words)
-    local short_cut = SHORT_CUTS[words]
-    return short_cut and short_cut(key, id) or run_in_full(key, id, words)
+    return (SHORT_CUTS[words] or renew_if_unchanged)(key, id, words) or run_in_full(key, id, words)
 end
 
 local replies = {}

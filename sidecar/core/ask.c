@@ -79,7 +79,7 @@ static void won(struct core *core, struct grant *grant, const struct operation *
         grant_release(core, grant, now);
         fail(core, queue, "Redis has lost a lease that is still held in this pod", 0, now);
     } else {
-        grant_hold(core, grant, end);
+        grant_hold(core, grant, asked->op.submitted_at, end);
         queue_give(core, grant, now);
         queue_note_own_holder(core, grant, now);
     }

@@ -12,7 +12,7 @@ enum {
 
 #define FIRST_BACK_OFF (10 * MILLISECOND)
 #define LONGEST_BACK_OFF (500 * MILLISECOND)
-#define RECHECK_SPACING (10 * MICROSECOND)
+#define RECHECK_SPACING (50 * MICROSECOND)
 
 struct core *core_new(const struct core_config *config, struct store *store,
                       const struct core_events *events)
@@ -121,7 +121,7 @@ void core_recheck(struct core *core, const struct text *name, nanos now)
             recheck(core, lock, 0, now);
         }
     } else {
-        nanos spread = clock_min(core->config.ttl / 12, core->stats.held * RECHECK_SPACING);
+        nanos spread = clock_min(core->config.ttl / 6, core->stats.held * RECHECK_SPACING);
         for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
             recheck(core, lock, spread, now);
         }

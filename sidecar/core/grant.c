@@ -7,7 +7,7 @@
 #include "sidecar/process/must.h"
 
 /* Many renewals are spread at about this distance, so that calls never queue behind a burst. */
-#define RENEWAL_SPACING (50 * MICROSECOND)
+#define RENEWAL_SPACING (100 * MICROSECOND)
 
 static void set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
@@ -110,11 +110,14 @@ static nanos give_up_at(const struct core *core, const struct grant *grant)
     return grant->end - (grant->resuming ? 0 : timeline_notice(core->config.ttl));
 }
 
-static nanos next_renewal(struct core *core, nanos end)
+/* Renewals that were `spread` once stay so, until a failure brings them together. */
+static nanos next_renewal(struct core *core, nanos sent_at, bool spread)
 {
     nanos ttl = core->config.ttl;
-    nanos at = end + timeline_drift(ttl) - ttl + ttl / 3;
-    at -= core_jitter(core, clock_min(ttl / 6, core->stats.held * RENEWAL_SPACING));
+    nanos at = sent_at + ttl / 3;
+    if (spread) {
+        at -= core_jitter(core, clock_min(ttl / 4, core->stats.held * RENEWAL_SPACING));
+    }
     /* On a grid, so that neighbours share one wake-up and one script call. */
     return at - at % (ttl / 3000);
 }
@@ -125,12 +128,12 @@ static void set_timer(struct core *core, struct grant *grant)
     task_at(&core->schedule, &grant->task, clock_min(write_at, give_up_at(core, grant)));
 }
 
-void grant_hold(struct core *core, struct grant *grant, nanos end)
+void grant_hold(struct core *core, struct grant *grant, nanos sent_at, nanos end)
 {
     MUST(lock_admits(grant->lock, grant->capacity));
     set_state(core, grant, GRANT_HELD);
     grant->end = end;
-    grant->write_at = next_renewal(core, end);
+    grant->write_at = next_renewal(core, sent_at, true);
     set_timer(core, grant);
 }
 
@@ -160,16 +163,16 @@ bool grant_is_valid(struct core *core, struct grant *grant, nanos now)
     return grant->state == GRANT_HELD;
 }
 
-static void extend(struct core *core, struct grant *grant, nanos valid_from, nanos now)
+static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos valid_from,
+                   nanos now)
 {
+    nanos next = next_renewal(core, sent_at, grant->failures > 0 || grant->resuming);
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
     grant->resuming = false;
     grant->raised &= grant->changed; /* unless it was raised again meanwhile */
     grant->failures = 0;
     grant->renewals++;
     core->stats.renewals++;
-    /* A store whose answers are always stale must not be asked without pause. */
-    nanos next = clock_max(next_renewal(core, grant->end), now + core->config.ttl / 100);
     grant->write_at = clock_min(grant->write_at, next);
     review_leases(core, grant);
     queue_note_own_holder(core, grant, now);
@@ -185,11 +188,12 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
 {
     struct operation *operation = CONTAINER_OF(op, struct operation, op);
     struct core *core = operation->core;
+    nanos sent_at = op->submitted_at;
     struct grant *grant = grant_answered(operation);
     if (!grant || !grant_is_valid(core, grant, now)) {
         /* Too late: its holder may have given up already. */
     } else if (result->outcome == STORE_GRANTED) {
-        extend(core, grant, result->valid_from, now);
+        extend(core, grant, sent_at, result->valid_from, now);
     } else if (result->outcome == STORE_FAILED) {
         core->stats.renewal_failures++;
         grant->changed = true;

@@ -24,8 +24,9 @@ void grant_submit(struct operation *operation);
  * forgotten. */
 struct grant *grant_answered(struct operation *operation);
 
-/* Starts the watchdog for a grant that is valid until `end`. The lock must admit it. */
-void grant_hold(struct core *core, struct grant *grant, nanos end);
+/* Starts the watchdog for a grant that was asked for at `sent_at`, and is valid until `end`. The
+ * lock must admit it. */
+void grant_hold(struct core *core, struct grant *grant, nanos sent_at, nanos end);
 
 /* Marks it lost if its time has come, which its timer may not have noticed yet. */
 bool grant_is_valid(struct core *core, struct grant *grant, nanos now);

@@ -125,6 +125,7 @@ nanos lease_end(const struct lease *lease)
 {
     nanos end = NEVER;
     for (size_t i = 0; i < lease->claim_count; i++) {
+        MUST(lease->claims[i].grant);
         end = clock_min(end, lease->claims[i].grant->end);
     }
     return end;

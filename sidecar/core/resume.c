@@ -87,7 +87,7 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
     grant->id = id;
     grant->limits = limits_copy(claim->lease->limits);
     grant->resuming = grant->delivered = true;
-    grant_hold(core, grant, request->held_until);
+    grant_hold(core, grant, claim->lease->since, request->held_until);
     return grant;
 }
 

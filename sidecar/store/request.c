@@ -33,10 +33,14 @@ static char *put_terms(char *out, const struct store_op *op)
     return put_number(put_number(out, milliseconds(op->ttl)), milliseconds(op->keep));
 }
 
+static bool is_plain(const struct store_config *config, const struct store_op *op)
+{
+    return op->capacity == CAPACITY_EXCLUSIVE && op->ttl == config->ttl && op->keep == 0;
+}
+
 static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
 {
-    if (op->capacity == CAPACITY_EXCLUSIVE && op->ttl == config->ttl && op->keep == 0 &&
-        op->count == 0 && op->token == 0) {
+    if (is_plain(config, op) && op->count == 0 && op->token == 0) {
         return stpcpy(out, op->enqueue ? "a" : "t");
     }
     out = put_terms(stpcpy(out, "A"), op);
@@ -47,6 +51,15 @@ static char *put_acquire(char *out, const struct store_config *config, const str
     return out + keys_id((struct grant_id){op->id.instance, op->leader}, out).size;
 }
 
+static char *put_renewal(char *out, const struct store_config *config, const struct store_op *op)
+{
+    if (is_plain(config, op) && op->count == 1 && !op->raise && !op->restore) {
+        return keys_put_number(out, op->token);
+    }
+    out = put_number(put_number(put_terms(stpcpy(out, "N"), op), op->token), op->count);
+    return put_number(put_number(out, op->raise), op->restore);
+}
+
 static struct text op_words(const struct store_config *config, const struct store_op *op, char *out)
 {
     char *end = out;
@@ -55,8 +68,7 @@ static struct text op_words(const struct store_config *config, const struct stor
         end = put_acquire(out, config, op);
         break;
     case STORE_RENEW:
-        end = put_number(put_number(put_terms(stpcpy(out, "N"), op), op->token), op->count);
-        end = put_number(put_number(end, op->raise), op->restore);
+        end = put_renewal(out, config, op);
         break;
     case STORE_RELEASE:
         end = op->keep == 0 && !op->quiet

@@ -4,14 +4,20 @@
 #include "tests/simulation/network.h"
 #include "tests/simulation/sidecar.h"
 
-static struct pod *some_pod(struct fleet *fleet)
-{
-    return &fleet->pods[random_below(&fleet->schedule, fleet->pod_count)];
-}
-
+/* Mostly one that has something to lose. */
 static struct app *some_app(struct fleet *fleet)
 {
+    EACH_AUDITED_JOB (job, fleet) {
+        if (job_is_valid(job) && random_percent(&fleet->schedule, 60)) {
+            return job->app;
+        }
+    }
     return fleet->apps[random_below(&fleet->schedule, fleet->app_count)];
+}
+
+static struct pod *some_pod(struct fleet *fleet)
+{
+    return some_app(fleet)->pod;
 }
 
 /* When a fault that begins now ends: often near the TTL, where the deadlines are. */

@@ -2,6 +2,7 @@
  *
  *   simulation FIRST_SEED COUNT    many runs, with a tally of what happened in them
  *   simulation --trace SEED        one run, with every event */
+#include "sidecar/process/must.h"
 #include "tests/simulation/app.h"
 #include "tests/simulation/audit.h"
 #include "tests/simulation/faults.h"
@@ -9,10 +10,16 @@
 #include "tests/simulation/remains.h"
 #include "tests/simulation/sidecar.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <sysexits.h>
+#include <unistd.h>
 
 enum {
     STEPS_MAX = 1000000, /* hundreds of times the usual, so that only a busy loop gets there */
@@ -151,27 +158,54 @@ static bool read_number(const char *word, uint64_t *number)
     return end != word && *end == '\0';
 }
 
-int main(int count, char **words)
+static int run_seeds(uint64_t *seed, uint64_t count, bool tracing)
 {
     struct tally tally = {0};
-    uint64_t first;
-    uint64_t seeds = 1;
-    bool tracing = count == 3 && strcmp(words[1], "--trace") == 0;
-    if (count != 3 || !read_number(words[1 + tracing], &first) ||
-        (!tracing && !read_number(words[2], &seeds))) {
-        fputs("usage: simulation FIRST_SEED COUNT | --trace SEED\n", stderr);
-        return EX_USAGE;
-    }
-    setlinebuf(stdout); /* as a core that finds its own invariant broken aborts */
     struct script *script = script_new();
-    for (uint64_t seed = first; seed < first + seeds; seed++) {
-        simulate(script, seed, tracing, &tally);
+    for (uint64_t first = *seed, i = 0; i < count; i++) {
+        *seed = first + i;
+        simulate(script, *seed, tracing, &tally);
     }
     script_free(script);
-    if (!print_tally(&tally) && seeds >= SEEDS_FOR_EVERYTHING) {
+    if (!print_tally(&tally) && count >= SEEDS_FOR_EVERYTHING) {
         puts("Something above never happened, so it was not tested.");
         return EXIT_FAILURE;
     }
-    printf("%" PRIu64 " seeds kept the promises.\n", seeds);
+    printf("%" PRIu64 " seeds kept the promises.\n", count);
     return EXIT_SUCCESS;
+}
+
+/* In a child, so that the seed is known also when a sanitizer or the core's own check ends it. */
+static int run_watched(uint64_t first, uint64_t count)
+{
+    uint64_t *seed =
+        mmap(NULL, sizeof *seed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    MUST(seed != MAP_FAILED);
+    *seed = first;
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        return run_seeds(seed, count, false);
+    }
+    int status;
+    MUST(child > 0 && waitpid(child, &status, 0) == child);
+    if (status != 0) {
+        printf("Replay the last seed with: %s --trace %" PRIu64 "\n", program_invocation_name, *seed);
+    }
+    return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int count, char **words)
+{
+    uint64_t first;
+    uint64_t seeds;
+    setlinebuf(stdout);
+    if (count == 3 && strcmp(words[1], "--trace") == 0 && read_number(words[2], &first)) {
+        return run_seeds(&first, 1, true);
+    }
+    if (count == 3 && read_number(words[1], &first) && read_number(words[2], &seeds)) {
+        return run_watched(first, seeds);
+    }
+    (void)fputs("usage: simulation FIRST_SEED COUNT | --trace SEED\n", stderr);
+    return EX_USAGE;
 }

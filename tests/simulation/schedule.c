@@ -2,8 +2,6 @@
 
 #include "sidecar/process/must.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -129,7 +127,7 @@ void violation(const struct schedule *schedule, const char *rule, const char *fo
     va_start(arguments, format);
     printf("VIOLATION of %s at %.6f: ", rule, trace_time(schedule->now));
     vprintf(format, arguments);
-    printf("\nReplay it with: %s --trace %" PRIu64 "\n", program_invocation_name, schedule->seed);
+    putchar('\n');
     va_end(arguments);
     fflush(stdout);
     _Exit(1); /* with no leak report, as the run was cut short */

@@ -53,7 +53,7 @@ void trace_line(const struct schedule *schedule, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define TRACE(schedule, ...) ((schedule)->tracing ? trace_line(schedule, __VA_ARGS__) : (void)0)
 
-/* Prints the broken rule with the command that replays the seed, and exits with status 1. */
+/* Prints the broken rule, and exits with status 1. */
 _Noreturn void violation(const struct schedule *schedule, const char *rule, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 #define REQUIRE(schedule, condition, rule, ...)                                                    \

@@ -106,6 +106,7 @@ struct news protocol_read_news(const char *message, uint64_t instance)
     struct redis redis = {message};
     struct server server = {
         .config = {.prefix = "", .instance = instance}, .redis = &redis, .topology_known = true};
+    list_init(&server.listeners);
     struct news news = {STORE_NEWS_CHANGED, 0};
     listener_free(&server.store, listener_new(&server.store, text_of(""), heard, &news));
     return news;

@@ -8,7 +8,7 @@ import pytest
 
 from support.api import make_request, pb, seconds
 from support.transport import TRANSPORTS, RpcError
-from support.waiting import PATIENCE, now
+from support.waiting import PATIENCE, now, wait_until
 
 
 class BusyError(Exception):
@@ -134,6 +134,23 @@ class Session(Client):
     def unlock(self, lease):
         """Releases a lease that must have been valid until now."""
         assert self.release(lease).result == pb.RELEASE_RESULT_RELEASED
+
+    def acquire_by_hand_over(self, name):
+        """A lease that was passed on within the pod, and the token of the one before it."""
+
+        def attempt():
+            lease = self.acquire(name)
+            first, second = self.start_acquire(name), self.start_acquire(name)
+            self.start_release(lease)
+            earlier = first.result()
+            self.start_release(earlier)
+            later = second.result()
+            if later.token == earlier.token + 1:
+                return later, earlier.token
+            # The pod's turn was over, so it went through Redis.
+            self.unlock(later)
+
+        return wait_until(attempt, "a hand-over")
 
     def downgrade(self, lease):
         self.call("Downgrade", session_id=self.id, lease_id=lease.lease_id)

@@ -145,7 +145,7 @@ def test_a_cut_off_holder_is_told_before_anyone_else_is_granted(world, proxy, si
 
 def test_a_cut_off_pod_stops_handing_over_locally(world, proxy):
     session = world.sidecar(proxy).session()
-    lease = session.acquire("stock")
+    lease, _ = session.acquire_by_hand_over("stock")
     waiter = session.start_acquire("stock")
     proxy.black_hole()
     still_waiting(waiter, seconds=0.2)

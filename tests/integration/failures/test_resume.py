@@ -65,9 +65,7 @@ def test_re_entries_are_resumed_with_their_count(sidecar):
 
 def test_a_lease_that_was_handed_over_in_its_pod_is_resumed(sidecar):
     old = sidecar.session()
-    first, second = old.start_acquire("stock"), old.start_acquire("stock")
-    old.unlock(first.result())
-    lease = second.result()
+    lease, _ = old.acquire_by_hand_over("stock")
     new = after_restart(old)
 
     assert new.start_resume(old, lease, "stock").result().token == lease.token

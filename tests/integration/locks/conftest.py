@@ -5,8 +5,8 @@ import os
 import uuid
 
 import pytest
-from support.topologies import TOPOLOGIES
 
+from support.topologies import TOPOLOGIES
 from support.waiting import wait_until
 from support.world import World
 

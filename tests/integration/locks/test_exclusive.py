@@ -164,6 +164,22 @@ def test_tokens_rise_past_those_of_a_pod_that_handed_over_locally(fleet):
     assert tokens == sorted(set(tokens))
 
 
+def test_handed_over_tokens_are_set_aside_while_the_counter_leads_the_clock(world, redis, sidecar):
+    session, other = sidecar.session(), world.sidecar(redis).session()
+    session.unlock(session.acquire("warm-up"))
+    (state,) = (key for key in redis.client.keys() if redis.client.hexists(key, "counter"))
+
+    # A renewal soon after the hand-over also raises the counter, so one round proves little.
+    for _ in range(20):
+        clock_seconds, clock_micros = redis.client.time()
+        redis.client.hset(state, "counter", (clock_seconds + 3) * 10**6 + clock_micros)
+        handed_over, _ = session.acquire_by_hand_over("stock")
+        session.unlock(handed_over)
+        later = other.acquire("stock")
+        assert later.token > handed_over.token
+        other.unlock(later)
+
+
 def test_tokens_rise_though_redis_forgot_its_counter(world, redis, sidecar):
     session = sidecar.session()
     lease = session.acquire("stock")

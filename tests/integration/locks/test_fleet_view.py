@@ -39,10 +39,8 @@ def test_inspect_shows_the_holder_and_the_waiting_pods(fleet):
 
 def test_inspect_shows_the_token_of_a_holder_that_got_the_lock_within_its_pod(sidecar):
     session = sidecar.session()
-    first, second = session.start_acquire("stock"), session.start_acquire("stock")
-    session.unlock(first.result())
 
-    token = second.result().token
+    token = session.acquire_by_hand_over("stock")[0].token
 
     wait_until(lambda: session.inspect("stock").holders[0].token == token, timeout=5)
 

@@ -85,13 +85,10 @@ def test_if_token_spares_every_other_holder(fleet):
 
 def test_if_token_of_an_earlier_holder_spares_the_next_in_its_pod(sidecar):
     session = sidecar.session()
-    first, second = session.start_acquire("stock"), session.start_acquire("stock")
-    earlier = first.result()
-    session.unlock(earlier)
-    later = second.result()
+    later, earlier_token = session.acquire_by_hand_over("stock")
     wait_until(lambda: session.inspect("stock").holders[0].token == later.token)
 
-    assert session.revoke("stock", if_token=earlier.token) == 0
+    assert session.revoke("stock", if_token=earlier_token) == 0
     assert session.revoke("stock", if_token=later.token) == 1
 
 

@@ -123,7 +123,8 @@ static void ask(struct lookup *lookup, const struct endpoint *endpoint, nanos ti
     char port[sizeof "65535"];
     snprintf(port, sizeof port, "%u", endpoint->port);
     struct ares_addrinfo_hints hints = {
-        .ai_flags = ARES_AI_NUMERICSERV | ARES_AI_ENVHOSTS,
+        /* Without the variable, the flag makes c-ares 1.34 skip /etc/hosts. */
+        .ai_flags = ARES_AI_NUMERICSERV | (getenv("CARES_HOSTS") ? ARES_AI_ENVHOSTS : 0),
         .ai_family = AF_UNSPEC,
         .ai_socktype = SOCK_STREAM,
     };

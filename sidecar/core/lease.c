@@ -210,6 +210,11 @@ static void lose(struct core *core, struct lease *lease, enum core_loss loss, na
     core->stats.losses[loss]++;
     nanos grace = clock_min(GRACE_WHEN_GONE, timeline_notice(core->config.ttl));
     nanos stop_by = loss == CORE_LOSS_GONE ? clock_min(lease->due, now + grace) : lease->due;
+    if (lease->resumed && loss != CORE_LOSS_MAX_HOLD) {
+        /* Its end may still be the deadline that its holder gave, after which a grace was promised.
+         */
+        lease->due += timeline_notice(core->config.ttl);
+    }
     core->events->lost(lease->session->owner, lease->id, loss, stop_by);
     lease_answer(lease, &(struct core_answer){CORE_LOST, .message = "the lease has been lost"});
 }

@@ -137,6 +137,7 @@ struct lease {
     uint16_t owner_size;
     uint8_t claim_count, state;
     bool gone;             /* RELEASING: Redis did not have it */
+    bool resumed;          /* an earlier sidecar made promises for it */
     struct claim claims[]; /* in byte order of their names; the owner follows */
 };
 

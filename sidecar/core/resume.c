@@ -98,6 +98,7 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
     wait->resuming = wait->sealing = true;
     wait->limit = request->answer_by;
     lease->token = request->token;
+    lease->resumed = true;
     if (!read_limits(lease, request, now) || request->token == 0 || request->token >= TOKEN_LIMIT ||
         !is_moment(request->held_until, now)) {
         acquire_refuse(core, lease, CORE_INVALID,

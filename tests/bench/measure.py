@@ -63,8 +63,6 @@ def standing(stage: Stage, job: Words) -> Iterator[None]:
     holder = Driver(stage.world, "c")
     holder.prepare(job)
     yield
-    holder.run()
-    holder.finish()
     holder.process.kill()
     # The next row must not share the machine with these releases.
     wait_until(lambda: keys() <= keys_before + SERVER_RECORDS, "the releases", PATIENCE)

@@ -102,7 +102,8 @@ static void write_locks(FILE *out, const struct core_stats *stats)
     write_counter(out, "renewals_total", stats->renewals, "Renewals that Redis confirmed.");
     write_counter(out, "renewal_failures_total", stats->renewal_failures,
                   "Attempts to renew that failed.");
-    write_histogram(out, "wait_seconds", &stats->wait, "Time that an acquire took, however it ended.");
+    write_histogram(out, "wait_seconds", &stats->wait,
+                    "Time that an acquire took, however it ended.");
     write_histogram(out, "hold_seconds", &stats->hold, "Time from a grant to the lease's end.");
 }
 

@@ -16,7 +16,9 @@ class Buildah:
     def __init__(self, world):
         self._world = world
         self._storage = world.folder / "storage"
-        script = 'mount --mkdir -t tmpfs -o size=4g images "$0" && echo ready && exec sleep infinity'
+        script = (
+            'mount --mkdir -t tmpfs -o size=4g images "$0" && echo ready && exec sleep infinity'
+        )
         holder = world.spawn("unshare", "--mount", "sh", "-c", script, self._storage)
         holder.wait_for_log("ready")
         self._enter = ["nsenter", f"--target={holder.pid}", "--mount"]
@@ -47,7 +49,7 @@ class Buildah:
         return clone
 
     def build(self, target):
-        """Returns a new container of one of the Dockerfile's stages. Only the first call compiles."""
+        """A new container of one of the Dockerfile's stages. Only the first call compiles."""
         self(
             *("build", "--isolation=chroot", "--layers", "--pull-never"),
             *(f"--build-arg=BASE={BASE}", "--build-arg=WERROR=ON"),

@@ -4,7 +4,9 @@ SIDELOCK_BUILD=build/release PYTHONPATH=tests /usr/bin/python3 -m deploy.footpri
 """
 
 import contextlib
+import io
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -83,3 +85,4 @@ def measure(world):
 if __name__ == "__main__":
     with World() as started:
         measure(started)
+        sys.stdout = io.StringIO()  # the world prints its logs as it ends

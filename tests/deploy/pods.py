@@ -73,6 +73,7 @@ class Pod:
         self.node, self.name, self.spec = node, name, spec
         self.network = node.attach(name)
         self.folder = node.world.folder / name
+        self.folder.mkdir()
         self.volumes = {v["name"]: self._make_volume(v) for v in spec.get("volumes", [])}
         everything = named(spec.get("initContainers", []) + spec["containers"])
         self.containers = {name: Container(self, each) for name, each in everything.items()}

@@ -100,7 +100,9 @@ def kubectl():
 def make_restricted_namespace(kubectl, name):
     labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
     metadata = {"name": name, "labels": labels}
-    kubectl("create", "-f-", resource={"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+    kubectl(
+        "create", "-f-", resource={"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+    )
     kubectl("create", "serviceaccount", "default", f"--namespace={name}")
 
 

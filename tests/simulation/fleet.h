@@ -14,11 +14,12 @@ enum {
     APPS_MAX = 8,
 };
 
+/* clang-format off */
 #define TALLIES(X)                                                                                 \
-    X(grants)                                                                                      \
-    X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs) X(resumes)      \
-        X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)         \
-            X(min_hold) X(crash_delay) X(write_backs) X(faults) X(steps)
+    X(grants) X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs)       \
+    X(resumes) X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)  \
+    X(min_hold) X(crash_delay) X(write_backs) X(faults) X(steps)
+/* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
 struct tally {

@@ -190,7 +190,8 @@ static int run_watched(uint64_t first, uint64_t count)
     int status;
     MUST(child > 0 && waitpid(child, &status, 0) == child);
     if (status != 0) {
-        printf("Replay the last seed with: %s --trace %" PRIu64 "\n", program_invocation_name, *seed);
+        printf("Replay the last seed with: %s --trace %" PRIu64 "\n", program_invocation_name,
+               *seed);
     }
     return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

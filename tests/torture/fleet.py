@@ -39,7 +39,9 @@ class Pod:
 class Fleet:
     """`sidecar` and `worker` name the programs."""
 
-    def __init__(self, world, topology, seed, sidecar="sidelockd", worker="torture_worker", settle=TTL):
+    def __init__(
+        self, world, topology, seed, sidecar="sidelockd", worker="torture_worker", settle=TTL
+    ):
         self.world = world
         self.topology = topology
         self.history_path = world.folder / "history"

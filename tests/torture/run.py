@@ -14,7 +14,7 @@ import sys
 import traceback
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.world import World
 from torture.fleet import TOPOLOGIES, Fleet
@@ -29,7 +29,9 @@ def run(topology, options):
             if options.keep:
                 copy = {"ignore": shutil.ignore_patterns("*.sock"), "dirs_exist_ok": True}
                 world.callback(shutil.copytree, world.folder, options.keep / topology, **copy)
-            figures = torture(Fleet(world, topology, options.seed), options.seed, options.minutes * 60)
+            figures = torture(
+                Fleet(world, topology, options.seed), options.seed, options.minutes * 60
+            )
     except Exception:
         return False, traceback.format_exc()
     return True, "".join(f"{name:24}{value}\n" for name, value in figures.items())

@@ -85,6 +85,12 @@ static void won(struct core *core, struct grant *grant, const struct operation *
     }
 }
 
+/* A lone try would only have to leave Redis's queue again. */
+static bool wants_place(const struct queue *queue, nanos now)
+{
+    return queue->waiter_count > 1 || (queue_first(queue) && queue_first(queue)->deadline > now);
+}
+
 static void refused(struct core *core, struct grant *grant, const struct operation *asked,
                     const struct store_result *result, nanos now)
 {
@@ -103,7 +109,10 @@ static void refused(struct core *core, struct grant *grant, const struct operati
         queue->failures = 0;
         queue_note_holder(core, queue, result->holder, clock_after(now, result->remaining), now);
         if (is_place) {
-            ask_again_in(queue, clock_min(result->retry_after, core->config.ttl), now);
+            /* A waiter that came during a try has no place, so no message would wake it. */
+            bool unqueued = !asked->op.enqueue && wants_place(queue, now);
+            ask_again_in(queue, unqueued ? 0 : clock_min(result->retry_after, core->config.ttl),
+                         now);
         }
     } else if (result->outcome == STORE_INVALID) {
         queue->ask_at = 0;
@@ -160,9 +169,7 @@ static void ask(struct core *core, struct queue *queue, struct grant *grant, uin
     op->keep = clock_max(terms->min_hold, terms->crash_delay ? op->ttl + terms->crash_delay : 0);
     op->count = range_wanted(queue);
     op->leader = leader;
-    /* A lone try would only have to leave the queue again. */
-    op->enqueue =
-        grant == queue->place && (queue->waiter_count > 1 || queue_first(queue)->deadline > now);
+    op->enqueue = grant == queue->place && wants_place(queue, now);
     queue->asking++;
     grant_submit(operation);
 }

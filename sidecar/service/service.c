@@ -1,5 +1,6 @@
 #include "sidecar/service/service.h"
 
+#include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/service/handlers.h"
@@ -27,6 +28,25 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events)
     struct service *service = timer->data;
     service->timer_at = NEVER;
     core_tick(service->core, clock_now());
+}
+
+static void log_losses(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop;
+    (void)events;
+    struct service *service = timer->data;
+    log_warning("leases were lost: %u with no renewal confirmed in time, %u whose keys were gone",
+                service->unconfirmed, service->gone);
+    service->unconfirmed = service->gone = 0;
+}
+
+void service_note_loss(struct service *service, enum core_loss loss)
+{
+    service->unconfirmed += loss == CORE_LOSS_UNCONFIRMED;
+    service->gone += loss == CORE_LOSS_GONE;
+    if (service->unconfirmed + service->gone > 0 && !ev_is_active(&service->loss_log)) {
+        timer_set(service->loop, &service->loss_log, SECOND);
+    }
 }
 
 /* The timer is only ever brought forward: an early tick does nothing, and comes less often than the
@@ -58,6 +78,7 @@ struct service *service_new(struct ev_loop *loop, const struct store_config *con
         .timer_at = NEVER,
     };
     timer_init(&service->timer, tick, service);
+    timer_init(&service->loss_log, log_losses, service);
     ev_prepare_init(&service->before_sleep, set_timer);
     service->before_sleep.data = service;
     ev_prepare_start(loop, &service->before_sleep);
@@ -70,6 +91,7 @@ void service_stop(struct service *service)
     core_stop(service->core, clock_now());
     ev_prepare_stop(service->loop, &service->before_sleep);
     ev_timer_stop(service->loop, &service->timer);
+    ev_timer_stop(service->loop, &service->loss_log);
 }
 
 void service_free(struct service *service)

@@ -27,11 +27,16 @@ struct service {
     ev_timer timer;
     nanos timer_at;
     uint32_t questions, watches;
+    ev_timer loss_log;
+    unsigned unconfirmed, gone; /* losses that are not logged yet */
 };
 
 /* `config` and `store` must outlive it. */
 struct service *service_new(struct ev_loop *loop, const struct store_config *config,
                             struct store *store);
+
+/* Losses that nobody asked for are logged, a second's worth in one line. */
+void service_note_loss(struct service *service, enum core_loss loss);
 
 /* After rpc_server_free, and before store_free. Keys stay in Redis. */
 void service_stop(struct service *service);

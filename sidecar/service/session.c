@@ -146,6 +146,7 @@ static void lost(void *owner, uint64_t lease_id, enum core_loss loss, nanos ends
 {
     struct session *session = owner;
     struct loss_message room;
+    service_note_loss(session->service, loss);
     session->kind->lost(session, message_loss(&room, lease_id, loss, ends_at));
 }
 

@@ -14,6 +14,9 @@ from integration.limits.floods import (
 from support.api import pb
 from support.waiting import wait_until
 
+# Each takes seconds alone, and minutes on an overloaded machine.
+pytestmark = pytest.mark.timeout(400)
+
 
 def test_a_hundred_thousand_leases_are_held_renewed_and_freed(redis, sidecar):
     session = sidecar.session()

@@ -105,7 +105,11 @@ static void refused(struct core *core, struct grant *grant, const struct operati
     queue->refused = true;
     queue->room = 0;
 
-    if (result->outcome == STORE_BUSY) {
+    if (result->outcome == STORE_BUSY && result->split && !asked->op.enqueue) {
+        /* If every try took this for an answer, nobody would do the work. */
+        queue->ask_at = 0;
+        queue->not_before = now + result->retry_after;
+    } else if (result->outcome == STORE_BUSY) {
         queue->failures = 0;
         queue_note_holder(core, queue, result->holder, clock_after(now, result->remaining), now);
         if (is_place) {

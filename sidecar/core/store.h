@@ -96,6 +96,8 @@ struct store_result {
     nanos remaining;
     /* BUSY or FAILED acquire: the store has sent a release for this id, so it is used up. */
     bool spent;
+    /* BUSY: it may have met only rivals whose attempts fail as well. */
+    bool split;
     /* FAILED: it certainly did not run. */
     bool unsent;
     /* INVALID and FAILED: the cause and the remedy. */

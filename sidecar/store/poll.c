@@ -193,6 +193,7 @@ static void decide_busy(struct poll *poll, nanos now)
     if (most < quorum->majority) {
         nanos longest =
             poll->outcomes[STORE_FAILED] + poll->pending > 0 ? 10 * SPLIT_JITTER : SPLIT_JITTER;
+        result.split = poll->outcomes[STORE_GRANTED] > 0;
         result.retry_after = MILLISECOND + arc4random_uniform((uint32_t)longest);
     } else if (most < quorum->count - poll->pending - poll->outcomes[STORE_FAILED]) {
         result.retry_after = clock_min(result.retry_after, SECOND);

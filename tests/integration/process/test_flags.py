@@ -72,7 +72,7 @@ def test_a_bad_url_is_refused_without_its_password(world):
 
 def test_the_manual_has_exactly_the_flags_of_the_help(world):
     result = world.run(program("sidelockd"), "--help")
-    manual = (ROOT / "docs/sidecar.md").read_text()
+    manual = (ROOT / "docs/sidecar.md").read_text().partition("## Limits")[0]
     assert result.returncode == 0
     assert re.findall(r"(?m)^\| `(--[^`]+)`", manual) == re.findall(r"(?m)^  (--.+)", result.stdout)
     assert max(map(len, result.stdout.splitlines())) <= 80

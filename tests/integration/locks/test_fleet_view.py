@@ -110,7 +110,9 @@ def test_watch_follows_the_holder_from_pod_to_pod(fleet):
     assert watch.next().lock == pb.Lock(name="leader")
 
     lease = first.acquire("leader")
-    assert expect_holders(watch, "pod-1").holders[0].token == lease.token
+    # Under Redlock, a server's own token may show until the agreed one is written back.
+    shown = watch.next(lambda event: lease.token in [at.token for at in event.lock.holders], 6)
+    assert [holder.identity for holder in shown.lock.holders] == ["pod-1"]
     waiter = fleet.queue(second, "leader")
     first.close()
     expect_holders(watch, "pod-2")

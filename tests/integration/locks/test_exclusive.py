@@ -167,7 +167,7 @@ def test_tokens_rise_past_those_of_a_pod_that_handed_over_locally(fleet):
 def test_handed_over_tokens_are_set_aside_while_the_counter_leads_the_clock(world, redis, sidecar):
     session, other = sidecar.session(), world.sidecar(redis).session()
     session.unlock(session.acquire("warm-up"))
-    (state,) = (key for key in redis.client.keys() if redis.client.hexists(key, "counter"))
+    (state,) = (key for key in redis.client.scan_iter() if redis.client.hexists(key, "counter"))
 
     # A renewal soon after the hand-over also raises the counter, so one round proves little.
     for _ in range(20):

@@ -38,6 +38,7 @@ return function(lock, id, words)
         return { own.state == "revoked" and "revoked" or "gone" }
     end
     if own then
+        local is_news = batch.watched and wanted.token > own.token
         holders.extend(own, wanted)
         own.count = wanted.count
         if lock.capacity == "x" and capacity == "s" then
@@ -45,7 +46,7 @@ return function(lock, id, words)
         else
             holders.save(lock, id, own)
         end
-        if lock.swept then
+        if lock.swept or is_news then
             queue.update(lock, lock.queue, true)
         end
     elseif lock.kind ~= "ours" then

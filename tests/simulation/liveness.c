@@ -1,5 +1,7 @@
 #include "tests/simulation/liveness.h"
 
+#include "tests/simulation/safety.h"
+
 /* "In milliseconds": many round trips, and well below a reservation or any timer. */
 #define PROMPTLY (50 * MILLISECOND)
 
@@ -88,8 +90,12 @@ void liveness_check_answer(const struct message *call, const struct core_answer 
     } else if (call->kind == MESSAGE_RELEASE) {
         check_release(call, answer->result);
     }
+    /* A name that it re-entered may end under it, and leave no time to ask for that again. */
+    bool may_start_over = answer->result == CORE_UNAVAILABLE && job_has_several_names(job) &&
+                          safety_may_be_reentry(job);
     REQUIRE(&fleet->schedule,
-            answer->result != CORE_UNAVAILABLE || job->audit.arrived_at < fleet->calm_at,
+            answer->result != CORE_UNAVAILABLE || job->audit.arrived_at < fleet->calm_at ||
+                may_start_over,
             "true answers", "job %u heard UNAVAILABLE, but Redis is well", job_number(job));
 }
 

@@ -5,7 +5,7 @@ import time
 
 import redis
 
-from support.topologies import DETECTION, ask, is_primary, wait_for_replicas
+from support.topologies import DETECTION, ask, is_primary, pairs, wait_for_replicas
 from support.waiting import wait_until
 from torture.fleet import NAMES, PREFIX, TTL, must_be_running
 from torture.network import across, between
@@ -42,8 +42,19 @@ def _replicas(fleet, primary):
     return [server for server in fleet.redis.servers if server is not primary]
 
 
+def _has_suspects(fleet):
+    """While a primary counts as failed, a failover may yet come, although it is back."""
+    group = fleet.redis
+    if fleet.topology == "cluster":
+        return any("fail" in ask(server, "CLUSTER", "NODES") for server in group.servers)
+    views = (pairs(ask(each, "SENTINEL", "MASTER", group.name)) for each in group.sentinels)
+    return any(view["flags"] != "master" for view in views)
+
+
 def _is_whole(fleet):
     """Whether each primary has its replica again, and all agree on who is who."""
+    if _has_suspects(fleet):
+        return False
     primaries = fleet.redis.primaries
     if {server for server in fleet.redis.servers if is_primary(server)} != set(primaries):
         return False

@@ -2,6 +2,8 @@
 
 #include "common/name.h"
 
+#include <stdlib.h>
+
 /* Large enough for tokens to have as many digits as real ones. */
 #define EPOCH_US INT64_C(1800000000000000)
 
@@ -33,7 +35,8 @@ static int64_t now_us(const struct database *database)
 /* When Redis's clock has passed that millisecond. */
 static nanos moment_after(const struct database *database, int64_t milliseconds)
 {
-    return ((milliseconds + 1) * 1000 - EPOCH_US) * MICROSECOND * 1000 / (1000 + database->gain);
+    return clock_max((milliseconds + 1) * 1000 - EPOCH_US, 0) * MICROSECOND * 1000 /
+           (1000 + database->gain);
 }
 
 static struct hash *find(struct database *database, const char *key)

@@ -12,12 +12,11 @@ target_link_libraries(simulation_parts PUBLIC sidelockd_core sidelockd_store Pkg
 add_test_program(simulation simulation_parts main.c)
 add_test(NAME simulation COMMAND simulation 1 2000)
 
-# add_mutant_simulation(<what it lacks> <source>) must break "one holder" within a few seeds.
+# add_mutant_simulation(<what it lacks> <source>)
 function(add_mutant_simulation lack source)
   set(name simulation_without_${lack})
   add_test_program(${name} simulation_parts main.c ${source})
-  add_test(NAME ${name} COMMAND ${name} 1 200)
-  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "VIOLATION of one holder")
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/catch-mutant $<TARGET_FILE:${name}>)
 endfunction()
 
 set(copies ${CMAKE_CURRENT_BINARY_DIR})

@@ -25,9 +25,9 @@ function(add_script_without_owner_check target)
   file(MAKE_DIRECTORY ${folder})
   file(GLOB modules RELATIVE ${PROJECT_SOURCE_DIR}/lua/locks CONFIGURE_DEPENDS
        ${PROJECT_SOURCE_DIR}/lua/locks/*.lua)
+  set(anybody "elseif not own and lock.capacity == 'x' then return redis.call('del', lock.key)")
   foreach(module IN LISTS modules)
-    mutate(${folder}/${module} lua/locks/${module}
-           "s/^    elseif releases then/    elseif releases or lock.capacity == 'x' then/")
+    mutate(${folder}/${module} lua/locks/${module} "s/^    elseif releases then/${anybody} &/")
   endforeach()
   list(TRANSFORM modules PREPEND ${folder}/)
   add_custom_command(

@@ -181,6 +181,17 @@ static void extend(struct job *job, struct core_validity validity)
     }
 }
 
+/* In most runs many leases outlast a renewal, and so meet the faults. The rest are for races
+ * between short ones. */
+static nanos some_work(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    if (schedule->seed % 7 < 4 && random_percent(schedule, 25)) {
+        return random_duration(schedule, fleet->ttl / 3, 3 * fleet->ttl);
+    }
+    return some_time(fleet, random_percent(schedule, 30) ? 3 * fleet->ttl : fleet->ttl / 8);
+}
+
 static void begin_work(struct job *job, const struct core_answer *answer)
 {
     struct fleet *fleet = job->app->fleet;
@@ -190,7 +201,7 @@ static void begin_work(struct job *job, const struct core_answer *answer)
     job->limit = answer->limit;
     list_remove(&job->link);
     list_append(&job->app->jobs, &job->link);
-    nanos work = some_time(fleet, random_percent(schedule, 30) ? 3 * fleet->ttl : fleet->ttl / 8);
+    nanos work = some_work(fleet);
     schedule_after(schedule, work, release, job);
     if (job->request.capacity == CAPACITY_EXCLUSIVE && random_percent(schedule, 15)) {
         schedule_after(schedule, some_time(fleet, work), downgrade, job);

@@ -5,7 +5,8 @@
 /* "In milliseconds": many round trips, and well below a reservation or any timer. */
 #define PROMPTLY (50 * MILLISECOND)
 
-/* A lease with several names gets this long to ask about each name after the first. */
+/* A lease with several names gets this long after each of them: to ask about the next, or to write
+ * its token. */
 #define TIME_PER_NAME (200 * MILLISECOND)
 
 static bool is_at(const struct job *job, const struct sidecar *sidecar, unsigned name)
@@ -27,7 +28,8 @@ static void check_on_time(const struct message *call)
         due = call->request.held_until;
     } else if (call->kind == MESSAGE_ACQUIRE) {
         due = clock_max(due, clock_after(call->arrived_at, job->request.wait));
-        due = clock_after(due, (__builtin_popcount(job->names) - 1) * TIME_PER_NAME);
+        due = clock_after(
+            due, job_has_several_names(job) ? __builtin_popcount(job->names) * TIME_PER_NAME : 0);
     }
     due = clock_max(due, clock_max(call->arrived_at, call->connection->sidecar->paused_until));
     REQUIRE(schedule, schedule->now <= due, "calls end on time", "a call of job %u was due by %.6f",

@@ -344,11 +344,12 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
     if (grant->state == GRANT_RELEASING) {
         return; /* it was only watching */
     }
+    grant->abandoned |= leaving == LEAVING_DROPPED && grant->delivered;
     if (--grant->hold_count > 0) {
         write_soon(core, grant, now);
         return;
     }
-    if (leaving == LEAVING_DROPPED && grant->delivered) {
+    if (grant->abandoned) {
         grant_forget(core, grant);
         return;
     }

@@ -99,6 +99,7 @@ struct grant {
     bool delivered : 1; /* a client has been told of it */
     bool resuming : 1;  /* taken on a client's word, and not confirmed yet */
     bool raised : 1;    /* its token came from another name, and its counter must be raised to it */
+    bool abandoned : 1; /* a lease that left it may still be at work, so its key must stay */
     bool crashed : 1;   /* its last claim ended without a release */
 };
 

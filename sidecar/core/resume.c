@@ -78,6 +78,7 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
 {
     struct grant *grant = find_grant(claim->lock, id);
     if (grant) {
+        grant->abandoned |= grant->state == GRANT_LOST;
         return join(grant, claim->lease) ? grant : NULL;
     }
     if (!lock_admits(claim->lock, request->capacity)) {

@@ -1,10 +1,19 @@
 """Fixtures for every pytest suite. docs/testing.md shows how to use them."""
 
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support.world import World  # noqa: E402
+
+
+def pytest_configure():
+    # A shell's background job ignores these, and so would every program that a test starts.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_addoption(parser):

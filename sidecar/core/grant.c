@@ -261,12 +261,8 @@ static void send_release(struct core *core, struct grant *grant, nanos now)
     }
 }
 
-void grant_release(struct core *core, struct grant *grant, nanos now)
+static void begin_release(struct core *core, struct grant *grant, nanos now)
 {
-    if (grant->end == 0 && !grant->operation) {
-        grant_forget(core, grant);
-        return;
-    }
     set_state(core, grant, GRANT_RELEASING);
     grant->failures = 0;
     grant->write_at = now;
@@ -279,6 +275,15 @@ void grant_release(struct core *core, struct grant *grant, nanos now)
         }
     }
     task_soon(&core->schedule, &grant->task);
+}
+
+void grant_release(struct core *core, struct grant *grant, nanos now)
+{
+    if (grant->end == 0 && !grant->operation) {
+        grant_forget(core, grant);
+    } else {
+        begin_release(core, grant, now);
+    }
 }
 
 void grant_review(struct core *core, struct grant *grant, nanos now)
@@ -357,7 +362,7 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
         return;
     }
     grant->crashed = leaving != LEAVING_RELEASED;
-    grant_release(core, grant, now);
+    begin_release(core, grant, now);
     if (watch) {
         claim->grant = grant;
         list_append(&grant->claims, &claim->link);

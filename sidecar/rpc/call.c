@@ -148,10 +148,9 @@ void rpc_send(struct rpc_call *call, const ProtobufCMessage *response)
 
 void rpc_finish(struct rpc_call *call, enum rpc_code code, const char *message)
 {
-    char repaired[RPC_MESSAGE_SIZE_MAX];
-    size_t size = strlen(message);
-    size = size < sizeof repaired ? size : sizeof repaired;
-    memcpy(repaired, message, size);
+    char repaired[RPC_MESSAGE_SIZE_MAX + 1];
+    snprintf(repaired, sizeof repaired, "%s", message);
+    size_t size = strlen(repaired);
     text_repair_utf8(repaired, size);
     finish(call, NULL, code, (struct text){repaired, size});
 }

@@ -28,7 +28,7 @@ local function busy(lock, plan)
         ends = holder and holder.ends or lock.sweep
         retry_at = lock.sweep
     end
-    retry_at = math.min(retry_at, plan.until_ms or math.huge, now + batch.ttl)
+    retry_at = math.min(retry_at, plan.until_ms or math.huge, now + batch.ttl, queue.look_at(lock))
     return { "busy", math.max(retry_at - now, 0) + 1, math.max(ends - now, 0), identity }
 end
 

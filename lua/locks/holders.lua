@@ -4,7 +4,7 @@
 -- Each shared holder has a field with its own end. `sweep` is no later than the earliest of those,
 -- so the hash is searched for dead holders only when there may be one.
 --
--- A holder is a table of: ends, token, since, lease (the longest that it counts on after a write),
+-- A holder is a table of: ends, token, lease (the longest that it counts on after a write),
 -- count, state ("held", "revoked", or "gone" while min_hold or crash_delay keeps its place) and
 -- identity.
 local batch = require("batch")
@@ -17,20 +17,19 @@ local function text(number)
 end
 
 local function parse(value)
-    local ends, token, since, lease, count, state, identity =
-        value:match("^(%d+) (%d+) (%d+) (%d+) (%d+) (%a+) (.*)$")
+    local ends, token, lease, count, state, identity =
+        value:match("^(%d+) (%d+) (%d+) (%d+) (%a+) (.*)$")
     return {
-        ends = tonumber(ends), token = tonumber(token), since = tonumber(since),
-        lease = tonumber(lease), count = tonumber(count), state = state, identity = identity,
+        ends = tonumber(ends), token = tonumber(token), lease = tonumber(lease),
+        count = tonumber(count), state = state, identity = identity,
     }
 end
 
 local function exclusive(lock, count)
     local remaining = math.max(call("pttl", lock.key), 0)
     return {
-        ends = now + remaining, token = lock.token, since = tonumber(lock.since) or now,
-        lease = tonumber(lock.lease) or remaining, count = tonumber(count) or 0,
-        state = lock.state or "held", identity = lock.holder or "",
+        ends = now + remaining, token = lock.token, lease = tonumber(lock.lease) or remaining,
+        count = tonumber(count) or 0, state = lock.state or "held", identity = lock.holder or "",
     }
 end
 
@@ -73,10 +72,19 @@ function M.save(lock, id, holder)
     end
     call("pexpire", key, text(math.max(life, call("pttl", key))))
     lock.sweep = math.min(lock.sweep, holder.ends)
-    local value = format("%d %d %d %d %d %s %s", holder.ends, holder.token, holder.since,
-        holder.lease, holder.count, holder.state, holder.identity)
+    local value = format("%d %d %d %d %s %s", holder.ends, holder.token, holder.lease,
+        holder.count, holder.state, holder.identity)
     call("hset", key, id, value, "token", text(lock.token), "count", text(lock.count),
         "sweep", text(lock.sweep))
+end
+
+-- A lock without an expiry would never be free again, so one that cannot get it is taken back.
+local function expire_new(key, life)
+    local reply = redis.pcall("pexpire", key, life)
+    if reply ~= 1 then
+        call("del", key)
+        error(reply)
+    end
 end
 
 -- Adds a holder to a lock that has room for it.
@@ -85,7 +93,9 @@ function M.add(lock, id, capacity, holder)
     local life = text(math.max(holder.ends - now, 1))
     lock.exists, lock.capacity, lock.count = true, capacity, lock.count + 1
     if capacity == "x" then
-        batch.write_exclusive(key, id, holder.token, life)
+        call("hset", key, "mode", "sidelock", id, "1", "token", text(holder.token),
+            "holder", batch.identity)
+        expire_new(key, life)
         lock.token = holder.token
         if holder.count == 1 and holder.ends - now <= holder.lease then
             return
@@ -93,7 +103,7 @@ function M.add(lock, id, capacity, holder)
     elseif first then
         lock.sweep = holder.ends
         call("hset", key, "mode", "sidelock", "capacity", capacity, "count", "0", "sweep", "0")
-        batch.expire_new(key, life)
+        expire_new(key, life)
     end
     M.save(lock, id, holder)
 end
@@ -106,8 +116,7 @@ function M.remove(lock, id)
         call("hset", lock.key, "count", text(lock.count))
         return
     end
-    call("hdel", lock.key, id, "token", "holder", "since", "state", "lease", "capacity", "count",
-        "sweep")
+    call("hdel", lock.key, id, "token", "holder", "state", "lease", "capacity", "count", "sweep")
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
 end
 
@@ -138,7 +147,7 @@ end
 function M.new(token, ttl, keep, count)
     local lease = tonumber(ttl == "0" and batch.ttl or ttl)
     return {
-        ends = now + math.max(lease, tonumber(keep)), token = token, since = now, lease = lease,
+        ends = now + math.max(lease, tonumber(keep)), token = token, lease = lease,
         count = count, state = "held", identity = batch.identity,
     }
 end

@@ -21,8 +21,9 @@ end
 local function view(lock, most)
     local shown = {}
     for _, holder in pairs(lock.count > 0 and holders.list(lock, most) or {}) do
+        local age = math.max(now - holder.token / 1000, 0) -- a token is the time of its grant
         shown[#shown + 1] = {
-            holder.identity, holder.token, holder.count, math.max(now - holder.since, 0),
+            holder.identity, holder.token, holder.count, age,
             math.max(holder.ends - now, 0), holder.state,
         }
     end
@@ -42,7 +43,11 @@ return function(lock, _, words)
     end
     if watch ~= "0" and batch.state_key then
         -- A mark on the name itself would be a key that outlives its lock.
-        pcall(batch.set_state, "watched", now + watch)
+        local ends = string.format("%d", now + watch)
+        local marked = redis.pcall("hset", batch.state_key, "watched", ends)
+        if batch.cluster and type(marked) == "number" then
+            batch.keep_state(batch.counter)
+        end
     end
     if lock.swept then
         queue.update(lock, lock.queue, true)

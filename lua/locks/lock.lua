@@ -4,6 +4,7 @@
 --   count     how many holders there are
 --   own       the value of the caller's field, or false
 --   queue     the waiting pods, as text
+--   told      when all of them were last told of a change
 local holders = require("holders")
 
 local M = {}
@@ -22,9 +23,10 @@ local function is_redissons(key, mode)
 end
 
 function M.read(key, id)
-    local lock = { key = key, kind = "ours", count = 0, queue = "", token = 0, own = false }
+    local lock = { key = key, kind = "ours", count = 0, queue = "", token = 0, own = false,
+        told = 0 }
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
-        "sweep", "holder", "since", "state", "lease")
+        "sweep", "holder", "told", "state", "lease")
     if found.err then
         if not found.err:find("WRONGTYPE", 1, true) then
             error(found)
@@ -33,7 +35,8 @@ function M.read(key, id)
     elseif found[1] == "sidelock" then
         lock.exists = true
         lock.own, lock.token, lock.queue = found[2], tonumber(found[3]) or 0, found[4] or ""
-        lock.holder, lock.since, lock.state, lock.lease = found[8], found[9], found[10], found[11]
+        lock.holder, lock.state, lock.lease = found[8], found[10], found[11]
+        lock.told = tonumber(found[9]) or 0
         if found[5] then
             lock.capacity, lock.count, lock.sweep = found[5], tonumber(found[6]), tonumber(found[7])
             holders.sweep_if_due(lock, id)

@@ -1,68 +1,69 @@
 -- Runs a batch of lock operations. docs/redis-layout.md describes the keys and the calling
 -- convention.
 --
--- The build joins this folder into one script, and a module is loaded only when it is first
--- required. Taking a free lock, renewing it, and releasing it when nobody waits need only `batch`.
-local batch = require("batch")
-if batch.refusal then
-    return redis.error_reply(batch.refusal)
+-- Taking a free lock, renewing it, and releasing it when nobody waits are done here, with no
+-- functions and few tables: Redis makes those anew for each call, which costs more than the
+-- commands. Whatever is not as usual, an error included, is left to the modules of this folder.
+local call, try, format = redis.call, redis.pcall, string.format
+local keys, args = KEYS, ARGV
+local flags, identity, ttl = args[1], args[3], args[4]
+local size = (#args - 5) / 2
+local cluster = flags:byte(1) == 49
+
+local state_key = keys[size + 1] -- absent while the slot is moving
+local state = state_key and call("hmget", state_key, "counter", "since", "watched") or {}
+if not cluster and state[2] ~= args[5] then
+    return redis.error_reply("UNCHECKED this is not the primary that the sidecar checked")
+end
+local saved_counter = tonumber(state[1]) or 0
+local counter = saved_counter
+local unwatched = state_key and not state[3]
+local nobody_listens = unwatched and flags:find("^..00") -- neither Redisson nor Redlock
+
+local replies, now_us, batch = { 0, 0 }, 0, nil
+for i = 1, size do
+    local key, id, words, reply = keys[i], args[4 + 2 * i], args[5 + 2 * i], nil
+    if words == "r" then
+        local found = nobody_listens and try("hmget", key, id, "queue")
+        reply = found and found[1] == "1" and not found[2] and try("del", key) == 1 and 0
+    elseif words == "a" or words == "t" then
+        if unwatched and try("exists", key) == 0 then
+            if now_us == 0 then
+                local time = call("time")
+                now_us = time[1] * 1000000 + time[2]
+            end
+            counter = counter < now_us and now_us or counter + 1
+            if try("hset", key, "mode", "sidelock", id, "1", "token", format("%d", counter),
+                    "holder", identity) == 4 then
+                reply = try("pexpire", key, ttl) == 1 and counter
+                if not reply then
+                    try("del", key)
+                end
+            end
+        end
+    elseif words:byte() <= 57 then -- a plain renewal's words are its token
+        local found = try("hmget", key, id, "token", "state", "lease")
+        if found[1] == "1" and found[2] == words and not found[3] and not found[4] then
+            local left = try("pttl", key)
+            reply = type(left) == "number" and left <= tonumber(ttl)
+                and try("pexpire", key, ttl) == 1 and 0
+        end
+    end
+    if not reply then
+        batch = batch or load_modules()("batch").begin(state_key, state[3])
+        reply, counter = batch.run(key, id, words, counter)
+        now_us = batch.now_us
+    end
+    replies[i] = reply
 end
 
-local pcall_redis = redis.pcall
-local MODULES = { A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke" }
-local SHORT_FORMS = { a = "A x 0 0 0 0 1 -", t = "A x 0 0 0 0 0 -", r = "R 0 0" }
-
-local function run_in_full(key, id, words)
-    words = SHORT_FORMS[words] or tonumber(words) and "N x 0 0 " .. words .. " 1 0 0" or words
-    local lock = require("lock").read(key, id)
-    return require(MODULES[words:sub(1, 1)])(lock, id, words)
-end
-
-local function take_if_free(key, id)
-    if pcall_redis("exists", key) == 0 then
-        local token = batch.next_token(0, 0)
-        batch.write_exclusive(key, id, token, batch.ttl)
-        return token
+if state_key and counter > saved_counter then
+    call("hset", state_key, "counter", format("%d", counter))
+    -- A Cluster's state keys expire. Each gets a new life once a second, not with every token.
+    if cluster and counter - counter % 1000000 > saved_counter then
+        batch = batch or load_modules()("batch").begin(state_key, state[3])
+        batch.keep_state(counter)
     end
 end
-
-local function release_if_unwanted(key, id)
-    local found = pcall_redis("hmget", key, id, "queue", "capacity")
-    if found[1] and not found[2] and not found[3] and pcall_redis("del", key) == 1 then
-        return 0
-    end
-end
-
--- The words of a plain renewal are its token.
-local function renew_if_unchanged(key, id, words)
-    if words:byte() > 57 then
-        return nil
-    end
-    local found = pcall_redis("hmget", key, id, "token", "state", "lease")
-    if found[1] == "1" and found[2] == words and not found[3] and not found[4]
-        and redis.call("pttl", key) <= tonumber(batch.ttl) then
-        return redis.call("pexpire", key, batch.ttl) - 1
-    end
-end
-
-local SHORT_CUTS = { a = take_if_free, t = take_if_free, r = release_if_unwanted }
-if batch.watched then
-    SHORT_CUTS = {}
-elseif batch.redisson or batch.redlock then
-    SHORT_CUTS.r = nil
-end
-
-local function run(key, id, words)
-    return (SHORT_CUTS[words] or renew_if_unchanged)(key, id, words) or run_in_full(key, id, words)
-end
-
-local replies = {}
-for i = 1, batch.size do
-    -- Scripts have no rollback, so an error must end only its own operation.
-    local ok, reply = pcall(run, KEYS[i], ARGV[4 + 2 * i], ARGV[5 + 2 * i])
-    replies[i] = ok and reply
-        or { "failed", type(reply) == "table" and reply.err or tostring(reply) }
-end
-batch.save_counter()
-replies[batch.size + 1] = batch.now_us
+replies[size + 1] = now_us
 return replies

@@ -57,8 +57,16 @@ function M.yielded(key)
     tell_sidecars(key, "yielded")
 end
 
-function M.changed(key, called, next_id)
-    tell_sidecars(key, table.concat(called, " ") .. "|" .. (next_id or ""))
+-- Unless it is for `everybody`, only the sidecars that it names hear it.
+function M.changed(key, called, next_id, everybody)
+    local message = table.concat(called, " ") .. "|" .. (next_id or "")
+    if everybody then
+        tell_sidecars(key, message)
+        return
+    end
+    for instance in message:gmatch("%x+:") do
+        publish(batch.channel_prefix:sub(1, -2) .. "@" .. instance .. key, message)
+    end
 end
 
 -- Holders listen on no lock's channel, so this goes to every sidecar.

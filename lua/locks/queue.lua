@@ -11,6 +11,9 @@ local call, format, now = redis.call, string.format, batch.now
 
 local RESERVATION = 250 -- STORE_RESERVATION
 local SLACK = 2000 -- beyond the time at which a waiter asks again
+-- A waiter that hears of a change looks for itself after LOOK (BYSTANDER_DELAY), in case those
+-- called are dead. That covers the changes of the next QUIET too, so they need not wake every pod.
+local LOOK, QUIET = 1000, 500
 local SIZE_MAX = 256 * 1024
 local LINE = "(%S+) (%S+) (%d) (%d+) ([^\n]*)\n"
 local FIRST_LINE = "^" .. LINE
@@ -113,8 +116,18 @@ function M.apply(lock, plan, changed, sooner)
     if sooner and waited_for then
         news.open(lock.key)
     elseif #plan.called > 0 or (changed and batch.watched) then
-        news.changed(lock.key, plan.called, plan.next)
+        local due = plan.text ~= "" and now >= lock.told + QUIET
+        if due then
+            call("hset", lock.key, "told", format("%d", now))
+            lock.told = now
+        end
+        news.changed(lock.key, plan.called, plan.next, due or batch.watched)
     end
+end
+
+-- When a waiter that asks now must look again, as it may not be told of a change.
+function M.look_at(lock)
+    return now < lock.told + QUIET and now + LOOK or math.huge
 end
 
 -- Follows any change but an acquire. Returns true if it is now the turn of Redisson's waiters.

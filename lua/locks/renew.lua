@@ -56,7 +56,7 @@ return function(lock, id, words)
         return { "gone" }
     end
     if raise == "1" or wanted.token < batch.now_us + PLAUSIBLE_LEAD_US then
-        batch.raise_counter(wanted.token)
+        batch.counter = math.max(batch.counter, wanted.token)
     end
     return 0
 end

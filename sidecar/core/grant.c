@@ -310,7 +310,7 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
 /* Redis hears of a new count or token soon, but not so soon that a short hold pays for it. */
 static void write_soon(struct core *core, struct grant *grant, nanos now)
 {
-    grant_write_by(core, grant, now + 2 * TIMELINE_TURN);
+    grant_write_by(core, grant, now + TIMELINE_LONG_TURN + 2 * MILLISECOND);
 }
 
 void grant_attach(struct core *core, struct grant *grant, struct claim *claim, nanos now)
@@ -326,8 +326,8 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
  * aside. */
 static bool hand_over(struct core *core, struct grant *grant, nanos now)
 {
-    if (grant->range == 0 || now >= grant->granted_at + TIMELINE_TURN || grant->limits ||
-        !grant_is_valid(core, grant, now) || !queue_wants_hand_over(grant->lock)) {
+    if (grant->range == 0 || now >= grant->granted_at + timeline_turn(grant->hand_overs) ||
+        grant->limits || !grant_is_valid(core, grant, now) || !queue_wants_hand_over(grant->lock)) {
         return false;
     }
     grant->range--;

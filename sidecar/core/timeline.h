@@ -11,8 +11,15 @@
 
 #include "sidecar/core/core.h"
 
-/* How long a lock may pass between local waiters after Redis granted it. */
+/* How long a lock may pass between local waiters after Redis granted it. Slow holders get longer,
+ * or the round trip between turns would be a large part of their time. */
 #define TIMELINE_TURN (10 * MILLISECOND)
+#define TIMELINE_LONG_TURN (18 * MILLISECOND)
+
+static inline nanos timeline_turn(unsigned hand_overs)
+{
+    return hand_overs < 32 ? TIMELINE_LONG_TURN : TIMELINE_TURN;
+}
 
 /* The allowance for Redis's clock running faster than ours, and counting whole milliseconds. */
 static inline nanos timeline_drift(nanos duration)

@@ -162,7 +162,7 @@ static void batch_answered(void *argument, const redisReply *reply)
         histogram_add(&server->latency, now - batch->sent_at);
         nanos redis_now =
             clock_min(clock_max(reply->element[batch->size]->integer, 0), NEVER / MICROSECOND);
-        server->clock_offset = redis_now * MICROSECOND - now;
+        server->clock_offset = redis_now ? redis_now * MICROSECOND - now : server->clock_offset;
         for (size_t i = 0; i < batch->size; i++) {
             op_answered(batch, pop_op(&batch->ops), reply->element[i], now);
         }

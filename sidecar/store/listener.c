@@ -4,7 +4,7 @@
 #include "sidecar/store/keys.h"
 
 enum {
-    CHANNELS_MAX = 5
+    CHANNELS_MAX = 6
 };
 
 struct store_listener {
@@ -68,19 +68,35 @@ static struct redis_subscription *subscribe_redisson(struct store_listener *list
                            sharded, heard_redisson, listener);
 }
 
-static void subscribe(struct store_listener *listener)
+/* `instance` is that of this sidecar for its own channel, or NULL for everybody's. */
+static struct redis_subscription *subscribe_sidecars(struct store_listener *listener,
+                                                     const uint64_t *instance)
 {
     struct server *server = listener->server;
     struct text key = {listener->key, listener->key_size};
     char channel[CHANNEL_SIZE_MAX];
-    size_t size =
+    char *end =
+        channel +
         keys_channel_prefix(&server->config, server->redis, redis_key_slot(key), channel).size;
-    memcpy(channel + size, key.data, key.size);
-    listener->subscriptions[0] = redis_subscribe(
-        server->redis, (struct text){channel, size + key.size}, true, heard_sidecar, listener);
+    if (instance) {
+        end[-1] = '@';
+        end += keys_id((struct grant_id){*instance, 0}, end).size - 1;
+    }
+    end = mempcpy(end, key.data, key.size);
+    return redis_subscribe(server->redis, (struct text){channel, (size_t)(end - channel)}, true,
+                           heard_sidecar, listener);
+}
+
+static void subscribe(struct store_listener *listener)
+{
+    struct server *server = listener->server;
+    struct redis_subscription **next = listener->subscriptions;
+    *next++ = subscribe_sidecars(listener, NULL);
+    if (!server->config.redlock) {
+        *next++ = subscribe_sidecars(listener, &server->config.instance);
+    }
     /* On a Cluster, Redisson's version and settings decide whether its messages are sharded. */
     int ways = !server->config.redisson ? 0 : redis_sharded_pubsub(server->redis) ? 2 : 1;
-    struct redis_subscription **next = listener->subscriptions + 1;
     for (int way = 0; way < ways; way++) {
         *next++ = subscribe_redisson(listener, "redisson_lock__channel:", way == 1);
         *next++ = subscribe_redisson(listener, "redisson_rwlock:", way == 1);

@@ -90,8 +90,9 @@ static void published(void *argument, const char *channel, const char *message)
     if (strstr(channel, "revoked")) {
         database->events->revoked(database->context, database_name_number(text_of(message)));
     } else {
+        const char *only = strchr(channel, '@');
         database->events->published(database->context, database_name_number(text_of(channel)),
-                                    message);
+                                    only ? strtoull(only + 1, NULL, 16) : 0, message);
     }
 }
 

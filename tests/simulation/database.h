@@ -10,7 +10,8 @@ enum {
 };
 
 struct database_events {
-    void (*published)(void *context, unsigned name, const char *message);
+    /* `only` is the instance of the one sidecar that it is for, or 0. */
+    void (*published)(void *context, unsigned name, uint64_t only, const char *message);
     void (*revoked)(void *context, unsigned name);
 };
 

@@ -238,11 +238,11 @@ static void stop_listening(struct store *store, struct store_listener *listener)
 
 const struct store network_store = {submit, start_listening, stop_listening};
 
-static void published(void *context, unsigned name, const char *message)
+static void published(void *context, unsigned name, uint64_t only, const char *message)
 {
     struct fleet *fleet = context;
     for (unsigned i = 0; i < fleet->pod_count; i++) {
-        if (!fleet->pods[i].sidecar) {
+        if (!fleet->pods[i].sidecar || (only && only != fleet->pods[i].sidecar->instance)) {
             continue;
         }
         LIST_EACH (link, &fleet->pods[i].sidecar->listeners) {

@@ -108,7 +108,7 @@ static void a_turn_ends_with_its_time(void **state)
     static struct outcome released;
     hold(scene, WAITING(1));
     scene_acquire(scene, &waiter, WAITING(2));
-    scene_advance_to(scene, 10 * MILLISECOND);
+    scene_advance_to(scene, 20 * MILLISECOND);
     scene_release(scene, &released, 1);
     assert_false(waiter.done);
     scene_expect(scene, STORE_RELEASE);

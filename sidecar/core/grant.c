@@ -9,6 +9,10 @@
 /* Many renewals are spread at about this distance, so that calls never queue behind a burst. */
 #define RENEWAL_SPACING (100 * MICROSECOND)
 
+enum {
+    RENEWALS_AT_ONCE = 256
+};
+
 static void set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
     core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
@@ -110,13 +114,15 @@ static nanos give_up_at(const struct core *core, const struct grant *grant)
     return grant->end - (grant->resuming ? 0 : timeline_notice(core->config.ttl));
 }
 
-/* Renewals that were `spread` once stay so, until a failure brings them together. */
-static nanos next_renewal(struct core *core, nanos sent_at, bool spread)
+/* Renewals that were `spread` once stay so, until a failure brings them together. They are spread
+ * in the order of their grants, which is that of their memory. */
+static nanos next_renewal(const struct core *core, const struct grant *grant, nanos sent_at,
+                          bool spread)
 {
     nanos ttl = core->config.ttl;
     nanos at = sent_at + ttl / 3;
-    if (spread) {
-        at -= core_jitter(core, clock_min(ttl / 4, core->stats.held * RENEWAL_SPACING));
+    if (spread && core->stats.held >= RENEWALS_AT_ONCE) {
+        at -= (nanos)(grant->id.serial * RENEWAL_SPACING % (uint64_t)(ttl / 4));
     }
     /* On a grid, so that neighbours share one wake-up and one script call. */
     return at - at % (ttl / 3000);
@@ -133,7 +139,7 @@ void grant_hold(struct core *core, struct grant *grant, nanos sent_at, nanos end
     MUST(lock_admits(grant->lock, grant->capacity));
     set_state(core, grant, GRANT_HELD);
     grant->end = end;
-    grant->write_at = next_renewal(core, sent_at, true);
+    grant->write_at = next_renewal(core, grant, sent_at, true);
     set_timer(core, grant);
 }
 
@@ -166,7 +172,7 @@ bool grant_is_valid(struct core *core, struct grant *grant, nanos now)
 static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos valid_from,
                    nanos now)
 {
-    nanos next = next_renewal(core, sent_at, grant->failures > 0 || grant->resuming);
+    nanos next = next_renewal(core, grant, sent_at, grant->failures > 0 || grant->resuming);
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
     grant->resuming = false;
     grant->raised &= grant->changed; /* unless it was raised again meanwhile */

@@ -3,6 +3,7 @@
 #include "sidecar/process/must.h"
 
 enum {
+    CHILDREN = 8, /* each level costs a write to a node that is not in the cache */
     SMALLEST_CAPACITY = 4,
     LARGEST_IDLE_CAPACITY = 1024,
 };
@@ -13,17 +14,32 @@ static void place(struct heap *heap, uint32_t position, struct heap_entry entry)
     entry.node->position = position;
 }
 
+static uint32_t parent_of(uint32_t position)
+{
+    return (position - 2) / CHILDREN + 1;
+}
+
+/* 0 if it has none. */
+static uint32_t earliest_child(const struct heap *heap, uint32_t position)
+{
+    uint32_t first = (position - 1) * CHILDREN + 2;
+    uint32_t earliest = first <= heap->size ? first : 0;
+    for (uint32_t child = first + 1; child < first + CHILDREN && child <= heap->size; child++) {
+        earliest = heap->entries[child].at < heap->entries[earliest].at ? child : earliest;
+    }
+    return earliest;
+}
+
 /* Fills the hole at `position` with `entry`, moving the hole to where the entry belongs. */
 static void sift(struct heap *heap, uint32_t position, struct heap_entry entry)
 {
-    for (; position > 1 && heap->entries[position / 2].at > entry.at; position /= 2) {
-        place(heap, position, heap->entries[position / 2]);
+    for (; position > 1 && heap->entries[parent_of(position)].at > entry.at;
+         position = parent_of(position)) {
+        place(heap, position, heap->entries[parent_of(position)]);
     }
-    for (uint32_t child; (child = position * 2) <= heap->size; position = child) {
-        child += child < heap->size && heap->entries[child + 1].at < heap->entries[child].at;
-        if (heap->entries[child].at >= entry.at) {
-            break;
-        }
+    for (uint32_t child;
+         (child = earliest_child(heap, position)) && heap->entries[child].at < entry.at;
+         position = child) {
         place(heap, position, heap->entries[child]);
     }
     place(heap, position, entry);

@@ -1,13 +1,18 @@
 -- "A <capacity> <ttl> <keep> <range> <least token> <enqueue> <leader>"
 local batch = require("batch")
 local holders = require("holders")
-local queue = require("queue")
 local call, now = redis.call, batch.now
 
 local function granted(lock, token, range, reserved)
     local permits = tonumber(lock.capacity)
     local free = permits and math.max(permits - lock.count - reserved, 0) or 0
-    return { "granted", token, range, free }
+    return range + free == 0 and token or { "granted", token, range, free }
+end
+
+local function admit(lock, id, capacity, holder, least, range, reserved)
+    holder.token, range = batch.next_token(tonumber(least), tonumber(range))
+    holders.add(lock, id, capacity, holder)
+    return granted(lock, holder.token, range, reserved)
 end
 
 local function busy_foreign(lock)
@@ -28,7 +33,8 @@ local function busy(lock, plan)
         ends = holder and holder.ends or lock.sweep
         retry_at = lock.sweep
     end
-    retry_at = math.min(retry_at, plan.until_ms or math.huge, now + batch.ttl, queue.look_at(lock))
+    retry_at = math.min(retry_at, plan.until_ms or math.huge, now + batch.ttl,
+        require("queue").look_at(lock))
     return { "busy", math.max(retry_at - now, 0) + 1, math.max(ends - now, 0), identity }
 end
 
@@ -57,6 +63,13 @@ return function(lock, id, words)
         return repeated(lock, id, capacity, holder)
     end
 
+    -- With nobody waiting or watching, the queue need not even be loaded.
+    if lock.queue == "" and not batch.watched
+        and holders.fits(lock.capacity, lock.count, capacity) then
+        return admit(lock, id, capacity, holder, least, range, 0)
+    end
+
+    local queue = require("queue")
     local plan
     if lock.capacity == "s" and leader ~= "-" and call("hexists", lock.key, leader) == 1 then
         plan = queue.plan(lock, lock.queue)
@@ -72,8 +85,7 @@ return function(lock, id, words)
         queue.apply(lock, plan, lock.swept)
         return busy(lock, plan)
     end
-    holder.token, range = batch.next_token(tonumber(least), tonumber(range))
-    holders.add(lock, id, capacity, holder)
+    local reply = admit(lock, id, capacity, holder, least, range, plan.reserved)
     queue.apply(lock, plan, true)
-    return granted(lock, holder.token, range, plan.reserved)
+    return reply
 end

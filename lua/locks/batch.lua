@@ -33,11 +33,26 @@ function batch.begin(state_key, watched_until)
 end
 
 local MODULES = { A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke" }
-local SHORT_FORMS = { a = "A x 0 0 0 0 1 -", t = "A x 0 0 0 0 0 -", r = "R 0 0" }
+
+local function in_full(words)
+    local letter, number = words:match("^(%l?)(%d*)$")
+    if not letter then
+        return words
+    elseif letter == "" then
+        return "N x 0 0 " .. number .. " 1 0 0"
+    end
+    return letter == "r" and "R 0 0"
+        or "A x 0 0 0 0" .. number .. (letter == "a" and " 1 -" or " 0 -")
+end
 
 local function run(key, id, words)
-    words = SHORT_FORMS[words] or words:byte() <= 57 and "N x 0 0 " .. words .. " 1 0 0" or words
+    words = in_full(words)
     return require(MODULES[words:sub(1, 1)])(require("lock").read(key, id), id, words)
+end
+
+-- The reply to a release that has deleted the key.
+function batch.announce_free(key)
+    return require("news").free(key) and { "yielded" } or 0
 end
 
 -- Returns an operation's reply and the new counter. Scripts have no rollback, so an error must end

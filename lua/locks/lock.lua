@@ -23,26 +23,32 @@ local function is_redissons(key, mode)
 end
 
 function M.read(key, id)
-    local lock = { key = key, kind = "ours", count = 0, queue = "", token = 0, own = false,
-        told = 0 }
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
-        "sweep", "holder", "told", "state", "lease")
+        "sweep", "told")
+    if found[1] == "sidelock" then
+        local lock = {
+            key = key, kind = "ours", exists = true, own = found[2], queue = found[4] or "",
+            token = tonumber(found[3]) or 0, capacity = found[5] or nil,
+            count = tonumber(found[6]) or 0, sweep = tonumber(found[7]),
+            told = tonumber(found[8]) or 0,
+        }
+        if lock.capacity then
+            holders.sweep_if_due(lock, id)
+        elseif found[3] then
+            lock.capacity, lock.count = "x", 1
+            lock.holder, lock.state, lock.lease =
+                unpack(redis.call("hmget", key, "holder", "state", "lease"))
+        end
+        return lock
+    end
+    local lock = {
+        key = key, kind = "ours", own = false, token = 0, queue = "", count = 0, told = 0,
+    }
     if found.err then
         if not found.err:find("WRONGTYPE", 1, true) then
             error(found)
         end
         lock.kind = "alien"
-    elseif found[1] == "sidelock" then
-        lock.exists = true
-        lock.own, lock.token, lock.queue = found[2], tonumber(found[3]) or 0, found[4] or ""
-        lock.holder, lock.state, lock.lease = found[8], found[10], found[11]
-        lock.told = tonumber(found[9]) or 0
-        if found[5] then
-            lock.capacity, lock.count, lock.sweep = found[5], tonumber(found[6]), tonumber(found[7])
-            holders.sweep_if_due(lock, id)
-        elseif found[3] then
-            lock.capacity, lock.count = "x", 1
-        end
     elseif redis.call("exists", key) == 1 then
         lock.kind = is_redissons(key, found[1]) and "foreign" or "alien"
         lock.mode = found[1]

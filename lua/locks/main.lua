@@ -18,21 +18,31 @@ end
 local saved_counter = tonumber(state[1]) or 0
 local counter = saved_counter
 local unwatched = state_key and not state[3]
-local nobody_listens = unwatched and flags:find("^..00") -- neither Redisson nor Redlock
+local redisson, redlock = flags:byte(3) == 49, flags:byte(4) == 49
 
 local replies, now_us, batch = { 0, 0 }, 0, nil
 for i = 1, size do
     local key, id, words, reply = keys[i], args[4 + 2 * i], args[5 + 2 * i], nil
+    local letter = words:byte()
     if words == "r" then
-        local found = nobody_listens and try("hmget", key, id, "queue")
+        local found = unwatched and try("hmget", key, id, "queue")
         reply = found and found[1] == "1" and not found[2] and try("del", key) == 1 and 0
-    elseif words == "a" or words == "t" then
+        if reply and redisson then
+            batch = batch or load_modules()("batch").begin(state_key, state[3])
+            reply = batch.announce_free(key)
+        elseif reply and redlock then -- whose waiters are in no queue
+            try("publish", args[2] .. key, "open")
+        end
+    elseif letter >= 97 then -- "a" or "t", and perhaps the least token
         if unwatched and try("exists", key) == 0 then
             if now_us == 0 then
                 local time = call("time")
                 now_us = time[1] * 1000000 + time[2]
             end
             counter = counter < now_us and now_us or counter + 1
+            if #words > 1 then
+                counter = math.max(counter, words:sub(2))
+            end
             if try("hset", key, "mode", "sidelock", id, "1", "token", format("%d", counter),
                     "holder", identity) == 4 then
                 reply = try("pexpire", key, ttl) == 1 and counter
@@ -41,7 +51,7 @@ for i = 1, size do
                 end
             end
         end
-    elseif words:byte() <= 57 then -- a plain renewal's words are its token
+    elseif letter <= 57 then -- a plain renewal's words are its token
         local found = try("hmget", key, id, "token", "state", "lease")
         if found[1] == "1" and found[2] == words and not found[3] and not found[4] then
             local left = try("pttl", key)

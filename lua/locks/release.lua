@@ -1,7 +1,6 @@
 -- "R <keep> <quiet>": ends the caller's grant, or its waiting. Nobody else's is touched.
 local batch = require("batch")
 local holders = require("holders")
-local queue = require("queue")
 
 return function(lock, id, words)
     local keep, quiet = words:match("^R (%d+) (%d)$")
@@ -17,6 +16,10 @@ return function(lock, id, words)
     elseif releases then
         holders.remove(lock, id)
     end
+    if own and lock.count > 0 and lock.queue == "" and not (batch.watched or batch.redlock) then
+        return 0 -- the key stays, and there is nobody to tell
+    end
+    local queue = require("queue")
     local waiting = lock.queue == "" and "" or queue.without(lock.queue, id)
     if queue.update(lock, waiting, releases or lock.swept, stays_closed, quiet == "1") then
         return { "yielded" }

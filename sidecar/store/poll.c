@@ -15,6 +15,10 @@
  */
 #define PROPOSAL_LEAD (5 * MILLISECOND)
 
+enum {
+    LAG_MAX = 4096, /* operations by which a server may fall behind a majority */
+};
+
 struct ballot {
     struct store_op op;
     struct poll *poll;
@@ -338,7 +342,8 @@ static void ballot_answered(struct store_op *op, const struct store_result *resu
 {
     struct ballot *ballot = CONTAINER_OF(op, struct ballot, op);
     struct poll *poll = ballot->poll;
-    const struct quorum *quorum = poll->quorum;
+    struct quorum *quorum = poll->quorum;
+    quorum->unanswered[ballot - poll->ballots]--;
     poll->pending--;
     if (poll->op) {
         ballot->answered = true;
@@ -364,6 +369,16 @@ static void ballot_answered(struct store_op *op, const struct store_result *resu
     }
 }
 
+/* The majority goes on without a slow server, whose backlog would grow without end. */
+static bool lags(const struct quorum *quorum, unsigned server)
+{
+    unsigned ahead = 0;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        ahead += quorum->unanswered[i] + LAG_MAX < quorum->unanswered[server];
+    }
+    return ahead >= quorum->majority;
+}
+
 static struct poll *start(struct quorum *quorum, struct store_op *op,
                           const struct store_op *question, unsigned servers)
 {
@@ -379,7 +394,13 @@ static struct poll *start(struct quorum *quorum, struct store_op *op,
     timer_init(&poll->patience, patience_ended, poll);
     for (unsigned i = 0; i < quorum->count; i++) {
         poll->ballots[i] = (struct ballot){.op = poll->question, .poll = poll};
-        if (servers & 1U << i) {
+        if (op && lags(quorum, i)) {
+            poll->ballots[i].answered = true;
+            poll->ballots[i].result = (struct store_result){
+                STORE_FAILED, .unsent = true, .message = "one is far behind the others"};
+            poll->outcomes[STORE_FAILED]++;
+        } else if (servers & 1U << i) {
+            quorum->unanswered[i]++;
             struct store *server = &quorum->servers[i]->store;
             poll->pending++;
             server->submit(server, &poll->ballots[i].op);

@@ -11,6 +11,7 @@ struct quorum {
     struct store_events events;
     struct server *servers[STORE_REDLOCK_SERVERS_MAX];
     unsigned count, majority;
+    unsigned unanswered[STORE_REDLOCK_SERVERS_MAX];
     uint64_t last_token; /* that was proposed or granted */
     bool twins, closing;
     char twins_message[REDIS_MESSAGE_SIZE];

@@ -40,8 +40,9 @@ static bool is_plain(const struct store_config *config, const struct store_op *o
 
 static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
 {
-    if (is_plain(config, op) && op->count == 0 && op->token == 0) {
-        return stpcpy(out, op->enqueue ? "a" : "t");
+    if (is_plain(config, op) && op->count == 0) {
+        out = stpcpy(out, op->enqueue ? "a" : "t");
+        return op->token ? keys_put_number(out, op->token) : out;
     }
     out = put_terms(stpcpy(out, "A"), op);
     out = stpcpy(put_number(put_number(put_number(out, op->count), op->token), op->enqueue), " ");

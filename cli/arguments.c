@@ -13,6 +13,8 @@
 
 #define TOKEN_MAX ((UINT64_C(1) << 53) - 1)
 #define MAX_HOLD_MIN_MS 100
+#define EN_DASH "\xe2\x80\x93"
+#define EM_DASH "\xe2\x80\x94"
 
 /* An option with a short form has that letter as its key. */
 enum {
@@ -126,12 +128,6 @@ __attribute__((format(printf, 2, 3))) static _Noreturn void refuse(const struct 
     exit(EXIT_USAGE);
 }
 
-static _Noreturn void refuse_without_separator(const struct parser *parser)
-{
-    refuse(parser, "put -- between the lock names and the command, as in: "
-                   "sidelock run NAME -- CMD");
-}
-
 static const char *name_of(int key)
 {
     const struct known_option *option = known_options;
@@ -173,6 +169,12 @@ static int64_t read_milliseconds(const struct parser *parser, int key, int64_t l
 static void add_operand(struct parser *parser, const char *operand)
 {
     struct arguments *arguments = parser->arguments;
+    size_t size = strlen(operand);
+    if (size > 0 && operand[size - 1] == '\r') {
+        output_say("'%.64s' ends with a carriage return, which makes it another name; if it came "
+                   "from a file, save that with LF line endings",
+                   operand);
+    }
     if (arguments->operand_count < parser->command->most) {
         arguments->operands[arguments->operand_count++] = operand;
     } else if (parser->command->options & OPTIONS_RUN) {
@@ -182,15 +184,20 @@ static void add_operand(struct parser *parser, const char *operand)
     }
 }
 
-/* flock takes its command with no `--`. Here those words would become lock names, and the command's
- * options ours, so stop at the first of them. */
-static void add_word(struct parser *parser, const char *word)
+/* `run` takes several names, so a word that was meant as something else would become one. */
+static void check_meant_as_name(const struct parser *parser, const char *word)
 {
-    bool runs = parser->command->options & OPTIONS_RUN;
-    if (runs && !parser->has_separator && parser->arguments->operand_count > 0) {
-        refuse_without_separator(parser);
+    if (text_starts_with(text_of(word), text_of(EN_DASH)) ||
+        text_starts_with(text_of(word), text_of(EM_DASH))) {
+        refuse(parser,
+               "'%.64s' begins with a typographic dash; type - or -- in its place, or use --name",
+               word);
     }
-    add_operand(parser, word);
+    /* flock takes its command with no `--`. Stop before the command's options are read as ours. */
+    if (!parser->has_separator && parser->arguments->operand_count > 0) {
+        refuse(parser, "put -- between the lock names and the command, as in: "
+                       "sidelock run NAME -- CMD");
+    }
 }
 
 static void apply_run_option(struct parser *parser, int key)
@@ -250,7 +257,10 @@ static void apply_option(struct parser *parser, int key, const char *word)
     case ':':
         refuse(parser, "%.64s needs a value", word);
     case KEY_OPERAND:
-        add_word(parser, optarg);
+        if (parser->command->options & OPTIONS_RUN) {
+            check_meant_as_name(parser, optarg);
+        }
+        add_operand(parser, optarg);
         break;
     case KEY_SOCKET:
         arguments->socket = optarg;
@@ -272,6 +282,17 @@ static void apply_option(struct parser *parser, int key, const char *word)
     }
 }
 
+void arguments_tidy(char *word)
+{
+    char *at = word;
+    for (; *at != '\0' && *at != '=' && *at != '\r'; at++) {
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    }
+    if (strcmp(at, "\r") == 0) {
+        *at = '\0';
+    }
+}
+
 /* Leaves optind after `--`, or at the end. */
 static void read_options(struct parser *parser, int argc, char **argv)
 {
@@ -290,7 +311,10 @@ static void read_options(struct parser *parser, int argc, char **argv)
         }
     }
     for (;;) {
-        const char *word = argv[optind];
+        char *word = argv[optind];
+        if (word && strncmp(word, "--", 2) == 0) {
+            arguments_tidy(word);
+        }
         int key = getopt_long(argc, argv, shorts, longs, NULL);
         if (key == -1) {
             return;

@@ -47,6 +47,10 @@ struct command {
 void arguments_parse(const struct command *command, int argc, char **argv,
                      struct arguments *arguments);
 
+/* Respells a command's name or a long option in place: in lower case, with '-' for '_', and without
+ * the carriage return of a script's CRLF. A value after '=' is left as it is. */
+void arguments_tidy(char *word);
+
 _Noreturn void arguments_show_help(const struct command *command);
 _Noreturn void arguments_show_version(void);
 

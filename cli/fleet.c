@@ -80,7 +80,8 @@ int command_inspect(sidelock *handle, const struct arguments *arguments)
 int command_list(sidelock *handle, const struct arguments *arguments)
 {
     sidelock_list_report *list;
-    sidelock_result result = sidelock_list(handle, arguments->operands[0], &list);
+    const char *prefix = arguments->operands[0];
+    sidelock_result result = sidelock_list(handle, prefix, &list);
     if (result != SIDELOCK_OK) {
         return output_failure(result);
     }
@@ -92,6 +93,9 @@ int command_list(sidelock *handle, const struct arguments *arguments)
             add_lock(&table, list->locks[i]);
         }
         table_finish(&table);
+    }
+    if (list->lock_count == 0 && prefix && strchr(prefix, '*')) {
+        output_say("the prefix is plain text, not a pattern; leave out the * and what follows it");
     }
     sidelock_free(list);
     return EXIT_SUCCESS;

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -56,30 +55,29 @@ static _Noreturn void show_commands(FILE *out, int status)
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
         fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
     }
-    fputs("\nFor example: sidelock run -w 30s migrations -- ./migrate\n"
+    fputs("\nFor example: sidelock run -w 30s migrations -- ./migrate\n\n"
           "'sidelock COMMAND --help' shows a command's options; --version the version.\n",
           out);
     output_flush();
     exit(status);
 }
 
-static const struct command *find_command(const char *word)
+static const struct command *find_command(char *word)
 {
+    arguments_tidy(word);
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (strcasecmp(word, commands[i].name) == 0) {
+        if (strcmp(word, commands[i].name) == 0) {
             return &commands[i];
         }
     }
-    output_say("'%.64s' is not a command; the command comes first, as in 'sidelock run NAME -- "
-               "CMD' (see 'sidelock --help')",
-               word);
-    exit(EXIT_USAGE);
+    output_say("'%.64s' is not a command; begin with one of these", word);
+    show_commands(stderr, EXIT_USAGE);
 }
 
 static bool is_request(const char *word, const char *name, const char *short_form)
 {
     return strcmp(word, short_form) == 0 ||
-           strcasecmp(word + (strncmp(word, "--", 2) == 0 ? 2 : 0), name) == 0;
+           strcmp(word + (strncmp(word, "--", 2) == 0 ? 2 : 0), name) == 0;
 }
 
 /* Moves the command's name to argv[1], as --socket may come before it. */
@@ -93,7 +91,8 @@ static const struct command *choose_command(int argc, char **argv)
         show_commands(stderr, EXIT_USAGE);
     }
     char *word = argv[at];
-    if (is_request(word, "version", "-V")) {
+    arguments_tidy(word);
+    if (is_request(word, "version", "-v")) {
         arguments_show_version();
     }
     if (is_request(word, "help", "-h")) {

@@ -9,11 +9,10 @@
 
 #define WIRE_SERVICE "sidelock.v1.Locks"
 
-/* gRPC's status codes, which ttrpc shares. */
+/* Those of gRPC's status codes that are in use. ttrpc shares them. */
 enum rpc_code {
     RPC_OK = 0,
     RPC_CANCELLED = 1,
-    RPC_UNKNOWN = 2,
     RPC_INVALID_ARGUMENT = 3,
     RPC_DEADLINE_EXCEEDED = 4,
     RPC_NOT_FOUND = 5,

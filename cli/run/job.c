@@ -7,6 +7,26 @@
 
 #include "cli/run/notes.h"
 
+/* The system says only "No such file" for several different mistakes. */
+static const char *remedy_for(const char *program, int cause)
+{
+    if (cause == EACCES) {
+        return "; name a file that this user may execute (chmod +x)";
+    }
+    if (cause != ENOENT) {
+        return "";
+    }
+    if (access(program, F_OK) == 0) {
+        return strchr(program, '/') ? "; it exists, but its interpreter or loader does not: check "
+                                      "its #! line, also for a CRLF line ending"
+                                    : "; it is not in PATH, so put ./ before it";
+    }
+    if (strchr(program, '\r')) {
+        return "; save the calling script with LF line endings, not CRLF";
+    }
+    return strchr(program, ' ') ? "; give its arguments as separate words, or use -c" : "";
+}
+
 static _Noreturn void become_command(const struct run *run, const struct tripwire *tripwire,
                                      pid_t guard)
 {
@@ -22,7 +42,8 @@ static _Noreturn void become_command(const struct run *run, const struct tripwir
     signals_restore(&run->signals);
     execvp(run->program[0], run->program);
     int cause = errno;
-    output_say("cannot run '%.512s': %s", run->program[0], strerror(cause));
+    output_say("cannot run '%.512s': %s%s", run->program[0], strerror(cause),
+               remedy_for(run->program[0], cause));
     _exit(cause == ENOENT || cause == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 

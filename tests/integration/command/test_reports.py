@@ -123,6 +123,7 @@ def test_list_takes_a_literal_prefix_and_counts_unlisted_holders(pod, other):
     assert [row["NAME"] for row in rows(other.call("list", "a*").stdout)] == ["a*1"]
     holders = [row["HOLDER"] for row in rows(other.call("list", "r").stdout)]
     assert holders == [pod.sidecar.identity] * 10 + ["(2 more)"]
+    assert "not a pattern" in other.call("list", "read*").stderr
     assert other.json("list", "none") == {"locks": []}
 
 

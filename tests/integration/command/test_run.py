@@ -29,11 +29,30 @@ def test_the_command_inherits_what_it_would_without_run(pod):
     assert pod.shell(f"{setting} sidelock run job -- {probe}").stdout == alone.stdout
 
 
+def test_options_are_respelled_but_not_names_values_or_the_command(pod):
+    probe = ["sh", "-c", 'echo "$SIDELOCK_NAME" "$0"', "--Its_Own"]
+    done = pod.call("Run", "--MAX_HOLD", "1h", "--NAME=A_b", "--name", "--C_d", "--", *probe)
+    assert (done.stdout, done.stderr) == ("A_b\n--C_d --Its_Own\n", "")
+    assert pod.call("health\r").stdout == pod.call("health", "--redis\r").stdout == "ok\n"
+
+
+def test_a_name_from_a_crlf_file_is_pointed_out(pod):
+    done = pod.call("run", "job\r", "--", "true")
+    assert done.returncode == 0
+    assert r"'job\x0d' ends with a carriage return" in done.stderr
+
+
 def test_exit_statuses_are_a_shell_s(pod, redis, world):
     (world.folder / "data").touch()
+    (world.folder / "crlf").write_bytes(b"#!/bin/sh\r\n")
+    (world.folder / "crlf").chmod(0o755)
     for command, status, message in [
         (["no-such-program"], 127, "cannot run 'no-such-program': No such file"),
         (["./data"], 126, "cannot run './data': Permission denied"),
+        (["./crlf"], 127, "check its #! line"),
+        (["crlf"], 127, "put ./ before it"),
+        (["true\r"], 127, "LF line endings"),
+        (["echo hello"], 127, "separate words"),
         (["sh", "-c", "kill -KILL $$"], 137, ""),
         (["sh", "-c", "exit 255"], 255, ""),
     ]:

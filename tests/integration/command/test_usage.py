@@ -40,6 +40,7 @@ def test_each_command_has_help_and_the_manual_has_its_options(sidelock):
 
 def test_version(sidelock):
     assert re.fullmatch(r"sidelock \d+\.\d+\.\d+\n", sidelock("--version").stdout)
+    assert sidelock("-V").stdout == sidelock("--VERSION\r").stdout == sidelock("--version").stdout
 
 
 @pytest.mark.parametrize(
@@ -47,8 +48,8 @@ def test_version(sidelock):
     [
         ([], "Usage: sidelock COMMAND"),
         (["--socket"], "Usage: sidelock COMMAND"),
-        (["lock"], "'lock' is not a command"),
-        (["\x1b[2J"], r"'\x1b[2J' is not a command"),
+        (["lock"], "'lock' is not a command; begin with one of these\nUsage: "),
+        (["\x1b[0m"], r"'\x1b[0m' is not a command"),
         (["run"], "a lock name is missing"),
         (["run", *RUN], "a lock name is missing"),
         (["run", "job"], "the command is missing"),
@@ -58,6 +59,8 @@ def test_version(sidelock):
         (["run", "job", "sh", "-c", "touch ran"], "put -- between"),
         (["run", "job", "-c", "true", *RUN], "not both"),
         (["run", "--frobnicate", "job", *RUN], "run does not take '--frobnicate'"),
+        (["run", "\N{EN DASH}n", "job", *RUN], "typographic dash"),
+        (["run", "job", "\N{EM DASH}", "touch", "ran"], "typographic dash"),
         (["run", "job", "-w"], "-w needs a value"),
         (["run", "-w", "soon", "job", *RUN], "--wait 'soon': it is not a duration"),
         (["run", "-w", "-1", "job", *RUN], "cannot be negative"),

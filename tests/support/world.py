@@ -1,13 +1,4 @@
-"""Everything that one test starts.
-
-def test_a_cut_off_holder_is_told(world):
-    redis = world.redis()
-    proxy = world.proxy(redis)
-    session = world.sidecar(proxy, ttl="2s").session()
-    lease = session.acquire("stock")
-    proxy.black_hole()
-    session.wait_for_loss(lease)
-"""
+"""Everything that one test starts. docs/testing.md has an example."""
 
 import collections
 import contextlib

@@ -3,7 +3,7 @@
 #   docker build -f k8s/Dockerfile -t localhost/sidelock-stock:local --target stock .
 
 # Debian 12 or 13. The images take their libraries and CA certificates from it, and nothing else.
-ARG BASE=docker.io/library/debian:13-slim
+ARG BASE=debian:13-slim
 
 FROM ${BASE} AS build
 WORKDIR /src

@@ -29,8 +29,8 @@ def images(buildah, tmp_path_factory):
     return {
         "localhost/sidelock:local": buildah.unpack("sidecar"),
         "localhost/sidelock-stock:local": stock,
-        "docker.io/library/alpine:3": stock,
-        "docker.io/library/redis:8-alpine": Image(redis, {"Env": ["PATH=/usr/bin"]}),
+        "alpine:3": stock,
+        "redis:8-alpine": Image(redis, {"Env": ["PATH=/usr/bin"]}),
     }
 
 

@@ -57,7 +57,7 @@ def workload(kind, name=None):
     """A restricted workload with an init container, two containers and a volume of its own."""
     name = name or kind.lower()
     security = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
-    container = {"image": "docker.io/library/alpine:3", "securityContext": security}
+    container = {"image": "alpine:3", "securityContext": security}
     pod = {
         "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "initContainers": [{"name": "migrate", **container}],

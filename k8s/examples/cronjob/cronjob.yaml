@@ -26,7 +26,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: report
-              image: docker.io/library/alpine:3
+              image: alpine:3
               command: [/run/sidelock/sidelock, run, -n, -E, "0", --min-hold, 30m, report, --]
               args: [echo, sending the report]
               securityContext:

@@ -21,7 +21,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: redis
-          image: docker.io/library/redis:8-alpine
+          image: redis:8-alpine
           command: [redis-server, --save, "", --requirepass, $(REDIS_PASSWORD)]
           env:
             - name: REDIS_PASSWORD

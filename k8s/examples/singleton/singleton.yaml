@@ -17,7 +17,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: daemon
-          image: docker.io/library/alpine:3
+          image: alpine:3
           command: [/run/sidelock/sidelock, run, singleton, --]
           args:
             - sh

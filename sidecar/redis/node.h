@@ -25,6 +25,7 @@ struct redis_node {
     char logged[REDIS_MESSAGE_SIZE];
 
     int first_slot;
+    struct redis_slots slots;
     nanos wanted_until; /* on a Cluster it is kept until then, even without slots */
 };
 

@@ -151,6 +151,16 @@ struct redis_node *redis_route(struct redis *redis, uint16_t slot)
     return node ? node : redis->home;
 }
 
+nanos redis_slot_routed_at(const struct redis *redis, uint16_t slot)
+{
+    return redis->cluster ? cluster_routed_at(redis->cluster, slot) : 0;
+}
+
+struct redis_shards redis_shards(const struct redis *redis)
+{
+    return cluster_shards(redis->cluster);
+}
+
 size_t redis_node_count(const struct redis *redis)
 {
     size_t count = redis->cluster ? cluster_node_count(redis->cluster) : 0;

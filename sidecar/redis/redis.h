@@ -94,6 +94,17 @@ const char *redis_slot_tag(uint16_t slot);
  * known for the slot, a node that is not ready, and whose error says why. */
 struct redis_node *redis_route(struct redis *redis, uint16_t slot);
 
+/* When the slot got its present route. 0 outside a Cluster. */
+nanos redis_slot_routed_at(const struct redis *redis, uint16_t slot);
+
+struct redis_shards {
+    unsigned count;
+    nanos shrunk_at; /* when the count last fell, or 0 */
+};
+
+/* For a Cluster only. */
+struct redis_shards redis_shards(const struct redis *redis);
+
 /* The primaries, in an order that changes only with the topology. At least one. */
 size_t redis_node_count(const struct redis *redis);
 struct redis_node *redis_node_at(struct redis *redis, size_t index);
@@ -113,6 +124,15 @@ const char *redis_node_error(const struct redis_node *node);
 const char *redis_node_address(const struct redis_node *node);
 /* On a Cluster, the lowest slot that it serves, or -1 if it serves none. Otherwise 0. */
 int redis_node_first_slot(const struct redis_node *node);
+
+struct redis_slots {
+    uint64_t digest;
+    nanos routed_by; /* it covers those of the node's slots that got their route by then */
+};
+
+/* Its slots in the Cluster's last map. */
+struct redis_slots redis_node_slots(const struct redis_node *node);
+
 /* One pointer for the caller's own use; NULL at first. */
 void **redis_node_data(struct redis_node *node);
 

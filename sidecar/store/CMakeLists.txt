@@ -1,5 +1,5 @@
-add_library(sidelockd_store STATIC answer.c check.c dispatch.c info.c keys.c listener.c poll.c
-                                   primary.c quorum.c request.c scan.c server.c store.c)
+add_library(sidelockd_store STATIC answer.c arrivals.c check.c dispatch.c info.c keys.c listener.c
+                                   poll.c primary.c quorum.c request.c scan.c server.c store.c)
 target_link_libraries(sidelockd_store PUBLIC sidelockd_redis sidelockd_process)
 
 set(lua ${PROJECT_SOURCE_DIR}/lua)
@@ -14,3 +14,4 @@ add_custom_command(
 embed_file(sidelockd_store locks_script ${script})
 embed_file(sidelockd_store locks_script_sha1 ${script}.sha1)
 embed_file(sidelockd_store primary_script ${lua}/primary.lua)
+embed_file(sidelockd_store slots_script ${lua}/slots.lua)

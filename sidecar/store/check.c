@@ -4,6 +4,7 @@
 
 #include "sidecar/process/log.h"
 #include "sidecar/store/answer.h"
+#include "sidecar/store/arrivals.h"
 #include "sidecar/store/keys.h"
 
 extern const char primary_script[];
@@ -318,6 +319,7 @@ static void judge_info(struct primary *primary)
     } else if (primary->known && primary->replicas == 0 && !has_voters(primary)) {
         prove(primary, check->began_at);
     } else {
+        arrivals_share(primary);
         send_record(primary, false, record_read);
     }
 }

@@ -6,6 +6,7 @@
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/store/answer.h"
+#include "sidecar/store/arrivals.h"
 #include "sidecar/store/keys.h"
 #include "sidecar/store/request.h"
 
@@ -226,6 +227,10 @@ static void route(struct server *server, struct list *batches, struct store_op *
     struct lane *lane = lane_of(primary, op);
     struct store_result refusal = {STORE_FAILED, .unsent = !op->has_run};
     enum admission admission = primary_admit(primary, op->verb, &refusal, now);
+    /* After ASK, the primary that still owns the slot has admitted it. */
+    if (admission == ADMIT_SEND && op->verb == STORE_ACQUIRE && !op->asked_node) {
+        admission = arrivals_admit(primary, op->slot, &refusal, now);
+    }
     if (admission == ADMIT_PARK) {
         list_append(&server->parked, &op->link);
     } else if (admission == ADMIT_FAIL) {

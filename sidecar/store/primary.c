@@ -6,6 +6,7 @@
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
+#include "sidecar/store/arrivals.h"
 #include "sidecar/store/check.h"
 #include "sidecar/store/dispatch.h"
 
@@ -94,10 +95,11 @@ void primary_checked(struct primary *primary, const char *problem)
     primary->checked_at = now;
     log_settling(primary, now);
     set_timer(primary, now);
+    arrivals_survey(primary->server, now);
     dispatch_wake(primary->server);
 }
 
-static void check_now(struct primary *primary, nanos now)
+void primary_check_now(struct primary *primary, nanos now)
 {
     if (is_ready(primary) && !primary->check.running && !primary->server->closing) {
         check_begin(primary, now);
@@ -108,7 +110,7 @@ static void timer_fired(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop;
     (void)events;
-    check_now(timer->data, clock_now());
+    primary_check_now(timer->data, clock_now());
 }
 
 struct primary *primary_of(struct server *server, struct redis_node *node)
@@ -132,7 +134,7 @@ void primary_link_changed(struct primary *primary)
 {
     primary->known = primary->has_script = primary->check.running = false;
     primary->checked_at = 0;
-    check_now(primary, clock_now());
+    primary_check_now(primary, clock_now());
 }
 
 void primary_remove(struct redis_node *node)
@@ -179,7 +181,7 @@ enum admission primary_admit(struct primary *primary, enum store_verb verb,
         interval = failed ? clock_min(RETRY_INTERVAL, interval) : 0;
     }
     if (interval == 0 || now - primary->checked_at > interval) {
-        check_now(primary, now);
+        primary_check_now(primary, now);
     }
     if (refusal->message) {
         return primary->check.running ? ADMIT_PARK : ADMIT_FAIL;

@@ -40,6 +40,7 @@ struct primary {
     struct info identity;
     int64_t since; /* by Redis's clock, in milliseconds */
     nanos began_at, settled_at;
+    struct opening slots; /* as its record has it */
     int replicas;
     nanos proved_at, missing_since, used_at, checked_at;
     unsigned slow_checks; /* in a row: they passed, but their proofs were stale by then */
@@ -52,7 +53,7 @@ struct primary {
     struct check {
         bool running, voted, proof_written;
         int replies_due, voted_replicas;
-        nanos began_at, sent_at;
+        nanos began_at, sent_at, slots_routed_by;
         struct info info;
         char refusal[REDIS_MESSAGE_SIZE / 2];
     } check;
@@ -64,6 +65,9 @@ struct primary *primary_of(struct server *server, struct redis_node *node);
 /* For redis_events. */
 void primary_link_changed(struct primary *primary);
 void primary_remove(struct redis_node *node);
+
+/* Does nothing if the node is not ready, or a check is running. */
+void primary_check_now(struct primary *primary, nanos now);
 
 /* A script found that the record is not the one that was checked. */
 void primary_distrust(struct primary *primary);

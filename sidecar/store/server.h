@@ -12,6 +12,11 @@ struct server_events {
     void *context;
 };
 
+/* Slots that got their route by `routed_by` may be granted from `at` on; see arrivals.h. */
+struct opening {
+    nanos routed_by, at;
+};
+
 struct server {
     struct store store;
     struct ev_loop *loop;
@@ -29,6 +34,9 @@ struct server {
     nanos clock_offset; /* Redis's clock less ours, at least; 0 until it has answered */
     struct histogram latency;
     struct list listeners;
+    struct opening survey;       /* the latest */
+    nanos open_if_routed_by;     /* by an earlier one */
+    nanos lost_shard_settles_at; /* as the records have it */
     bool topology_known, closing;
 };
 

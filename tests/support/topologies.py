@@ -299,6 +299,9 @@ class Cluster(Topology):
         slot = key_slot(key if isinstance(key, bytes) else key.encode())
         return next(server for slots, server in self._ranges(witness) if slot in slots)
 
+    def slots_of(self, primary):
+        return [slot for slots, server in self._ranges() if server is primary for slot in slots]
+
     def replicas_of(self, primary):
         running = [server for server in self.servers if server.running and server is not primary]
         roles = {server: ask(server, "ROLE") for server in running}

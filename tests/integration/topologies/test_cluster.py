@@ -269,6 +269,7 @@ def test_a_lock_that_was_written_back_moves_with_its_slot(world):
     cluster.migration("{s}", other_than(cluster, source)).finish()
     rival = world.sidecar(cluster, wait="socket", **LEASE).session()
     keeps_lock(holder, lease, rival, "{s}held", 2.5)
+    assert works(rival, "{s}free")
     assert rival.busy("{s}held").holder == holder.pod.identity
 
 

@@ -1,0 +1,94 @@
+"""A slot takes the settling of its old primary along."""
+
+import pytest
+
+from integration.topologies.scenes import LEASE, name_on, pods
+from support.api import Code
+from support.client import refused
+from support.topologies import Cluster
+from support.waiting import wait_until
+
+
+def forget_a_held_lock(world, cluster, name):
+    """Returns a pod that holds nothing, and when the frozen holder's lease ends."""
+    holder, rival = pods(world, cluster, **LEASE)
+    lease = holder.acquire(name)
+    holder.pod.pause()
+    cluster.primary_of(f"sidelock:{name}").restart()
+    cluster.wait_until_up()
+    return rival, holder.stopped_by(lease)
+
+
+def move_all_slots(cluster, source, target):
+    slots = cluster.slots_of(source)
+    source.client.flushall()
+    for server in dict.fromkeys([target, *cluster.primaries]):
+        batch = server.client.pipeline(transaction=False)
+        for slot in slots:
+            if server is target:
+                batch.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+            batch.execute_command("CLUSTER", "SETSLOT", slot, "NODE", target.id)
+        batch.execute(raise_on_error=False)
+    wait_until(lambda: not cluster.slots_of(source), "the source to have no slots")
+
+
+def is_granted_after(session, name, moment):
+    waiting = session.start_acquire(name)
+    waiting.result(40)
+    return waiting.call.times[0] >= moment
+
+
+@pytest.mark.parametrize("rival_is", ["running", "new"])
+def test_a_slot_from_a_restarted_primary_waits_for_its_forgotten_holder(world, rival_is):
+    cluster = Cluster(world)
+    source, target, third = cluster.primaries
+    name, other = name_on(cluster, source), name_on(cluster, third)
+    rival, lease_end = forget_a_held_lock(world, cluster, name)
+    cluster.migration(f"sidelock:{name}", target).finish()
+    if rival_is == "new":
+        rival = world.sidecar(cluster, wait="socket", **LEASE).session()
+    else:
+        # MOVED for this one makes the sidecar ask for all routes.
+        cluster.migration(f"sidelock:{other}", target).finish()
+        rival.start_acquire(other)
+    assert is_granted_after(rival, name, lease_end)
+
+
+@pytest.mark.parametrize("rival_is", ["running", "new"])
+def test_the_slots_of_a_shard_that_has_left_settle(world, rival_is):
+    cluster = Cluster(world)
+    target, _, source = cluster.primaries
+    name = name_on(cluster, source)
+    rival, lease_end = forget_a_held_lock(world, cluster, name)
+    if rival_is == "new":
+        rival.pod.stop()
+    move_all_slots(cluster, source, target)
+    source.kill()
+    if rival_is == "new":
+        rival = world.sidecar(cluster, wait="socket", **LEASE).session()
+    assert is_granted_after(rival, name, lease_end)
+
+
+@pytest.mark.parametrize("fault", ["kill", "pause", "restart"])
+def test_a_new_sidecar_is_not_held_up_by_another_shard(world, fault):
+    cluster = Cluster(world)
+    calm, _, struck = cluster.primaries
+    name = name_on(cluster, calm)
+    (first,) = pods(world, cluster, 1, **LEASE)
+    first.unlock(first.acquire(name))
+    getattr(struck, fault)()
+    newcomer = world.sidecar(calm, wait="socket", **LEASE).session()
+    assert newcomer.acquire(name, wait=0).token
+
+
+def test_a_moved_slot_alone_waits_while_a_primary_cannot_be_checked(world):
+    cluster = Cluster(world)
+    target, source, third = cluster.primaries
+    moved, stayed = name_on(cluster, source), name_on(cluster, target)
+    (session,) = pods(world, cluster, 1, **LEASE)
+    cluster.migration(f"sidelock:{moved}", target).finish()
+    third.kill()
+    with refused(Code.UNAVAILABLE, "slot is settling .* cannot be checked"):
+        session.acquire(moved, wait=0)
+    assert session.acquire(stayed, wait=0).token
+    assert session.acquire(moved).token

@@ -136,3 +136,25 @@ def test_fewer_than_three_servers_are_refused(world, redis):
     flags = ["--socket", world.folder / "socket", "--redlock", *redis.flags, *world.redis().flags]
     result = world.run(program("sidelockd"), *flags)
     assert result.returncode != 0 and "--redlock" in result.stderr
+
+
+def test_the_backlog_of_a_frozen_server_is_bounded_and_it_catches_up(world):
+    quorum = Redlock(world, count=3)
+    holder, rival = pods(world, quorum, ttl="10m")
+    frozen = quorum.servers[0]
+    frozen.pause()
+    for thousand in range(6):
+        calls = [holder.start_acquire(f"name-{thousand}-{number}") for number in range(1000)]
+        for call in calls:
+            call.result()
+    frozen.resume()
+
+    def votes_again():
+        lease = holder.acquire("later")
+        voted = frozen.client.exists("sidelock:later")
+        holder.unlock(lease)
+        return voted
+
+    wait_until(votes_again)
+    assert len(frozen.lock_keys()) < 5500
+    assert rival.busy("name-5-999").holder == holder.pod.identity

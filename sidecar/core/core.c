@@ -101,13 +101,23 @@ nanos core_next_deadline(const struct core *core)
     return heap_first(&core->schedule.timers).at;
 }
 
+/* A seeded random duration below `bound`, or 0. */
+static nanos jitter(struct core *core, nanos bound)
+{
+    /* xorshift64: the state is the core's own, so that a simulation replays. */
+    core->random ^= core->random << 13;
+    core->random ^= core->random >> 7;
+    core->random ^= core->random << 17;
+    return bound > 0 ? (nanos)(core->random % (uint64_t)bound) : 0;
+}
+
 static void recheck(struct core *core, struct lock *lock, nanos spread, nanos now)
 {
     LIST_EACH (link, &lock->grants) {
         struct grant *grant = CONTAINER_OF(link, struct grant, link);
         grant->range = 0; /* nobody is handed a lock that may be revoked */
         if (grant->state == GRANT_HELD) {
-            grant_write_by(core, grant, now + core_jitter(core, spread));
+            grant_write_by(core, grant, now + jitter(core, spread));
         }
     }
     queue_wake(core, lock);
@@ -134,18 +144,9 @@ const struct core_stats *core_stats(const struct core *core)
     return &core->stats;
 }
 
-nanos core_jitter(struct core *core, nanos bound)
-{
-    /* xorshift64: the state is the core's own, so that a simulation replays. */
-    core->random ^= core->random << 13;
-    core->random ^= core->random >> 7;
-    core->random ^= core->random << 17;
-    return bound > 0 ? (nanos)(core->random % (uint64_t)bound) : 0;
-}
-
 nanos core_back_off(struct core *core, unsigned failures)
 {
     nanos longest = clock_min(LONGEST_BACK_OFF, core->config.ttl / 30);
     nanos pause = clock_min(FIRST_BACK_OFF << (failures < 8 ? failures : 8), longest);
-    return pause / 2 + core_jitter(core, pause / 2);
+    return pause / 2 + jitter(core, pause / 2);
 }

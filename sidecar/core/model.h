@@ -168,9 +168,6 @@ struct operation {
 /* Reviews the objects that asked for it. Every way into the core ends with this. */
 void core_run(struct core *core, nanos now);
 
-/* A seeded random duration below `bound`, or 0. */
-nanos core_jitter(struct core *core, nanos bound);
-
 /* The pause after `failures` failures in a row. */
 nanos core_back_off(struct core *core, unsigned failures);
 

@@ -92,7 +92,8 @@ static bool take_flag(const struct flag *table, struct text name, char ***argv,
         flag++;
     }
     if (!flag->name) {
-        return flags_refuse("there is no flag --%.*s; see sidelockd --help", TEXT_ARGS(name));
+        struct text typed = {**argv, (size_t)(name.data - **argv) + name.size};
+        return flags_refuse("there is no flag %.*s; see sidelockd --help", TEXT_ARGS(typed));
     }
     char *value = **argv + (name.data + name.size - **argv);
     if (*value == '=') {

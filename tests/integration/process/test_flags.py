@@ -21,6 +21,7 @@ REFUSALS = [
     ([*REDIS, "--redis-password", SECRET], {}, "no flag --redis-password; see"),
     ([*REDIS, f"--password={SECRET}"], {}, "no flag --password; see"),
     (["--\x1b[2J"], {}, r"no flag --\x1b[2J"),
+    (["-d"], {}, "no flag -d; see"),
     (["--redis", f"redis://:my {SECRET}@localhost"], {}, "as %20"),
     (["--redis", f"{NOWHERE} " * 65], {}, "over 64 URLs"),
     ([*REDIS, "--dev"], {}, "only one of them"),

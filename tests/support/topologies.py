@@ -340,6 +340,16 @@ class Cluster(Topology):
         self.wait_until_up()
         return node
 
+    def wait_until_agreed(self):
+        """An importer that lags in gossip takes too low an epoch, and can lose the slot again."""
+
+        def epochs(server):
+            lines = (line.split() for line in ask(server, "CLUSTER", "NODES").splitlines())
+            return frozenset((line[0], line[6], *line[8:]) for line in lines if "master" in line[2])
+
+        running = [server for server in self.servers if server.running and is_primary(server)]
+        wait_until(lambda: len({epochs(server) for server in running}) == 1, "the nodes to agree")
+
     def migration(self, key, target):
         """Begins to move the slot of `key`, as `redis-cli --cluster reshard` would."""
         return Migration(self, key_slot(key.encode()), self.primary_of(key), target)

@@ -162,6 +162,7 @@ def test_contended_locks_stay_exclusive_while_their_slots_move(world):
         try:
             for name in names * 4:
                 key = f"sidelock:{name}"
+                cluster.wait_until_agreed()
                 cluster.migration(key, other_than(cluster, cluster.primary_of(key))).finish()
                 goal = len(tokens[name]) + 5
                 wait_until(lambda seen=tokens[name], goal=goal: len(seen) >= goal, "more grants")

@@ -158,7 +158,11 @@ static void take_refusal(struct channel *channel, const redisReply *reply)
 {
     struct pubsub *pubsub = channel->pubsub;
     struct redis_node *node = channel->subscriber->node;
-    bool passing = redis_note_error(node, reply->str) || reply_error_starts(reply, "CLUSTERDOWN") ||
+    bool moved = redis_note_error(node, reply->str);
+    if (moved && pubsub->failures > 1) {
+        pubsub->failures = 1; /* or each move would lengthen the pause after the next */
+    }
+    bool passing = moved || reply_error_starts(reply, "CLUSTERDOWN") ||
                    reply_error_starts(reply, "BUSY") || reply_error_starts(reply, "LOADING");
     if (!passing && !pubsub->refusal_logged) {
         pubsub->refusal_logged = true;

@@ -161,6 +161,11 @@ struct redis_shards redis_shards(const struct redis *redis)
     return cluster_shards(redis->cluster);
 }
 
+void redis_refresh_routes(struct redis *redis)
+{
+    cluster_refresh(redis->cluster);
+}
+
 size_t redis_node_count(const struct redis *redis)
 {
     size_t count = redis->cluster ? cluster_node_count(redis->cluster) : 0;

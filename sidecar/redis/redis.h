@@ -104,6 +104,7 @@ struct redis_shards {
 
 /* For a Cluster only. */
 struct redis_shards redis_shards(const struct redis *redis);
+void redis_refresh_routes(struct redis *redis);
 
 /* The primaries, in an order that changes only with the topology. At least one. */
 size_t redis_node_count(const struct redis *redis);

@@ -72,6 +72,10 @@ static void shared(void *argument, const redisReply *reply)
     long long wait = reply_number(reply_at(reply, 0));
     long long shrunk_ago = reply_number(reply_at(reply, 1));
     nanos now = clock_now();
+    /* Stale routes would go on undoing what the other sidecars record. */
+    if (reply_number(reply_at(reply, 2)) == 1) {
+        redis_refresh_routes(server->redis);
+    }
     if (wait >= 0) {
         primary->slots = (struct opening){primary->check.slots_routed_by,
                                           now + clock_min(wait, INT32_MAX) * MILLISECOND};
@@ -105,12 +109,9 @@ void arrivals_share(struct primary *primary)
     if (shards.shrunk_at != 0 && now - shards.shrunk_at < server->config.settle) {
         *keys_put_number(shrunk_ago, (uint64_t)((now - shards.shrunk_at) / MILLISECOND)) = '\0';
     }
-    uint16_t slot = (uint16_t)redis_node_first_slot(primary->node);
     const struct text words[] = {
-        text_of("EVAL"), text_of(slots_script),
-        text_of("1"),    keys_record(&server->config, server->redis, slot, key),
-        text_of(digest), text_of(wait),
-        text_of(count),  text_of(shrunk_ago),
+        text_of("EVAL"), text_of(slots_script), text_of("1"),   primary_record_key(primary, key),
+        text_of(digest), text_of(wait),         text_of(count), text_of(shrunk_ago),
     };
     redis_send(primary->node, sizeof words / sizeof *words, words, shared, primary);
 }

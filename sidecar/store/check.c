@@ -58,7 +58,6 @@ static nanos age_without_record(const struct primary *primary, nanos now)
 
 static void send_record(struct primary *primary, bool as_proof, redis_reply_fn *answered)
 {
-    const struct server *server = primary->server;
     const struct check *check = &primary->check;
     nanos now = clock_now();
     char new_age[24] = "";
@@ -75,12 +74,11 @@ static void send_record(struct primary *primary, bool as_proof, redis_reply_fn *
     *keys_put_number(replicas, (uint64_t)count) = '\0';
 
     char key[OWN_KEY_SIZE_MAX];
-    uint16_t slot = (uint16_t)redis_node_first_slot(primary->node);
     const struct text words[] = {
         text_of("EVAL"),
         text_of(primary_script),
         text_of("1"),
-        keys_record(&server->config, server->redis, slot, key),
+        primary_record_key(primary, key),
         text_of(check->info.run_id),
         text_of(check->info.promotion),
         text_of(new_age),

@@ -9,6 +9,7 @@
 #include "sidecar/store/arrivals.h"
 #include "sidecar/store/check.h"
 #include "sidecar/store/dispatch.h"
+#include "sidecar/store/keys.h"
 
 /* How soon a failed check is repeated for a caller. */
 #define RETRY_INTERVAL (50 * MILLISECOND)
@@ -145,6 +146,14 @@ void primary_remove(struct redis_node *node)
         *redis_node_data(node) = NULL;
         free(primary);
     }
+}
+
+struct text primary_record_key(const struct primary *primary, char *out)
+{
+    /* It can lose its last slot during a check. Any slot's key then gets MOVED. */
+    int slot = redis_node_first_slot(primary->node);
+    return keys_record(&primary->server->config, primary->server->redis,
+                       slot < 0 ? 0 : (uint16_t)slot, out);
 }
 
 void primary_distrust(struct primary *primary)

@@ -66,6 +66,9 @@ struct primary *primary_of(struct server *server, struct redis_node *node);
 void primary_link_changed(struct primary *primary);
 void primary_remove(struct redis_node *node);
 
+/* `out` has room for OWN_KEY_SIZE_MAX. */
+struct text primary_record_key(const struct primary *primary, char *out);
+
 /* Does nothing if the node is not ready, or a check is running. */
 void primary_check_now(struct primary *primary, nanos now);
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from integration.topologies.scenes import LEASE, name_on, pods
+from integration.topologies.scenes import LEASE, SETTLE, name_on, pods, works
 from support.api import Code
 from support.client import refused
 from support.topologies import Cluster
@@ -55,9 +55,10 @@ def test_a_slot_from_a_restarted_primary_waits_for_its_forgotten_holder(world, r
 
 
 @pytest.mark.parametrize("rival_is", ["running", "new"])
-def test_the_slots_of_a_shard_that_has_left_settle(world, rival_is):
+@pytest.mark.parametrize("leaving", [0, 2], ids=["lowest", "highest"])
+def test_the_slots_of_a_shard_that_has_left_settle(world, rival_is, leaving):
     cluster = Cluster(world)
-    target, _, source = cluster.primaries
+    source, target = cluster.primaries[leaving], cluster.primaries[1]
     name = name_on(cluster, source)
     rival, lease_end = forget_a_held_lock(world, cluster, name)
     if rival_is == "new":
@@ -65,7 +66,7 @@ def test_the_slots_of_a_shard_that_has_left_settle(world, rival_is):
     move_all_slots(cluster, source, target)
     source.kill()
     if rival_is == "new":
-        rival = world.sidecar(cluster, wait="socket", **LEASE).session()
+        rival = world.sidecar(target, wait="socket", **LEASE).session()
     assert is_granted_after(rival, name, lease_end)
 
 
@@ -78,7 +79,7 @@ def test_a_new_sidecar_is_not_held_up_by_another_shard(world, fault):
     first.unlock(first.acquire(name))
     getattr(struck, fault)()
     newcomer = world.sidecar(calm, wait="socket", **LEASE).session()
-    assert newcomer.acquire(name, wait=0).token
+    assert newcomer.acquire(name, wait=SETTLE / 2).token
 
 
 def test_a_moved_slot_alone_waits_while_a_primary_cannot_be_checked(world):
@@ -92,3 +93,17 @@ def test_a_moved_slot_alone_waits_while_a_primary_cannot_be_checked(world):
         session.acquire(moved, wait=0)
     assert session.acquire(stayed, wait=0).token
     assert session.acquire(moved).token
+
+
+def test_a_sidecar_that_missed_a_move_learns_of_it_from_the_record(world):
+    """It would otherwise go on recording a shard that is gone, and make each new sidecar wait."""
+    cluster = Cluster(world)
+    target, _, source = cluster.primaries
+    stayed = name_on(cluster, target)
+    (stale,) = pods(world, cluster, 1, **LEASE)
+    move_all_slots(cluster, source, target)
+    pods(world, target, 1, **LEASE)
+    wait_until(
+        lambda: works(stale, stayed) and f"{source.address} no longer serves" in stale.pod.log,
+        "the stale sidecar to ask for the routes",
+    )

@@ -1,6 +1,5 @@
 """Child processes that log to a file and never outlive pytest."""
 
-import contextlib
 import functools
 import os
 import re
@@ -10,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from support.reaper import kill_group, start_of
 from support.waiting import PATIENCE, wait_until
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
@@ -68,8 +68,8 @@ class Process:
                 start_new_session=True,
                 **options,
             )
-        self._group = self.popen.pid
-        reaper().tell(f"+{self._group}")
+        self._group = self.popen.pid, start_of(self.popen.pid)
+        reaper().tell("+{} {}".format(*self._group))
         return self
 
     @property
@@ -105,10 +105,9 @@ class Process:
     def kill(self):
         """SIGKILL for its whole group."""
         if self._group is not None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._group, signal.SIGKILL)
+            kill_group(*self._group)
             self.popen.wait()
-            reaper().tell(f"-{self._group}")
+            reaper().tell("-{} {}".format(*self._group))
             self._group = None
 
     def status_field(self, name):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from integration.topologies.scenes import LEASE, SETTLE, name_on, pods, works
+from integration.topologies.scenes import LEASE, SETTLE, is_refused, name_on, pods, works
 from support.api import Code
 from support.client import refused
 from support.topologies import Cluster
@@ -68,6 +68,48 @@ def test_the_slots_of_a_shard_that_has_left_settle(world, rival_is, leaving):
     if rival_is == "new":
         rival = world.sidecar(target, wait="socket", **LEASE).session()
     assert is_granted_after(rival, name, lease_end)
+
+
+def test_a_sidecar_that_saw_a_shard_leave_tells_those_that_start_later(world):
+    cluster = Cluster(world)
+    source, target, _ = cluster.primaries
+    name = name_on(cluster, source)
+    witness, lease_end = forget_a_held_lock(world, cluster, name)
+    move_all_slots(cluster, source, target)
+    source.kill()
+    witness.pod.wait_for_log(f"{source.address} no longer serves")
+    is_refused(witness, name)  # it checks every primary, and so writes the new count
+    witness.pod.stop()
+    rival = world.sidecar(target, wait="socket", **LEASE).session()
+    assert is_granted_after(rival, name, lease_end)
+
+
+def test_a_move_that_is_learnt_from_a_redirection_waits_too(world):
+    """A frozen primary breaks no link, so nothing else makes the sidecar ask for the routes."""
+    cluster = Cluster(world)
+    target, source, third = cluster.primaries
+    moved = name_on(cluster, source)
+    (session,) = pods(world, cluster, 1, **LEASE)
+    cluster.migration(f"sidelock:{moved}", target).finish()
+    third.pause()
+    with refused(Code.UNAVAILABLE):
+        session.acquire(moved, wait=0)
+
+
+def test_a_record_that_came_from_another_primary_opens_no_slot(world):
+    cluster = Cluster(world)
+    calm, _, third = cluster.primaries
+    name = name_on(cluster, calm)
+    (first,) = pods(world, cluster, 1, **LEASE)
+    assert works(first, name)
+    first.pod.stop()
+    (record,) = calm.client.keys("*__sidelock__*primary")
+    run = calm.client.info("server")["run_id"]
+    calm.client.hset(record, "slots", calm.client.hget(record, "slots").replace(run, "a" * 40))
+    third.kill()
+    newcomer = world.sidecar(calm, wait="socket", **LEASE).session()
+    with refused(Code.UNAVAILABLE, "slot is settling"):
+        newcomer.acquire(name, wait=0)
 
 
 @pytest.mark.parametrize("fault", ["kill", "pause", "restart"])

@@ -167,6 +167,33 @@ typedef void redis_confirmed_fn(void *argument, const struct redis_confirmation 
  * is known. If another server is named instead, the link is replaced. */
 void redis_confirm_primary(struct redis_node *node, redis_confirmed_fn *answered, void *argument);
 
+enum redis_look_outcome {
+    REDIS_LOOK_ARRIVED,  /* a new connection carried the command, and `reply` is its answer */
+    REDIS_LOOK_REPLACED, /* the Sentinels or the Cluster name another primary */
+    REDIS_LOOK_FAILED,
+};
+
+struct redis_look {
+    enum redis_look_outcome outcome;
+    const redisReply *reply; /* never an error, which is a failure */
+    const char *why_not;     /* unless it arrived: the cause and the remedy */
+};
+
+typedef void redis_looked_fn(void *argument, const struct redis_look *look);
+
+/* Looks at a ready node from outside, as a sidecar that starts now would. First a majority of all
+ * the group's Sentinels, or of all the Cluster's primaries, must name the node's address. Then a
+ * new connection is made to that address, with its name resolved afresh, and carries one command.
+ * It may arrive at another server than the node's own connection does: the caller finds that out
+ * from the command's effect. `words` are copied. It answers exactly once, within a few timeouts,
+ * and leaves the node's connection as it is. */
+void redis_look(struct redis_node *node, size_t count, const struct text *words,
+                redis_looked_fn *answered, void *argument);
+
+/* Gives up a ready node's connection at the end of the turn, and finds the primary again. `why`
+ * completes "Redis at host:port: ...". */
+void redis_reconnect(struct redis_node *node, const char *why);
+
 /* --- Subscriptions --- */
 
 struct redis_subscription;

@@ -12,6 +12,8 @@ static void read_field(struct info *info, struct text name, const char *value)
 {
     if (is(name, "run_id")) {
         snprintf(info->run_id, sizeof info->run_id, "%s", value);
+    } else if (is(name, "master_replid")) {
+        info->has_replication_id = value[strspn(value, "0")] != '\0';
     } else if (is(name, "master_replid2") && value[strspn(value, "0")] != '\0') {
         snprintf(info->promotion, sizeof info->promotion, "%s", value);
     } else if (is(name, "uptime_in_seconds")) {
@@ -43,6 +45,15 @@ void info_read(struct info *info, struct text reply)
         }
         reply.data = line_end + (line_end < end);
     }
+}
+
+enum info_identity info_identity(const struct info *info)
+{
+    if (info->run_id[0] == '\0') {
+        return INFO_IDENTITY_ABSENT;
+    }
+    bool is_zero = info->run_id[strspn(info->run_id, "0")] == '\0';
+    return is_zero || !info->has_replication_id ? INFO_IDENTITY_MASKED : INFO_IDENTITY_SHOWN;
 }
 
 bool info_evicts(const struct info *info)

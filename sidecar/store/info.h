@@ -14,6 +14,7 @@ struct info {
     char run_id[INFO_ID_SIZE];
     char promotion[INFO_ID_SIZE]; /* the replication id that it gave up when promoted, or "" */
     nanos uptime;                 /* at least this */
+    bool has_replication_id;
     bool replica;
     int replicas; /* those that have finished their first sync */
     bool memory_unlimited;
@@ -22,6 +23,17 @@ struct info {
 
 /* Adds what one reply says. */
 void info_read(struct info *info, struct text reply);
+
+enum info_identity {
+    INFO_IDENTITY_SHOWN,  /* a restart or a promotion changes what it says */
+    INFO_IDENTITY_ABSENT, /* it has no run id, so each new connection may lead to other data */
+    /* It has a run id of zero, or one without a replication id, as a provider's proxy gives. Such a
+     * proxy can change servers under an open connection. */
+    INFO_IDENTITY_MASKED,
+};
+
+/* From the sections "server" and "replication". */
+enum info_identity info_identity(const struct info *info);
 
 /* Whether the server may delete keys when it is full. */
 bool info_evicts(const struct info *info);

@@ -25,7 +25,7 @@ struct store_config {
     const char *identity;
     uint64_t instance; /* as in core_config */
     nanos ttl, settle;
-    bool allow_eviction;
+    bool allow_eviction, trust_provider;
 };
 
 struct store_events {
@@ -51,6 +51,8 @@ struct store_status {
     char address[REDIS_MESSAGE_SIZE];
     nanos settling_for;
     uint64_t reconnects;
+    uint64_t epochs;          /* that this sidecar has met, after the first of each primary */
+    unsigned awaited;         /* pods that a roll call waits for */
     struct histogram latency; /* of script calls */
 };
 
@@ -67,6 +69,39 @@ void store_status(struct store *store, struct store_status *status);
 /* The deployments, for a diagnosis: one, or one for each server under Redlock. */
 size_t store_redis_count(struct store *store);
 struct redis *store_redis_at(struct store *store, size_t index);
+
+enum store_pod_state {
+    STORE_POD_MEMBER,  /* it may grant locks */
+    STORE_POD_JOINING, /* it has not been admitted yet */
+    STORE_POD_AWAITED, /* a roll call waits for it */
+    STORE_POD_GONE,    /* it has ended, and is listed while leases of its clients may be valid */
+};
+
+/* A sidecar on the roster. Of one that is only awaited, `version` is "" and `ttl` is 0. */
+struct store_pod {
+    struct text identity, version;
+    enum store_pod_state state;
+    nanos ttl, settle;
+    nanos heard_ago; /* -1 if it has not been heard in this epoch */
+    bool allow_eviction, trust_provider, redisson;
+    bool is_self;
+    bool is_old_version; /* it stands for all sidecars of version 0.1, which answer no roll call */
+};
+
+/* Valid only during the callback. */
+struct store_roster {
+    const char *error;            /* NULL if the rest is set */
+    const struct store_pod *pods; /* each once, though it is listed on each primary; in no order */
+    size_t count;
+};
+
+typedef void store_roster_fn(void *argument, const struct store_roster *roster);
+
+/* Reads the roster from every primary that can be reached. With `forget_old_version`, the operator
+ * says that the last sidecar of version 0.1 has gone, and every primary must take that in. It
+ * answers exactly once, within a few timeouts, and perhaps before it returns. */
+void store_pods(struct store *store, bool forget_old_version, store_roster_fn *answered,
+                void *argument);
 
 /* Valid only during the callback. */
 struct store_page {

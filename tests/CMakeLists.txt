@@ -8,6 +8,7 @@ function(add_cmocka_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(unit)
 add_subdirectory(simulation)
 add_subdirectory(torture)

@@ -4,6 +4,7 @@ import os
 
 import redis
 
+from support.clock import Clock
 from support.process import Process
 from support.waiting import PATIENCE, wait_until
 
@@ -14,18 +15,31 @@ class RedisServer(Process):
     """`arguments` are the server's own, and `config` is text for its configuration file.
 
     `client` is a redis-py client that speaks text; `client_options` are added to its settings.
+    A `steppable` server has a `clock`.
     """
 
     host = "127.0.0.1"
 
-    def __init__(self, folder, port, arguments=(), binary=None, config="", client_options=None):
+    def __init__(
+        self,
+        folder,
+        port,
+        arguments=(),
+        binary=None,
+        config="",
+        client_options=None,
+        steppable=False,
+    ):
         self.folder = folder
         self.port = port
+        self.clock = Clock(folder / "clock") if steppable else None
+        if self.clock:
+            config += f"\n{self.clock.config}"
         self.config_path = folder / "redis.conf"
         self.config_path.write_text(f"bind {self.host}\nport {port}\ndir {folder}\n{config}\n")
         unsaved = [] if "--sentinel" in arguments else ["--save", ""]
         command = [binary or DEFAULT_BINARY, self.config_path, *unsaved, *arguments]
-        super().__init__(command, folder / "log")
+        super().__init__(command, folder / "log", self.clock and self.clock.env)
         self._client_options = client_options or {}
         self.client = self.connect()
 

@@ -2,7 +2,8 @@
 
 Each has `flags` for world.sidecar(), `servers`, `primaries` and `primary_of(key)`. Members start
 with files that already describe the group, so none has to be discovered. With a `network`, they
-know each other by its doors, and can be partitioned. `config` is added to each data server's.
+know each other by its doors, and can be partitioned. `config` is added to each data server's,
+and they take `client_options` and `steppable` as a RedisServer does.
 """
 
 import functools
@@ -76,13 +77,13 @@ def _start_all(servers):
 
 
 class Topology:
-    def __init__(self, world, binary=None, network=None, config="", client_options=None):
+    def __init__(self, world, binary=None, network=None, **server_settings):
         self.world = world
         self.network = network
         self.servers = []
         self._binary = binary
-        self._config = config
-        self._client_options = client_options
+        self._config = server_settings.pop("config", "")
+        self._server_settings = server_settings
 
     def _member(self, *arguments, **settings):
         """Not started yet. Its `public_port` is the one by which the others know it."""
@@ -94,7 +95,7 @@ class Topology:
     def _server(self, config=""):
         server = self._member(
             config=f"{FAST_REPLICATION}{config}\n{self._config}",
-            client_options=self._client_options,
+            **self._server_settings,
         )
         _configure(server, f"replica-announce-port {server.public_port}")
         self.servers.append(server)

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from support.front import Front
 from support.ports import reserved_port
 from support.process import SANITIZER_REPORT, Process, reaper
 from support.proxy import Proxy
@@ -43,7 +44,7 @@ class World(contextlib.ExitStack):
         return self.enter_context(reserved_port())
 
     def redis(self, *arguments, start=True, port=None, **settings):
-        """A RedisServer, which see for `binary`, `config` and `client_options`."""
+        """A RedisServer, which see for `binary`, `config`, `client_options` and `steppable`."""
         folder = self.folder / self._name("redis")
         folder.mkdir()
         server = self.adopt(RedisServer(folder, port or self.port(), arguments, **settings))
@@ -52,6 +53,10 @@ class World(contextlib.ExitStack):
     def proxy(self, target):
         """A fault Proxy in front of anything that has a `port`."""
         return self.enter_context(contextlib.closing(Proxy(self.port(), target)))
+
+    def front(self, target, provider):
+        """A Front that answers as the Provider does, for anything that has a `port`."""
+        return self.enter_context(contextlib.closing(Front(self.port(), target, provider)))
 
     def sidecar(self, redis, *arguments, wait="ready", env=None, wrapper=(), binary=None, **flags):
         """A Sidecar, named pod-1, pod-2 and so on.

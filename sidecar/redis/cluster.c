@@ -9,7 +9,7 @@
 #include "sidecar/redis/timer.h"
 
 #define REFRESH_GAP (100 * MILLISECOND)   /* the least time between two questions */
-#define REFRESH_AGAIN (400 * MILLISECOND) /* while a slot lacks a ready primary */
+#define REFRESH_AGAIN (200 * MILLISECOND) /* while a slot lacks a ready primary */
 #define IMPORTER_KEPT (10 * SECOND)       /* after an ASK, as it may have no slots yet */
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
@@ -179,6 +179,20 @@ static void on_seeds_failed(void *context, const char *error)
     }
 }
 
+void cluster_start_over(struct cluster *cluster)
+{
+    cluster_seeds_ask(cluster->seeds);
+}
+
+void cluster_take_routes(struct cluster *cluster, const redisReply *reply,
+                         const struct endpoint *source)
+{
+    struct cluster_map *map = cluster_map_parse(reply, source);
+    if (map) {
+        adopt(cluster, map);
+    }
+}
+
 /* An address can pass to a server of another Cluster. Only the URL says which one is meant. */
 static void on_slots(void *argument, const redisReply *reply)
 {
@@ -192,7 +206,7 @@ static void on_slots(void *argument, const redisReply *reply)
         adopt(cluster, map);
     } else {
         cluster_map_free(map);
-        cluster_seeds_ask(cluster->seeds);
+        cluster_start_over(cluster);
     }
 }
 
@@ -232,7 +246,8 @@ static void on_refresh(struct ev_loop *loop, ev_timer *timer, int events)
     } else {
         cluster_seeds_ask(cluster->seeds);
     }
-    timer_set(loop, timer, REFRESH_AGAIN);
+    /* New connections cost the seeds more than a question does, so they are asked less often. */
+    timer_set(loop, timer, source ? REFRESH_AGAIN : 2 * REFRESH_AGAIN);
 }
 
 void cluster_refresh(struct cluster *cluster)
@@ -279,6 +294,11 @@ nanos cluster_routed_at(const struct cluster *cluster, uint16_t slot)
 struct redis_shards cluster_shards(const struct cluster *cluster)
 {
     return cluster->shards;
+}
+
+const struct cluster_map *cluster_last_map(const struct cluster *cluster)
+{
+    return cluster->map;
 }
 
 size_t cluster_node_count(const struct cluster *cluster)

@@ -14,6 +14,8 @@ void cluster_free(struct cluster *cluster);
 struct redis_node *cluster_route(const struct cluster *cluster, uint16_t slot);
 nanos cluster_routed_at(const struct cluster *cluster, uint16_t slot);
 struct redis_shards cluster_shards(const struct cluster *cluster);
+/* Not NULL once a node has been ready. */
+const struct cluster_map *cluster_last_map(const struct cluster *cluster);
 size_t cluster_node_count(const struct cluster *cluster);
 struct redis_node *cluster_node_at(const struct cluster *cluster, size_t index);
 
@@ -23,5 +25,11 @@ struct redis_node *cluster_redirect(struct cluster *cluster, struct redis_node *
 
 /* Asks for the routes again soon, and goes on asking while any slot lacks a ready primary. */
 void cluster_refresh(struct cluster *cluster);
+
+/* Adopts the answer to CLUSTER SLOTS of a server that is known to be in this Cluster. */
+void cluster_take_routes(struct cluster *cluster, const redisReply *reply,
+                         const struct endpoint *source);
+/* Asks the hosts of the URL, and adopts their Cluster, whichever it is. */
+void cluster_start_over(struct cluster *cluster);
 
 #endif

@@ -50,16 +50,21 @@ static int16_t primary_index(struct cluster_map *map, const struct endpoint *pri
     return (int16_t)index;
 }
 
+static bool read_server(struct endpoint *endpoint, const redisReply *server,
+                        const struct endpoint *source)
+{
+    return set_announced(endpoint, reply_text(reply_at(server, SERVER_HOST)),
+                         reply_number(reply_at(server, SERVER_PORT)), source);
+}
+
 static void add_range(struct cluster_map *map, const redisReply *range,
                       const struct endpoint *source)
 {
     long long first = reply_number(reply_at(range, RANGE_FIRST));
     long long last = reply_number(reply_at(range, RANGE_LAST));
-    const redisReply *server = reply_at(range, RANGE_PRIMARY);
     struct endpoint primary;
     if (first < 0 || first > last || last >= REDIS_SLOTS ||
-        !set_announced(&primary, reply_text(reply_at(server, SERVER_HOST)),
-                       reply_number(reply_at(server, SERVER_PORT)), source)) {
+        !read_server(&primary, reply_at(range, RANGE_PRIMARY), source)) {
         return;
     }
     int16_t owner = primary_index(map, &primary);
@@ -92,10 +97,15 @@ struct cluster_map *cluster_map_parse(const redisReply *reply, const struct endp
     return map;
 }
 
+bool cluster_map_has(const struct cluster_map *map, const struct cluster_id *id)
+{
+    return bsearch(id, map->ids, map->id_count, sizeof *map->ids, compare_ids);
+}
+
 bool cluster_map_related(const struct cluster_map *a, const struct cluster_map *b)
 {
     for (size_t i = 0; i < a->id_count; i++) {
-        if (bsearch(&a->ids[i], b->ids, b->id_count, sizeof *b->ids, compare_ids)) {
+        if (cluster_map_has(b, &a->ids[i])) {
             return true;
         }
     }
@@ -111,6 +121,22 @@ void cluster_map_free(struct cluster_map *map)
     }
 }
 
+/* Divides "host:port" or "[host]:port". Returns -1 if there is no port. */
+static long long split_port(struct text address, struct text *host)
+{
+    const char *colon = memrchr(address.data, ':', address.size);
+    if (!colon) {
+        *host = address;
+        return -1;
+    }
+    *host = (struct text){address.data, (size_t)(colon - address.data)};
+    struct text port = {colon + 1, address.size - host->size - 1};
+    if (host->size > 2 && host->data[0] == '[') {
+        *host = (struct text){host->data + 1, host->size - 2};
+    }
+    return reply_digits(port);
+}
+
 bool cluster_parse_redirection(const char *error, const struct endpoint *source, uint16_t *slot,
                                struct endpoint *target)
 {
@@ -118,21 +144,18 @@ bool cluster_parse_redirection(const char *error, const struct endpoint *source,
     reply_split(&rest, ' ');
     long long number = reply_digits(reply_split(&rest, ' '));
     struct text address = reply_split(&rest, ' ');
-    const char *colon = memrchr(address.data, ':', address.size);
-    if (number < 0 || number >= REDIS_SLOTS || !colon) {
+    if (number < 0 || number >= REDIS_SLOTS) {
         return false;
     }
-    struct text host = {address.data, (size_t)(colon - address.data)};
-    struct text port = {colon + 1, address.size - host.size - 1};
-    if (host.size > 2 && host.data[0] == '[') {
-        host = (struct text){host.data + 1, host.size - 2};
-    }
     *slot = (uint16_t)number;
-    return set_announced(target, host, reply_digits(port), source);
+    struct text host;
+    long long port = split_port(address, &host);
+    return set_announced(target, host, port, source);
 }
 
 struct node_line {
-    struct text id, flags, primary;
+    struct text id, address, flags, slots;
+    long long epoch;
     bool votes;
 };
 
@@ -140,37 +163,94 @@ struct node_line {
 static struct node_line parse_line(struct text rest)
 {
     struct node_line line = {.id = reply_split(&rest, ' ')};
-    reply_split(&rest, ' ');
+    line.address = reply_split(&rest, ' ');
     line.flags = reply_split(&rest, ' ');
-    line.primary = reply_split(&rest, ' ');
-    for (int skipped = 0; skipped < 4; skipped++) {
+    for (int skipped = 0; skipped < 3; skipped++) {
         reply_split(&rest, ' ');
     }
+    line.epoch = reply_digits(reply_split(&rest, ' '));
+    reply_split(&rest, ' ');
+    line.slots = rest;
     /* Slots that are being moved follow those that are owned, in brackets. */
     bool has_slots = rest.size > 0 && rest.data[0] >= '0' && rest.data[0] <= '9';
     line.votes = has_slots && reply_has_flag(line.flags, "master");
     return line;
 }
 
-struct cluster_view cluster_parse_view(struct text nodes, const struct cluster_id *subject)
+struct slot_range {
+    long long first, last; /* -1 for a slot in brackets */
+};
+
+/* Takes "5" or "0-99" off the front of `slots`. */
+static struct slot_range take_range(struct text *slots)
+{
+    struct text range = reply_split(slots, ' ');
+    long long first = reply_digits(reply_split(&range, '-'));
+    return (struct slot_range){first, first >= 0 && range.size > 0 ? reply_digits(range) : first};
+}
+
+static bool owns(struct node_line line, long long slot)
+{
+    bool owned = false;
+    while (slot >= 0 && !owned && line.slots.size > 0) {
+        struct slot_range range = take_range(&line.slots);
+        owned = range.first <= slot && slot <= range.last;
+    }
+    return owned;
+}
+
+struct cluster_claim cluster_parse_claim(struct text nodes)
+{
+    while (nodes.size > 0) {
+        struct node_line line = parse_line(reply_split(&nodes, '\n'));
+        if (reply_has_flag(line.flags, "myself")) {
+            return (struct cluster_claim){.id = id_of(line.id),
+                                          .replica = reply_has_flag(line.flags, "slave"),
+                                          .epoch = line.epoch,
+                                          .first_slot = take_range(&line.slots).first};
+        }
+    }
+    return (struct cluster_claim){.first_slot = -1};
+}
+
+struct cluster_view cluster_parse_view(struct text nodes, const struct cluster_claim *subject)
 {
     struct cluster_view view = {0};
-    for (struct text rest = nodes; rest.size > 0;) {
-        struct node_line line = parse_line(reply_split(&rest, '\n'));
+    bool subject_votes = false;
+    bool outbid = false;
+    while (nodes.size > 0) {
+        struct node_line line = parse_line(reply_split(&nodes, '\n'));
         view.voters += line.votes;
         if (reply_has_flag(line.flags, "myself")) {
             view.speaker = id_of(line.id);
             view.speaker_votes = line.votes;
         }
-    }
-    struct text id = text_of(subject ? subject->text : view.speaker.text);
-    for (struct text rest = nodes; id.size > 0 && rest.size > 0;) {
-        struct node_line line = parse_line(reply_split(&rest, '\n'));
-        view.subject_replicas += text_equal(line.primary, id);
-        if (text_equal(line.id, id)) {
+        if (line.id.size > 0 && text_equal(line.id, text_of(subject->id.text))) {
+            view.subject_known = true;
+            subject_votes = line.votes;
             view.subject_leads = line.votes && !reply_has_flag(line.flags, "fail") &&
                                  !reply_has_flag(line.flags, "fail?");
+        } else {
+            outbid |= line.votes && line.epoch > subject->epoch && owns(line, subject->first_slot);
         }
     }
+    view.subject_replaced = view.subject_known && !subject_votes && outbid;
     return view;
+}
+
+bool cluster_take_replica(struct text *nodes, struct endpoint *replica)
+{
+    while (nodes->size > 0) {
+        /* The address is ip:port@bus, and perhaps ",hostname" for the sake of certificates. */
+        struct node_line line = parse_line(reply_split(nodes, '\n'));
+        struct text numbers = reply_split(&line.address, ',');
+        struct text name = reply_split(&line.address, ',');
+        struct text ip;
+        long long port = split_port(reply_split(&numbers, '@'), &ip);
+        if (reply_has_flag(line.flags, "slave") &&
+            endpoint_set(replica, name.size > 0 ? name : ip, port)) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -26,6 +26,7 @@ struct cluster_map {
 struct cluster_map *cluster_map_parse(const redisReply *reply, const struct endpoint *source);
 /* Whether they have a node in common, and so describe one Cluster. */
 bool cluster_map_related(const struct cluster_map *a, const struct cluster_map *b);
+bool cluster_map_has(const struct cluster_map *map, const struct cluster_id *id);
 /* Accepts NULL. */
 void cluster_map_free(struct cluster_map *map);
 
@@ -33,16 +34,32 @@ void cluster_map_free(struct cluster_map *map);
 bool cluster_parse_redirection(const char *error, const struct endpoint *source, uint16_t *slot,
                                struct endpoint *target);
 
+/* What a node says of itself. */
+struct cluster_claim {
+    struct cluster_id id;
+    bool replica;
+    long long epoch;      /* of two claims to a slot, that with the higher one wins */
+    long long first_slot; /* -1 if it has none */
+};
+
 /* What one node believes of the Cluster, and of one subject in it. */
 struct cluster_view {
     struct cluster_id speaker;
     bool speaker_votes; /* it is a primary with slots */
     unsigned voters;    /* such primaries, dead or alive */
-    bool subject_leads; /* it is one, and not suspected of having failed */
-    int subject_replicas;
+    bool subject_known;
+    bool subject_leads; /* it is such a primary, and not suspected of having failed */
+    /* It has no slots, and a later claim than its own has the first of them. A speaker that has not
+     * heard of the subject's promotion yet knows only an earlier claim. */
+    bool subject_replaced;
 };
 
-/* Reads an answer to CLUSTER NODES. Without `subject`, the speaker is the subject. */
-struct cluster_view cluster_parse_view(struct text nodes, const struct cluster_id *subject);
+/* Both read an answer to CLUSTER NODES. */
+struct cluster_claim cluster_parse_claim(struct text nodes);
+struct cluster_view cluster_parse_view(struct text nodes, const struct cluster_claim *subject);
+
+/* Takes lines off the front of such an answer, up to the next replica that has an address. Unlike
+ * CLUSTER SLOTS, it also lists replicas that the speaker has lost. False if there is none. */
+bool cluster_take_replica(struct text *nodes, struct endpoint *replica);
 
 #endif

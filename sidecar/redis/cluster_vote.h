@@ -1,10 +1,13 @@
-/* Asks a Cluster's primaries whether one of them is still a primary. */
+/* Asks a Cluster whether one of its primaries is still a primary. */
 #ifndef SIDELOCK_REDIS_CLUSTER_VOTE_H
 #define SIDELOCK_REDIS_CLUSTER_VOTE_H
 
-#include "sidecar/redis/confirmation.h"
+#include "sidecar/redis/look.h"
 
-/* Grants or denies the confirmation in a later callback, and releases it. */
-void cluster_vote_start(struct confirmation *confirmation);
+/* Decides the look's vote in a later callback, and releases it. */
+void cluster_vote_start(struct look *look);
+
+/* Closes the connections that votes still have. Every node must have been stopped. */
+void cluster_votes_abandon(struct redis *redis);
 
 #endif

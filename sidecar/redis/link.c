@@ -44,7 +44,7 @@ struct link {
     nanos owing_since; /* the oldest command's writing or the last answer; NEVER if none is owed */
     nanos answered_at; /* 0 until the first answer */
     size_t reply_size;
-    bool failed, dispatching;
+    bool heard, failed, dispatching;
     char why[REDIS_MESSAGE_SIZE];
 };
 
@@ -157,14 +157,21 @@ static void flush(struct link *link)
     }
 }
 
+void link_flush(struct link *link)
+{
+    if (!link->failed && link->reader) {
+        flush(link);
+    }
+}
+
 static void on_end_of_turn(struct ev_loop *loop, ev_idle *later, int events)
 {
     (void)loop, (void)events;
     struct link *link = later->data;
     if (link->failed) {
         link->events.broken(link->events.context, link->why);
-    } else if (link->reader) {
-        flush(link);
+    } else {
+        link_flush(link);
     }
 }
 
@@ -276,6 +283,7 @@ static void take_reply(struct link *link, const redisReply *reply, nanos now)
 static void take_input(struct link *link, const char *input, size_t size)
 {
     nanos now = clock_now();
+    link->heard = true;
     link->reply_size += size;
     redisReaderFeed(link->reader, input, size);
     link->dispatching = true;
@@ -403,9 +411,9 @@ struct link *link_open_beside(const struct link *other, struct link_events event
     return open_to(other->profile, &other->endpoint, &other->peer, events);
 }
 
-const struct socket_address *link_peer(const struct link *link)
+bool link_was_answered(const struct link *link)
 {
-    return &link->peer;
+    return link->heard || link->transport.tls_refused;
 }
 
 void link_free(struct link **owned)

@@ -37,8 +37,8 @@ struct link *link_open(const struct link_profile *profile, const struct endpoint
 /* The same, to the very address that a connected link leads to. */
 struct link *link_open_beside(const struct link *other, struct link_events events);
 
-/* Of size 0 until it has connected. */
-const struct socket_address *link_peer(const struct link *link);
+/* Whether the server has sent a reply, or TLS has been refused by either side. */
+bool link_was_answered(const struct link *link);
 
 /* As redis_send. */
 void link_send(struct link *link, size_t count, const struct text *words, redis_reply_fn *answered,
@@ -49,6 +49,9 @@ void link_send(struct link *link, size_t count, const struct text *words, redis_
     link_ask(link, (const char *const[]){__VA_ARGS__, NULL}, answered, argument)
 void link_ask(struct link *link, const char *const *words, redis_reply_fn *answered,
               void *argument);
+
+/* Writes what has been sent now, as far as the socket takes it. */
+void link_flush(struct link *link);
 
 /* Stops all traffic, and reports it as broken at the end of the turn. The first reason is kept. */
 void link_fail(struct link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -3,15 +3,24 @@
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
 #include "sidecar/redis/cluster.h"
-#include "sidecar/redis/confirmation.h"
+#include "sidecar/redis/look.h"
 #include "sidecar/redis/pubsub.h"
 #include "sidecar/redis/reply.h"
-#include "sidecar/redis/sentinel_poll.h"
+#include "sidecar/redis/sentinel_query.h"
 #include "sidecar/redis/timer.h"
 
 /* A link that breaks sooner than this counts as a failed attempt, so that a server that accepts
  * connections and then drops or refuses them meets the same back-off as one that is down. */
 #define PROBATION SECOND
+
+/* The longest pause between attempts at a server that is away. Such attempts cost it nothing, and
+ * every lock waits for the one that succeeds. */
+#define RETRY_WHILE_AWAY (250 * MILLISECOND)
+
+enum {
+    /* For this many attempts a replica counts as a primary that is away: it may be promoted. */
+    ATTEMPTS_AT_A_REPLICA = 120
+};
 
 static void report_change(struct redis_node *node)
 {
@@ -49,7 +58,18 @@ static void close_links(struct redis_node *node)
     pubsub_detach(node);
     link_free(&node->link);
     link_free(&node->aside);
-    confirmations_abandon(node);
+    looks_abandon(node);
+}
+
+/* Only a server that answers and turns us away is left alone for up to a second. */
+static nanos count_failure(struct redis_node *node)
+{
+    bool promotable = node->found_replica && node->failures < ATTEMPTS_AT_A_REPLICA;
+    unsigned earlier = node->failures++;
+    if (node->link && link_was_answered(node->link) && !promotable) {
+        return timer_backoff(node->refusals++, SECOND);
+    }
+    return timer_backoff(earlier, RETRY_WHILE_AWAY);
 }
 
 static void end_attempt(struct redis_node *node, enum redis_node_state state, const char *error)
@@ -57,9 +77,10 @@ static void end_attempt(struct redis_node *node, enum redis_node_state state, co
     enum redis_node_state before = node->state;
     node->state = state;
     set_error(node, error);
+    nanos pause = count_failure(node);
     close_links(node);
     if (node != node->redis->home || !node->redis->cluster) {
-        timer_set(node->redis->loop, &node->timer, timer_backoff(node->failures++));
+        timer_set(node->redis->loop, &node->timer, pause);
     }
     if (state != before) {
         report_change(node);
@@ -167,7 +188,7 @@ static void on_hello(void *argument, const redisReply *reply)
     }
 }
 
-void node_connect(struct redis_node *node, const struct endpoint *endpoint)
+static void connect_to(struct redis_node *node, const struct endpoint *endpoint)
 {
     MUST(!node->link);
     node->endpoint = *endpoint;
@@ -177,12 +198,37 @@ void node_connect(struct redis_node *node, const struct endpoint *endpoint)
     LINK_ASK(node->link, on_hello, node, "HELLO", "2");
 }
 
+/* An attempt at a primary that hangs lasts a whole timeout, so the Sentinels are asked again while
+ * it runs. */
+void node_found(struct redis_node *node, const struct endpoint *endpoint, long long epoch)
+{
+    if (node->state == REDIS_NODE_READY) {
+        return;
+    }
+    if (!endpoint_equal(endpoint, &node->endpoint)) {
+        link_free(&node->link);
+        node->refusals = 0;
+    }
+    if (!node->link) {
+        connect_to(node, endpoint);
+    }
+    node->named_in_epoch = epoch;
+    timer_set(node->redis->loop, &node->timer, RETRY_WHILE_AWAY);
+}
+
+void node_not_found(struct redis_node *node, const char *error)
+{
+    if (!node->link) {
+        node_fail(node, error);
+    }
+}
+
 void node_start(struct redis_node *node)
 {
     if (node->redis->sentinels) {
-        sentinel_poll_find(node);
+        sentinel_query_find(node);
     } else {
-        node_connect(node, &node->endpoint);
+        connect_to(node, &node->endpoint);
     }
 }
 
@@ -191,7 +237,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     (void)loop, (void)events;
     struct redis_node *node = timer->data;
     if (node->state == REDIS_NODE_READY) {
-        node->failures = 0;
+        node->failures = node->refusals = 0;
         announce(node);
     } else {
         node_start(node);
@@ -207,7 +253,7 @@ struct redis_node *node_new(struct redis *redis, const struct endpoint *endpoint
     node->state = REDIS_NODE_CONNECTING;
     snprintf(node->error, sizeof node->error, "Redis at %s has not answered yet",
              node->address.text);
-    list_init(&node->confirmations);
+    list_init(&node->looks);
     timer_init(&node->timer, on_timer, node);
     return node;
 }
@@ -265,6 +311,14 @@ void redis_send(struct redis_node *node, size_t count, const struct text *words,
 {
     MUST(node->state == REDIS_NODE_READY);
     link_send(node->link, count, words, answered, argument);
+}
+
+void redis_reconnect(struct redis_node *node, const char *why)
+{
+    if (node->link) {
+        link_flush(node->link);
+    }
+    node_drop(node, why);
 }
 
 static void on_aside_broken(void *context, const char *why)

@@ -15,16 +15,20 @@ struct redis_node {
 
     struct link *link; /* while ready, and during an attempt */
     struct link *aside;
-    struct list confirmations;
+    struct list looks;
     struct subscriber *subscriber; /* pubsub.c's */
 
-    ev_timer timer;    /* the next attempt; or, while ready, the end of the link's probation */
-    unsigned failures; /* since a link last outlived its probation */
+    ev_timer timer; /* the next attempt; or, while ready, the end of the link's probation */
+    /* Since a link last outlived its probation: failed attempts, and those that a server answered.
+     */
+    unsigned failures, refusals;
+    long long named_in_epoch; /* the Sentinels' configuration that gave its address */
     bool was_ready, announced;
     bool found_replica; /* the last link led to a replica */
     char logged[REDIS_MESSAGE_SIZE];
 
     int first_slot;
+    size_t next_informant; /* cluster_vote.c's */
     struct redis_slots slots;
     nanos wanted_until; /* on a Cluster it is kept until then, even without slots */
 };
@@ -33,8 +37,11 @@ struct redis_node {
 struct redis_node *node_new(struct redis *redis, const struct endpoint *endpoint);
 void node_start(struct redis_node *node);
 
-/* The outcomes of asking the Sentinels. node_fail is also for a node that was never started. */
-void node_connect(struct redis_node *node, const struct endpoint *endpoint);
+/* The outcomes of asking the Sentinels, in any state. */
+void node_found(struct redis_node *node, const struct endpoint *endpoint, long long epoch);
+void node_not_found(struct redis_node *node, const char *error);
+
+/* Reports it as down. It need not have been started. */
 void node_fail(struct redis_node *node, const char *error);
 
 /* Replaces the link at the end of the turn, if there is one. */

@@ -99,7 +99,8 @@ static void unplace(struct channel *channel, struct retry *retry)
     list_append(&retry->channels, &channel->place);
     if (!ev_is_active(&retry->timer)) {
         timer_set(pubsub->redis->loop, &retry->timer,
-                  retry == &pubsub->refused ? REFUSED_RETRY : timer_backoff(pubsub->failures++));
+                  retry == &pubsub->refused ? REFUSED_RETRY
+                                            : timer_backoff(pubsub->failures++, SECOND));
     }
 }
 

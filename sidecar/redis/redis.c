@@ -2,6 +2,7 @@
 
 #include "sidecar/process/must.h"
 #include "sidecar/redis/cluster.h"
+#include "sidecar/redis/cluster_vote.h"
 #include "sidecar/redis/node.h"
 #include "sidecar/redis/pubsub.h"
 #include "sidecar/redis/sentinel_group.h"
@@ -82,6 +83,7 @@ struct redis *redis_new(struct ev_loop *loop, const struct redis_config *config,
     struct redis *redis = must_allocate(calloc(1, sizeof *redis));
     redis->loop = loop;
     redis->events = *events;
+    list_init(&redis->cluster_votes);
     if (!read_urls(&redis->url, config, error) || !prepare_tls(redis, config, error) ||
         !prepare_profiles(redis, config, error)) {
         free_configuration(redis);
@@ -108,6 +110,7 @@ void redis_free(struct redis *redis)
     if (redis->cluster) {
         cluster_free(redis->cluster);
         redis->cluster = NULL;
+        cluster_votes_abandon(redis);
     }
     if (redis->sentinels) {
         sentinel_group_free(redis->sentinels);

@@ -47,13 +47,14 @@ enum redis_node_state {
     /* Connected, authenticated, and on the right database. Each time a node becomes ready it is a
      * new connection, which may lead to another server. */
     REDIS_NODE_READY,
-    /* The last attempt failed. It stays so through further attempts, which back off to a second. */
+    /* The last attempt failed. It stays so through further attempts, which back off to a quarter of
+     * a second, or to a second if the server turns them away. */
     REDIS_NODE_DOWN,
 };
 
 struct redis_events {
     /* After each change of a node's state. When it stops being ready, every command and
-     * confirmation of its connection has been answered first. */
+     * look of its connection has been answered first. */
     void (*changed)(void *context, struct redis_node *node);
     /* The node is not ready, and is about to be freed. */
     void (*removed)(void *context, struct redis_node *node);
@@ -190,7 +191,8 @@ typedef void redis_looked_fn(void *argument, const struct redis_look *look);
 void redis_look(struct redis_node *node, size_t count, const struct text *words,
                 redis_looked_fn *answered, void *argument);
 
-/* Gives up a ready node's connection at the end of the turn, and finds the primary again. `why`
+/* Gives up a node's connection at the end of the turn, and finds the primary again. Commands that
+ * were sent are still written, but their replies are not awaited. `why`
  * completes "Redis at host:port: ...". */
 void redis_reconnect(struct redis_node *node, const char *why);
 

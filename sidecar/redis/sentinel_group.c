@@ -35,7 +35,8 @@ static bool is_seed(const struct sentinel *sentinel)
     return seed;
 }
 
-/* NULL past the limit. A poll still counts such Sentinels, by what each answer says of the rest. */
+/* NULL past the limit. A query still counts such Sentinels, by what each answer says of the rest.
+ */
 static struct sentinel *vacancy(struct sentinel_group *group)
 {
     for (size_t i = 0; i < group->count; i++) {

@@ -189,6 +189,7 @@ static ssize_t fail_closed(struct transport *transport, int cause)
 
 static ssize_t fail_tls(struct transport *transport)
 {
+    transport->tls_refused = true;
     long verdict = SSL_get_verify_result(transport->ssl);
     if (verdict == X509_V_OK) {
         return fail(

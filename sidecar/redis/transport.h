@@ -19,6 +19,7 @@ struct transport {
     struct ssl_st *ssl;
     const struct endpoint *server, *alias;
     bool needs_room; /* the last call can go on only once the socket is writable */
+    bool tls_refused;
     char error[REDIS_MESSAGE_SIZE];
 };
 

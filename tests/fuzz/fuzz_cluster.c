@@ -30,9 +30,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(error);
 
     struct text text = fuzz_text(data, size);
-    struct cluster_view view = cluster_parse_view(text, NULL);
+    struct cluster_claim claim = cluster_parse_claim(text);
+    struct cluster_view view = cluster_parse_view(text, &claim);
     MUST(view.voters > 0 || !(view.speaker_votes || view.subject_leads));
-    cluster_parse_view(text, &view.speaker);
+    MUST(view.subject_known || !view.subject_replaced);
+    struct endpoint replica;
+    for (struct text rest = text; cluster_take_replica(&rest, &replica);) {
+        MUST(replica.port > 0);
+    }
     MUST(redis_key_slot(text) < REDIS_SLOTS);
     check_slots(text);
     return 0;

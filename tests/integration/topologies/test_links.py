@@ -3,7 +3,7 @@
 import pytest
 
 from integration.topologies.driver import Driver
-from support.topologies import Cluster, ask
+from support.topologies import Cluster, SentinelGroup, ask
 from support.waiting import stays_true, wait_until
 
 
@@ -47,7 +47,7 @@ def test_a_server_that_hangs_up_at_once_meets_back_off_and_one_log_line(world, p
     proxy.refuse()
     driver = Driver(world, proxy.url)
     driver.wait_for("route k", "down")
-    stays_true(lambda: proxy.accepted < 15, 1.5)
+    stays_true(lambda: proxy.accepted < 16, 1.5)
     assert driver.process.log.count("\n") <= 2, "a reset and a close are two causes at most"
     proxy.heal()
     driver.wait_for("send k PING", "PONG")
@@ -111,3 +111,23 @@ def test_a_sharded_subscription_follows_its_slot(world, change):
         return not driver.ask("heard").endswith(" 0")
 
     wait_until(heard)
+
+
+def test_an_attempt_at_a_hung_primary_gives_way_to_its_successor(world):
+    """The attempt would outlast the test if nothing but its timeout ended it."""
+    group = SentinelGroup(world)
+    old = group.primary
+    old.pause()
+    driver = Driver(world, group.url, timeout=600)
+    driver.wait_for("route k", f"connecting {old.address}")
+    group.detect_failures_in(0.5)
+    driver.wait_for_primary(group.wait_for_successor(old))
+
+
+def test_a_server_that_turns_us_away_is_tried_less_often_than_one_that_is_away(world):
+    away, refusing = world.proxy(world.redis()), world.proxy(world.redis(config="requirepass x"))
+    away.refuse()
+    Driver(world, refusing.url)
+    Driver(world, away.url)
+    wait_until(lambda: refusing.accepted >= 10)
+    assert away.accepted >= 14

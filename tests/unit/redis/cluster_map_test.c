@@ -84,20 +84,53 @@ static void redirections_name_a_slot_and_an_endpoint(void **state)
 
 static bool leads(const char *id)
 {
-    struct cluster_id subject = {{*id}};
+    struct cluster_claim subject = {.id = {{*id}}};
     return cluster_parse_view(text_of(nodes), &subject).subject_leads;
 }
 
 static void only_primaries_with_slots_vote_or_lead(void **state)
 {
     (void)state;
-    struct cluster_view view = cluster_parse_view(text_of(nodes), &(struct cluster_id){"a"});
+    struct cluster_view view =
+        cluster_parse_view(text_of(nodes), &(struct cluster_claim){.id = {"a"}});
     assert_string_equal(view.speaker.text, "b");
     assert_true(view.speaker_votes && view.subject_leads);
     assert_int_equal(view.voters, 3);
-    assert_int_equal(view.subject_replicas, 2);
-    assert_true(cluster_parse_view(text_of(nodes), NULL).subject_leads);
+    assert_string_equal(cluster_parse_claim(text_of(nodes)).id.text, "b");
     assert_false(leads("c") || leads("e") || leads("f") || leads("g") || leads("z"));
+}
+
+static bool replaced(const char *claim, const char *view)
+{
+    struct cluster_claim subject = cluster_parse_claim(text_of(claim));
+    return cluster_parse_view(text_of(view), &subject).subject_replaced;
+}
+
+static void only_a_later_claim_to_its_slots_replaces_a_primary(void **state)
+{
+    (void)state;
+    const char *claim = "a h:1 myself,master - 0 0 5 connected 7-9 [7->-b]\n";
+    assert_true(replaced(claim, "a h:1 slave b 0 0 6 up\nb h:2 master - 0 0 6 up 1 5-9\n"));
+    assert_true(replaced(claim, "a h:1 master,fail - 0 0 5 up\nb h:2 master - 0 0 6 up 7\n"));
+    /* News of its promotion is late; one slot has moved; another shard has failed over. */
+    assert_false(replaced(claim, "a h:1 slave b 0 0 4 up\nb h:2 master - 0 0 4 up 7-9\n"));
+    assert_false(replaced(claim, "a h:1 master - 0 0 5 up 8-9\nb h:2 master - 0 0 6 up 7\n"));
+    assert_false(replaced(claim, "a h:1 slave c 0 0 4 up\nb h:2 master - 0 0 6 up 1 [7-<-a]\n"));
+}
+
+static void replicas_are_found_by_name_or_number_even_if_they_have_failed(void **state)
+{
+    (void)state;
+    struct text rest = text_of("a 10.0.0.1:1@2 myself,master - 0 0 1 connected 0-16383\n"
+                               "b 10.0.0.2:3@4,two.test,shard-id=9 slave a 0 0 1 connected\n"
+                               "c :0@0 slave,noaddr a 0 0 1 disconnected\n"
+                               "d ::1:5@6,,shard-id=9 slave,fail a 0 0 1 disconnected\n");
+    struct endpoint replica;
+    assert_true(cluster_take_replica(&rest, &replica));
+    assert_string_equal(endpoint_format(&replica).text, "two.test:3");
+    assert_true(cluster_take_replica(&rest, &replica));
+    assert_string_equal(endpoint_format(&replica).text, "[::1]:5");
+    assert_false(cluster_take_replica(&rest, &replica));
 }
 
 static void damaged_answers_stay_in_bounds(void **state)
@@ -118,7 +151,8 @@ static void damaged_answers_stay_in_bounds(void **state)
         memcpy(text, nodes, sizeof nodes);
         text[(size_t)rand_r(&seed) % sizeof nodes] = bytes[rand_r(&seed) % 10];
         struct text cut = {text, (size_t)rand_r(&seed) % sizeof nodes};
-        assert_true(cluster_parse_view(cut, NULL).voters <= 7);
+        struct cluster_claim claim = cluster_parse_claim(cut);
+        assert_true(cluster_parse_view(cut, &claim).voters <= 7);
     }
 }
 
@@ -129,6 +163,8 @@ int main(void)
         cmocka_unit_test(maps_are_related_by_any_node),
         cmocka_unit_test(redirections_name_a_slot_and_an_endpoint),
         cmocka_unit_test(only_primaries_with_slots_vote_or_lead),
+        cmocka_unit_test(only_a_later_claim_to_its_slots_replaces_a_primary),
+        cmocka_unit_test(replicas_are_found_by_name_or_number_even_if_they_have_failed),
         cmocka_unit_test(damaged_answers_stay_in_bounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,8 @@
  * Each line of input is answered with one line:
  *   route KEY              the state, address and error of the key's node
  *   send KEY WORD...       the reply's text or number, or "lost"
- *   confirm KEY            "yes REPLICAS" or "no WHY"
+ *   look KEY [WORD...]     "arrived REPLY", "replaced WHY" or "failed WHY"; PING by default
+ *   reconnect KEY WORD...  sends the command, and gives the connection up at once
  *   subscribe PREFIX N     to PREFIX0 and so on, sharded, in place of those before
  *   heard                  how many came into force, and how many messages came */
 #include <signal.h>
@@ -40,13 +41,14 @@ static void on_reply(void *argument, const redisReply *reply)
     }
 }
 
-static void on_confirmed(void *argument, const struct redis_confirmation *confirmation)
+static void on_looked(void *argument, const struct redis_look *look)
 {
-    (void)argument;
-    if (confirmation->confirmed) {
-        printf("yes %d\n", confirmation->replicas);
+    if (look->outcome == REDIS_LOOK_ARRIVED) {
+        printf("arrived ");
+        on_reply(argument, look->reply);
     } else {
-        printf("no %s\n", confirmation->why_not);
+        printf("%s %s\n", look->outcome == REDIS_LOOK_REPLACED ? "replaced" : "failed",
+               look->why_not);
     }
 }
 
@@ -72,6 +74,23 @@ static void subscribe(struct driver *driver, struct text prefix, size_t count)
     }
 }
 
+static void send_words(struct driver *driver, struct text verb, struct text line)
+{
+    struct text words[WORDS_MAX];
+    size_t count = 0;
+    while (line.size > 0 && count < WORDS_MAX) {
+        words[count++] = reply_split(&line, ' ');
+    }
+    if (text_equal(verb, text_of("look"))) {
+        redis_look(driver->asked, count, words, on_looked, driver);
+        return;
+    }
+    redis_send(driver->asked, count, words, on_reply, driver);
+    if (text_equal(verb, text_of("reconnect"))) {
+        redis_reconnect(driver->asked, "the test says so");
+    }
+}
+
 static void obey(struct driver *driver, struct text line)
 {
     static const char *const states[] = {"connecting", "ready", "down"};
@@ -87,15 +106,8 @@ static void obey(struct driver *driver, struct text line)
     } else if (text_equal(verb, text_of("route")) || state != REDIS_NODE_READY) {
         printf("%s %s %s\n", states[state], redis_node_address(node),
                state == REDIS_NODE_READY ? "" : redis_node_error(node));
-    } else if (text_equal(verb, text_of("confirm"))) {
-        redis_confirm_primary(node, on_confirmed, NULL);
     } else {
-        struct text words[WORDS_MAX];
-        size_t count = 0;
-        while (line.size > 0 && count < WORDS_MAX) {
-            words[count++] = reply_split(&line, ' ');
-        }
-        redis_send(node, count, words, on_reply, driver);
+        send_words(driver, verb, line.size > 0 ? line : text_of("PING"));
     }
 }
 

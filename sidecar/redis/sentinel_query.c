@@ -1,4 +1,4 @@
-#include "sidecar/redis/sentinel_poll.h"
+#include "sidecar/redis/sentinel_query.h"
 
 #include "sidecar/process/must.h"
 #include "sidecar/redis/reply.h"
@@ -6,11 +6,11 @@
 #include "sidecar/redis/timer.h"
 
 /* How long a search that has an address, but no majority for it, waits for slower Sentinels. */
-#define PATIENCE (300 * MILLISECOND)
+#define PATIENCE (150 * MILLISECOND)
 
-/* One Sentinel's part in a poll. */
+/* One Sentinel's part in a query. */
 struct answer {
-    struct poll *poll;
+    struct query *query;
     struct sentinel *sentinel;
     bool complete;
     char error[REDIS_MESSAGE_SIZE]; /* why it does not count, or "" */
@@ -23,36 +23,35 @@ struct answer {
     bool doubts; /* it holds the primary to be down, or is replacing it */
 };
 
-struct poll {
+struct query {
     struct sentinel_group *group;
     struct redis_node *node;
-    struct confirmation *confirmation; /* NULL for a search */
+    struct look *look; /* NULL for a search */
     bool decided;
     ev_timer patience;
     unsigned pending;
-    unsigned reported_size; /* of the group: the most that any answer gave */
-    int replicas;
+    unsigned reported_size;                /* of the group: the most that any answer gave */
     struct answer *answers[SENTINELS_MAX]; /* by place in the group; NULL if not asked */
     bool named[SENTINELS_MAX];             /* somebody listed it */
 };
 
 /* --- Counting --- */
 
-static const struct answer *complete_answer(const struct poll *poll, size_t index)
+static const struct answer *complete_answer(const struct query *query, size_t index)
 {
-    const struct answer *answer = poll->answers[index];
+    const struct answer *answer = query->answers[index];
     return answer && answer->complete ? answer : NULL;
 }
 
-static unsigned group_size(const struct poll *poll)
+static unsigned group_size(const struct query *query)
 {
-    unsigned known = sentinel_group_size(poll->group);
-    return known > poll->reported_size ? known : poll->reported_size;
+    unsigned known = sentinel_group_size(query->group);
+    return known > query->reported_size ? known : query->reported_size;
 }
 
-static unsigned majority(const struct poll *poll)
+static unsigned majority(const struct query *query)
 {
-    return group_size(poll) / 2 + 1;
+    return group_size(query) / 2 + 1;
 }
 
 /* One may know it by name and another by number. */
@@ -62,12 +61,12 @@ static bool agree(const struct answer *a, const struct answer *b)
 }
 
 /* How many distinct Sentinels agree with `claim` and have no doubts; or for NULL, answered. */
-static unsigned count_votes(const struct poll *poll, const struct answer *claim)
+static unsigned count_votes(const struct query *query, const struct answer *claim)
 {
     const struct run_id *voters[SENTINELS_MAX];
     unsigned count = 0;
-    for (size_t i = 0; i < poll->group->count; i++) {
-        const struct answer *answer = complete_answer(poll, i);
+    for (size_t i = 0; i < query->group->count; i++) {
+        const struct answer *answer = complete_answer(query, i);
         bool counts = answer && (!claim || (agree(answer, claim) && !answer->doubts));
         for (unsigned j = 0; counts && j < count; j++) {
             counts = !run_id_equal(voters[j], &answer->id);
@@ -80,15 +79,15 @@ static unsigned count_votes(const struct poll *poll, const struct answer *claim)
 }
 
 /* A majority decides. Failing that: not the replica just seen, the latest failover, most votes. */
-static bool outranks(const struct poll *poll, const struct answer *a, const struct answer *b)
+static bool outranks(const struct query *query, const struct answer *a, const struct answer *b)
 {
     const struct answer *both[] = {a, b};
     long long ranks[2][4];
     for (int i = 0; i < 2; i++) {
-        unsigned votes = count_votes(poll, both[i]);
-        ranks[i][0] = votes >= majority(poll);
-        ranks[i][1] =
-            !poll->node->found_replica || !endpoint_equal(&both[i]->primary, &poll->node->endpoint);
+        unsigned votes = count_votes(query, both[i]);
+        ranks[i][0] = votes >= majority(query);
+        ranks[i][1] = !query->node->found_replica ||
+                      !endpoint_equal(&both[i]->primary, &query->node->endpoint);
         ranks[i][2] = both[i]->epoch;
         ranks[i][3] = votes;
     }
@@ -99,12 +98,12 @@ static bool outranks(const struct poll *poll, const struct answer *a, const stru
     return ranks[0][first] > ranks[1][first];
 }
 
-static const struct answer *best_answer(const struct poll *poll)
+static const struct answer *best_answer(const struct query *query)
 {
     const struct answer *best = NULL;
-    for (size_t i = 0; i < poll->group->count; i++) {
-        const struct answer *answer = complete_answer(poll, i);
-        if (answer && (!best || outranks(poll, answer, best))) {
+    for (size_t i = 0; i < query->group->count; i++) {
+        const struct answer *answer = complete_answer(query, i);
+        if (answer && (!best || outranks(query, answer, best))) {
             best = answer;
         }
     }
@@ -112,11 +111,11 @@ static const struct answer *best_answer(const struct poll *poll)
 }
 
 /* The failure that says most: a Sentinel that answered, before one that did not. Or NULL. */
-static const struct answer *telling_failure(const struct poll *poll)
+static const struct answer *telling_failure(const struct query *query)
 {
     const struct answer *found = NULL;
-    for (size_t i = 0; i < poll->group->count; i++) {
-        const struct answer *answer = poll->answers[i];
+    for (size_t i = 0; i < query->group->count; i++) {
+        const struct answer *answer = query->answers[i];
         if (answer && answer->error[0] && (!found || answer->name_unknown > found->name_unknown)) {
             found = answer;
         }
@@ -126,102 +125,112 @@ static const struct answer *telling_failure(const struct poll *poll)
 
 /* --- Deciding --- */
 
-static void end_search(struct poll *poll)
+static void end_search(struct query *query)
 {
-    poll->decided = true;
-    const struct answer *best = best_answer(poll);
+    query->decided = true;
+    const struct answer *best = best_answer(query);
     if (best) {
-        node_connect(poll->node, &best->primary);
+        node_found(query->node, &best->primary, best->epoch);
         return;
     }
-    const struct answer *failure = telling_failure(poll);
+    const struct answer *failure = telling_failure(query);
     char error[REDIS_MESSAGE_SIZE];
     if (failure->name_unknown) {
         snprintf(
             error, sizeof error,
             "no Sentinel knows a primary named \"%s\"; use a name that `SENTINEL MASTERS` lists",
-            poll->group->redis->url.group);
+            query->group->redis->url.group);
     } else {
         snprintf(error, sizeof error, "no Sentinel can be asked: %s", failure->error);
     }
-    node_fail(poll->node, error);
+    node_not_found(query->node, error);
 }
 
 static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
-    struct poll *poll = timer->data;
-    if (!poll->decided) {
-        end_search(poll);
+    struct query *query = timer->data;
+    if (!query->decided) {
+        end_search(query);
     }
 }
 
-static void judge_search(struct poll *poll)
+static void judge_search(struct query *query)
 {
-    const struct answer *best = best_answer(poll);
-    if (poll->pending == 0 || (best && count_votes(poll, best) >= majority(poll))) {
-        end_search(poll);
-    } else if (best && !ev_is_active(&poll->patience)) {
-        timer_set(poll->group->redis->loop, &poll->patience, PATIENCE);
+    const struct answer *best = best_answer(query);
+    if (query->pending == 0 || (best && count_votes(query, best) >= majority(query))) {
+        end_search(query);
+    } else if (best && !ev_is_active(&query->patience)) {
+        timer_set(query->group->redis->loop, &query->patience, PATIENCE);
     }
 }
 
-static void judge_confirmation(struct poll *poll)
+/* A minority that has not heard of the node's promotion yet names only its predecessor. */
+static bool names_successor(const struct query *query, const struct answer *answer)
 {
-    struct redis_node *node = poll->node;
+    return answer->epoch >= query->node->named_in_epoch ||
+           count_votes(query, answer) >= majority(query);
+}
+
+static void judge_vote(struct query *query)
+{
+    struct redis_node *node = query->node;
     struct answer ours = {.primary = node->endpoint};
-    for (size_t i = 0; i < poll->group->count; i++) {
-        const struct answer *answer = complete_answer(poll, i);
+    for (size_t i = 0; i < query->group->count; i++) {
+        const struct answer *answer = complete_answer(query, i);
         if (answer && endpoint_equal(&answer->primary, &node->endpoint)) {
             ours.primary_id = answer->primary_id;
         }
     }
-    unsigned votes = count_votes(poll, &ours);
-    if (votes >= majority(poll)) {
-        poll->decided = true;
-        confirmation_grant(poll->confirmation, poll->replicas);
-    } else if (votes + poll->pending < majority(poll)) {
-        poll->decided = true;
-        const struct answer *best = best_answer(poll);
-        if (best && !agree(best, &ours)) {
-            node_drop(node, "the Sentinels name another primary");
+    unsigned votes = count_votes(query, &ours);
+    if (votes >= majority(query)) {
+        query->decided = true;
+        look_elect(query->look);
+    } else if (votes + query->pending < majority(query)) {
+        query->decided = true;
+        const struct answer *best = best_answer(query);
+        if (best && !agree(best, &ours) && names_successor(query, best)) {
+            look_fail(query->look, REDIS_LOOK_REPLACED,
+                      "the Sentinels name %s as the primary, and no longer %s",
+                      endpoint_format(&best->primary).text, node->address.text);
+            return;
         }
-        const struct answer *failure = telling_failure(poll);
-        confirmation_deny(poll->confirmation,
-                          "no majority of the %u Sentinels names %s as a working primary%s%s",
-                          group_size(poll), node->address.text, failure ? ": " : "",
-                          failure ? failure->error : "");
+        const struct answer *failure = telling_failure(query);
+        look_fail(query->look, REDIS_LOOK_FAILED,
+                  "no majority of the %u Sentinels names %s as a working primary%s%s",
+                  group_size(query), node->address.text, failure ? ": " : "",
+                  failure ? failure->error : "");
     }
 }
 
 /* After SENTINEL RESET nobody lists a Sentinel that was taken away. Only a majority may say so. */
-static void forget_the_dismissed(struct poll *poll)
+static void forget_the_dismissed(struct query *query)
 {
-    if (count_votes(poll, NULL) < majority(poll)) {
+    if (count_votes(query, NULL) < majority(query)) {
         return;
     }
-    for (size_t i = 0; i < poll->group->count; i++) {
-        if (poll->answers[i] && !poll->answers[i]->complete && !poll->named[i]) {
-            sentinel_forget(poll->group->all[i]);
+    for (size_t i = 0; i < query->group->count; i++) {
+        if (query->answers[i] && !query->answers[i]->complete && !query->named[i]) {
+            sentinel_forget(query->group->all[i]);
         }
     }
 }
 
-static void free_poll(struct poll *poll)
+static void free_query(struct query *query)
 {
-    ev_timer_stop(poll->group->redis->loop, &poll->patience);
-    if (poll->confirmation) {
-        confirmation_release(poll->confirmation);
+    ev_timer_stop(query->group->redis->loop, &query->patience);
+    if (query->look) {
+        look_release(query->look);
     }
-    for (size_t i = 0; i < poll->group->count; i++) {
-        free(poll->answers[i]);
+    for (size_t i = 0; i < query->group->count; i++) {
+        free(query->answers[i]);
     }
-    free(poll);
+    free(query);
 }
 
 /* --- Asking --- */
 
-static void ask_the_unasked(struct poll *poll);
+static void ask_the_unasked(struct query *query);
 
 /* Whether the answer is still good after this reply. */
 static bool accept_reply(struct answer *answer, const redisReply *reply)
@@ -279,14 +288,12 @@ static void on_id(void *argument, const redisReply *reply)
 static void on_details(void *argument, const redisReply *reply)
 {
     struct answer *answer = argument;
-    struct poll *poll = answer->poll;
+    struct query *query = answer->query;
     if (!accept_reply(answer, reply)) {
         return;
     }
     long long size = reply_number(reply_field(reply, "num-other-sentinels")) + 1;
-    long long replicas = reply_number(reply_field(reply, "num-slaves"));
-    poll->reported_size = size > poll->reported_size ? (unsigned)size : poll->reported_size;
-    poll->replicas = replicas > poll->replicas ? (int)replicas : poll->replicas;
+    query->reported_size = size > query->reported_size ? (unsigned)size : query->reported_size;
     answer->epoch = reply_number(reply_field(reply, "config-epoch"));
 
     /* Late in a failover its leader names the new primary, but still describes the old one. */
@@ -301,16 +308,16 @@ static void on_details(void *argument, const redisReply *reply)
     }
 }
 
-static void learn_peers(struct poll *poll, const redisReply *peers)
+static void learn_peers(struct query *query, const redisReply *peers)
 {
-    struct sentinel_group *group = poll->group;
+    struct sentinel_group *group = query->group;
     for (size_t i = 0; i < reply_count(peers); i++) {
         const redisReply *peer = reply_at(peers, i);
         struct run_id id = run_id_of(reply_field(peer, "runid"));
         struct endpoint endpoint = endpoint_in(reply_field(peer, "ip"), reply_field(peer, "port"));
         sentinel_group_learn(group, &id, &endpoint);
         for (size_t j = 0; j < group->count; j++) {
-            poll->named[j] |= run_id_equal(&group->all[j]->id, &id);
+            query->named[j] |= run_id_equal(&group->all[j]->id, &id);
         }
     }
 }
@@ -319,37 +326,36 @@ static void learn_peers(struct poll *poll, const redisReply *peers)
 static void on_peers(void *argument, const redisReply *reply)
 {
     struct answer *answer = argument;
-    struct poll *poll = answer->poll;
-    poll->pending--;
+    struct query *query = answer->query;
+    query->pending--;
     answer->complete = accept_reply(answer, reply);
     if (answer->complete) {
-        learn_peers(poll, reply);
+        learn_peers(query, reply);
     }
-    poll->decided |= poll->group->redis->closing ||
-                     (poll->confirmation && !confirmation_node(poll->confirmation));
-    if (!poll->decided) {
-        ask_the_unasked(poll);
-        (poll->confirmation ? judge_confirmation : judge_search)(poll);
+    query->decided |= query->group->redis->closing || (query->look && !look_node(query->look));
+    if (!query->decided) {
+        ask_the_unasked(query);
+        (query->look ? judge_vote : judge_search)(query);
     }
-    if (poll->pending == 0) {
-        forget_the_dismissed(poll);
-        free_poll(poll);
+    if (query->pending == 0) {
+        forget_the_dismissed(query);
+        free_query(query);
     }
 }
 
-static void ask_the_unasked(struct poll *poll)
+static void ask_the_unasked(struct query *query)
 {
-    const char *name = poll->group->redis->url.group;
-    for (size_t i = 0; i < poll->group->count; i++) {
-        if (poll->answers[i]) {
+    const char *name = query->group->redis->url.group;
+    for (size_t i = 0; i < query->group->count; i++) {
+        if (query->answers[i]) {
             continue;
         }
         struct answer *answer = must_allocate(malloc(sizeof *answer));
-        *answer = (struct answer){.poll = poll, .sentinel = poll->group->all[i]};
-        poll->answers[i] = answer;
+        *answer = (struct answer){.query = query, .sentinel = query->group->all[i]};
+        query->answers[i] = answer;
         struct link *link = sentinel_link(answer->sentinel);
         if (link) {
-            poll->pending++;
+            query->pending++;
             LINK_ASK(link, on_address, answer, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", name);
             LINK_ASK(link, on_id, answer, "SENTINEL", "MYID");
             LINK_ASK(link, on_details, answer, "SENTINEL", "MASTER", name);
@@ -358,22 +364,22 @@ static void ask_the_unasked(struct poll *poll)
     }
 }
 
-static void start(struct redis_node *node, struct confirmation *confirmation)
+static void start(struct redis_node *node, struct look *look)
 {
-    struct poll *poll = must_allocate(calloc(1, sizeof *poll));
-    poll->group = node->redis->sentinels;
-    poll->node = node;
-    poll->confirmation = confirmation;
-    timer_init(&poll->patience, on_patience_over, poll);
-    ask_the_unasked(poll);
+    struct query *query = must_allocate(calloc(1, sizeof *query));
+    query->group = node->redis->sentinels;
+    query->node = node;
+    query->look = look;
+    timer_init(&query->patience, on_patience_over, query);
+    ask_the_unasked(query);
 }
 
-void sentinel_poll_find(struct redis_node *node)
+void sentinel_query_find(struct redis_node *node)
 {
     start(node, NULL);
 }
 
-void sentinel_poll_confirm(struct confirmation *confirmation)
+void sentinel_query_vote(struct look *look)
 {
-    start(confirmation_node(confirmation), confirmation);
+    start(look_node(look), look);
 }

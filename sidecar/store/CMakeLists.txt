@@ -1,6 +1,6 @@
 add_library(sidelockd_store STATIC answer.c arrivals.c check.c dispatch.c info.c keys.c listener.c
                                    poll.c primary.c quorum.c request.c scan.c server.c store.c)
-target_link_libraries(sidelockd_store PUBLIC sidelockd_redis sidelockd_process)
+target_link_libraries(sidelockd_store PUBLIC sidelockd_redis sidelockd_redlock sidelockd_process)
 
 set(lua ${PROJECT_SOURCE_DIR}/lua)
 set(script ${CMAKE_CURRENT_BINARY_DIR}/locks.lua)

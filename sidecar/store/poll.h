@@ -1,5 +1,5 @@
-/* One operation put to every server of a quorum. It is decided as soon as the answers allow, so
- * dead or slow servers in the minority add no delay. */
+/* A poll is one operation put to every server of a quorum. This sends it, gathers the ballots, and
+ * carries out what redlock/count.h makes of them. */
 #ifndef SIDELOCK_STORE_POLL_H
 #define SIDELOCK_STORE_POLL_H
 

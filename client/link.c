@@ -123,7 +123,7 @@ static bool request_session(sidelock *sl)
 static const char *adopt_socket(sidelock *sl)
 {
     if (sl->hook && !sl->hook(sl->link.socket, sl->hook_context)) {
-        return "cannot share the connection with the partner process";
+        return "cannot share the connection with the other processes";
     }
     bool ready = keeper_add_socket(sl) && waiters_add_socket(sl) && request_session(sl);
     return ready ? NULL : OUT_OF_MEMORY;

@@ -1,5 +1,5 @@
-/* For a program of two processes that share one session, so that its locks are freed only when both
- * are gone. Not installed: link the target sidelock_objects. */
+/* For a program of several processes that share one session, so that its locks are freed only when
+ * all are gone. Not installed: link the target sidelock_objects. */
 #ifndef SIDELOCK_CLIENT_SHARING_H
 #define SIDELOCK_CLIENT_SHARING_H
 
@@ -7,7 +7,7 @@
 #include "common/clock.h"
 
 /* Receives each connection that will carry a session, before any request is written to it. An
- * earlier connection is no longer needed then. The partner must only keep the descriptor open: it
+ * earlier connection is no longer needed then. The others must only keep the descriptor open: they
  * must not read, write or shut it down. False refuses the connection, and another is tried later.
  *
  * It runs on any thread with the handle locked, so it must not block, fork or call the library. */

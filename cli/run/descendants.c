@@ -124,6 +124,62 @@ void descendants_search(struct descendants *found)
     choose(found, &everyone);
 }
 
+static void add_children_of_thread(struct buffer *processes, pid_t parent, long thread)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%ld/children", parent, thread);
+    FILE *children = thread > 0 ? fopen(path, "re") : NULL;
+    if (!children) {
+        return;
+    }
+    char *word = NULL;
+    size_t room = 0;
+    while (getdelim(&word, &room, ' ', children) > 0) {
+        add_process(processes, (pid_t)strtol(word, NULL, 10));
+    }
+    free(word);
+    fclose(children);
+}
+
+static void add_children(struct buffer *processes, pid_t parent)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", parent);
+    DIR *threads = opendir(path);
+    if (!threads) {
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        add_children_of_thread(processes, parent, strtol(entry->d_name, NULL, 10));
+    }
+    closedir(threads);
+}
+
+void descendants_walk(struct descendants *found)
+{
+    if (!proc_is_ours() || access("/proc/thread-self/children", R_OK) != 0) {
+        descendants_search(found);
+        return;
+    }
+    struct buffer met = {0};
+    add_children(&met, getpid());
+    for (size_t i = 0; i < census_of(&met).count; i++) {
+        add_children(&met, census_of(&met).processes[i].pid);
+    }
+    choose(found, &met);
+}
+
+size_t descendants_count(const struct descendants *found)
+{
+    return census_of(&found->processes).count;
+}
+
+pid_t descendants_group(const struct descendants *found, size_t index)
+{
+    struct census census = census_of(&found->processes);
+    return index < census.count ? census.processes[index].group : 0;
+}
+
 /* Since the search, a number may have passed to a stranger. */
 static void check_again(struct descendants *found)
 {

@@ -24,6 +24,14 @@ struct descendants {
  */
 void descendants_search(struct descendants *found);
 
+/* As a search, but its time depends on their number alone where the kernel lists each process's
+ * children. It may miss one whose sibling ends meanwhile. */
+void descendants_walk(struct descendants *found);
+
+size_t descendants_count(const struct descendants *found);
+/* 0 past the end, or for a group of another PID namespace. */
+pid_t descendants_group(const struct descendants *found, size_t index);
+
 /* Signals those that are still descendants, and outside `spared_group`, which may be 0. Its time
  * depends on their number alone. */
 void descendants_signal(struct descendants *found, int signal, pid_t spared_group);

@@ -10,7 +10,6 @@
 struct front {
     struct run *run;
     pid_t guard;
-    int connection;    /* only kept open */
     int asked_to_stop; /* by this signal, and not continued since; or 0 */
     bool saw_ctrl_c;   /* it came to the front's group */
     bool owes_ctrl_c;  /* it came to the command's group instead */
@@ -45,12 +44,7 @@ static void stop(struct front *front, int signal, bool whole_group)
 
 static void follow_note(struct front *front, const struct note *note, bool guard_lives)
 {
-    if (note->descriptor >= 0) {
-        if (front->connection >= 0) {
-            close(front->connection);
-        }
-        front->connection = note->descriptor;
-    } else if (note->kind == NOTE_SAY) {
+    if (note->kind == NOTE_SAY) {
         output_say("%s", note->text);
     } else if (note->kind == NOTE_INTERRUPTED) {
         front->owes_ctrl_c = true;
@@ -123,16 +117,14 @@ static void kill_orphaned_job(const struct front *front)
 
 int front_main(struct run *run, pid_t guard)
 {
-    struct front front = {.run = run, .guard = guard, .connection = -1};
+    struct front front = {.run = run, .guard = guard};
     int status = wait_for_guard(&front);
     if (WIFSIGNALED(status)) {
         kill_orphaned_job(&front);
     }
-    follow_notes(&front, false);
     /* Hang up before printing, which may block. */
-    if (front.connection >= 0) {
-        close(front.connection);
-    }
+    anchor_close(&run->anchor);
+    follow_notes(&front, false);
     if (WIFSIGNALED(status)) {
         output_say("lost the lock: the process that guards it was killed, or frozen until the "
                    "lease ran out, so the command was killed too");

@@ -123,7 +123,9 @@ static void guard_job(struct guard *guard)
         }
         nanos next_look = follow_lease(guard, now);
         nanos next_signal = enforce_stop(guard, now);
-        waiting_for_input(guard->run, guard->handle, clock_min(next_look, next_signal));
+        nanos next_survey = job_survey(&guard->job, &guard->tripwire, now);
+        waiting_for_input(guard->run, guard->handle,
+                          clock_min(next_look, clock_min(next_signal, next_survey)));
         read_input(guard);
     }
     tripwire_set_deadline(&guard->tripwire, NEVER);
@@ -176,9 +178,9 @@ static int work_under_lease(struct guard *guard)
     return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static bool share_with_front(int descriptor, void *run)
+static bool keep_connection(int descriptor, void *anchor)
 {
-    return notes_share(((const struct run *)run)->channel, descriptor);
+    return anchor_keep(anchor, descriptor);
 }
 
 /* Not the command's arguments, which may hold secrets. */
@@ -203,7 +205,7 @@ int guard_main(struct run *run)
         notes_say(run->channel, "%s", sidelock_last_error());
         return output_status_of(result);
     }
-    sharing_set_hook(guard.handle, share_with_front, run);
+    sharing_set_hook(guard.handle, keep_connection, &run->anchor);
     label_session(&guard);
     if (sidelock_fd(guard.handle) < 0) {
         return system_failure(run, "wait for the sidecar");

@@ -7,6 +7,11 @@
 
 #include "cli/run/notes.h"
 
+/* The kernel tells nobody of a new process group, so the guard looks: this often, or for a huge job
+ * so seldom that looking takes one part in SURVEY_SHARE of a core. */
+#define SURVEY_INTERVAL (50 * MILLISECOND)
+#define SURVEY_SHARE 100
+
 /* The system says only "No such file" for several different mistakes. */
 static const char *remedy_for(const char *program, int cause)
 {
@@ -31,7 +36,7 @@ static _Noreturn void become_command(const struct run *run, const struct tripwir
                                      pid_t guard)
 {
     /* The death signal is for a command that later leaves its own group. */
-    if (setpgid(0, 0) != 0 || !tripwire_aim(tripwire, getpid()) ||
+    if (setpgid(0, 0) != 0 || !tripwire_aim(tripwire, getpid()) || !anchor_bequeath(&run->anchor) ||
         prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != guard) {
         output_say("cannot guard the command: %s", strerror(errno));
         _exit(EXIT_SYSTEM);
@@ -40,6 +45,7 @@ static _Noreturn void become_command(const struct run *run, const struct tripwir
         terminal_lend(&run->terminal, getpid());
     }
     signals_restore(&run->signals);
+    setrlimit(RLIMIT_NOFILE, &run->open_files);
     execvp(run->program[0], run->program);
     int cause = errno;
     output_say("cannot run '%.512s': %s%s", run->program[0], strerror(cause),
@@ -71,11 +77,42 @@ bool job_start(struct job *job, struct run *run, const struct tripwire *tripwire
     if (command < 0) {
         return false;
     }
-    *job = (struct job){.run = run, .command = command, .group = command};
+    *job = (struct job){.run = run,
+                        .command = command,
+                        .group = command,
+                        .survey_at = clock_now() + SURVEY_INTERVAL};
     /* Both processes do this, so that neither has to wait for the other. */
     setpgid(command, command);
     offer_terminal(job);
     return true;
+}
+
+static nanos processor_time(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+nanos job_survey(struct job *job, struct tripwire *tripwire, nanos now)
+{
+    if (now < job->survey_at) {
+        return job->survey_at;
+    }
+    nanos began = processor_time();
+    tripwire_forget_empty_groups(tripwire);
+    struct descendants found = {0};
+    descendants_walk(&found);
+    for (size_t i = 0; i < descendants_count(&found); i++) {
+        pid_t group = descendants_group(&found, i);
+        /* The front's group may hold the caller's script. One of another namespace shows as 0. */
+        if (group > 0 && group != job->group && group != job->run->terminal.front_group) {
+            tripwire_add_group(tripwire, group);
+        }
+    }
+    descendants_free(&found);
+    job->survey_at = now + clock_max(SURVEY_INTERVAL, SURVEY_SHARE * (processor_time() - began));
+    return job->survey_at;
 }
 
 static void signal_group(const struct job *job, int signal)

@@ -12,6 +12,7 @@ struct job {
     pid_t group;   /* 0 once it is empty, as the number may then be used again */
     int status;    /* the command's, as from wait */
     struct descendants descendants;
+    nanos survey_at;
     bool has_terminal;
     bool passed_interrupt; /* INT came through the front */
     bool was_hung_up;
@@ -22,6 +23,10 @@ bool job_start(struct job *job, struct run *run, const struct tripwire *tripwire
 
 /* Reaps, and deals with a command that stopped. Returns whether any process of the job is left. */
 bool job_reap(struct job *job);
+
+/* Adds to the tripwire the process groups that the job has made, if it is time to look for them.
+ * Returns when it next is. */
+nanos job_survey(struct job *job, struct tripwire *tripwire, nanos now);
 
 /* Passes on a signal that was sent to `run`. */
 void job_pass_signal(struct job *job, int signal);

@@ -8,7 +8,6 @@
 
 enum note_kind {
     /* From the guard. */
-    NOTE_CONNECTION,  /* keep this descriptor, in place of the last */
     NOTE_SAY,         /* print the text */
     NOTE_STOPPED,     /* the command stopped; follow it if you were asked to stop */
     NOTE_STOP_GROUP,  /* the terminal stopped the command alone; stop your group with the signal */
@@ -20,7 +19,6 @@ enum note_kind {
 struct note {
     enum note_kind kind;
     int signal;
-    int descriptor; /* received with NOTE_CONNECTION, or else -1 */
     char text[MESSAGE_SIZE];
 };
 
@@ -36,10 +34,6 @@ bool notes_open(int ends[2]);
 /* A note that finds the channel full, some hundred notes behind, is dropped. */
 void notes_tell(int channel, enum note_kind kind, int signal);
 void notes_say(int channel, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* If true, the descriptor stays open for as long as the other process lives, even if it is frozen
- * and never reads the note. */
-bool notes_share(int channel, int descriptor);
 
 enum notes_state notes_receive(int channel, struct note *note);
 

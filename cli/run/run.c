@@ -15,6 +15,14 @@ static int cannot_begin(void)
     return EXIT_SYSTEM;
 }
 
+/* The tripwire takes two for each process group. The same limit bounds the descriptors that lie in
+ * messages, as the anchor's does, counted over all of this user's processes. */
+static void raise_limit_on_open_files(struct run *run)
+{
+    getrlimit(RLIMIT_NOFILE, &run->open_files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
+}
+
 int command_run(const struct arguments *arguments)
 {
     char *shell[] = {"/bin/sh", "-c", "--", arguments->script, NULL};
@@ -25,9 +33,11 @@ int command_run(const struct arguments *arguments)
         .terminal = terminal_open(),
     };
     int ends[2];
-    if (!signals_capture(&run.signals) || !descendants_adopt() || !notes_open(ends)) {
+    if (!signals_capture(&run.signals) || !descendants_adopt() || !notes_open(ends) ||
+        !anchor_open(&run.anchor)) {
         return cannot_begin();
     }
+    raise_limit_on_open_files(&run);
     pid_t guard = fork();
     if (guard < 0) {
         return cannot_begin();

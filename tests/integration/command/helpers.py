@@ -1,8 +1,10 @@
 """Running the command, and watching the processes of a job."""
 
+import collections
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 from pathlib import Path
@@ -80,6 +82,20 @@ class Member:
     def freeze(self):
         self.signal(signal.SIGSTOP)
         wait_until(lambda: self.stopped, "the process to stop")
+
+    @property
+    def guarded_groups(self):
+        """The guard has a pipe with O_ASYNC on both ends for each process group that it knows."""
+        ends = collections.Counter()
+        for descriptor in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                info = Path(f"/proc/{self.pid}/fdinfo/{descriptor.name}").read_text()
+                if int(re.search(r"flags:\s+(\d+)", info)[1], 8) & os.O_ASYNC:
+                    ends[descriptor.readlink()] += 1
+        return sum(count == 2 for count in ends.values())
+
+    def wait_until_guarding(self, groups):
+        wait_until(lambda: self.guarded_groups == groups, f"the guard to see {groups} groups")
 
     @property
     def can_run(self):

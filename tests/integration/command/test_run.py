@@ -21,12 +21,13 @@ def test_the_command_gets_its_input_arguments_and_lease(pod, redis):
     assert redis.lock_keys() == []
 
 
-def test_the_command_inherits_what_it_would_without_run(pod):
+def test_the_command_inherits_what_it_would_without_run_and_one_descriptor(pod):
     probe = "sh -c 'ls /proc/$$/fd; exec grep -E \"^Sig(Blk|Ign)\" /proc/self/status'"
     setting = "exec 7</dev/null; exec env --ignore-signal=HUP,CHLD --block-signal=USR2"
     alone = pod.shell(f"{setting} {probe}")
     assert "\n7\n" in alone.stdout
-    assert pod.shell(f"{setting} sidelock run job -- {probe}").stdout == alone.stdout
+    under_run = pod.shell(f"{setting} sidelock run job -- {probe}")
+    assert sorted(under_run.stdout.splitlines()) == sorted([*alone.stdout.splitlines(), "32"])
 
 
 def test_options_are_respelled_but_not_names_values_or_the_command(pod):

@@ -46,29 +46,22 @@ def test_kill(world, redis, pod, victim):
     assert job.run.wait() == (LOST if victim == "guard" else -signal.SIGKILL)
 
 
-def test_both_killed_at_once_take_the_command_s_group_along(world, redis, pod):
-    job = Job(pod, "job")
-    rival = Rival(world, redis)
-    job.front.freeze()
-    job.guard.freeze()
-    job.guard.signal(signal.SIGKILL)
-    job.front.signal(signal.SIGKILL)
-    assert rival.finds_alive(job) == ["runaway"]  # as docs/command.md admits
-
-
 @pytest.mark.parametrize("resumed", [False, True], ids=["first connection", "after a restart"])
-def test_the_front_keeps_the_lock_until_it_has_killed_what_is_left(world, redis, pod, resumed):
+def test_the_front_keeps_the_lock_until_it_has_seen_that_nothing_is_left(
+    world, redis, pod, resumed
+):
     job = Job(pod, "job")
+    job.guard.wait_until_guarding(groups=2)
     job.front.freeze()
     if resumed:
         pod.sidecar.restart()
         wait_until(lambda: pod.sidecar.status().held == 1, "the lease to be resumed")
     rival = Rival(world, redis)
     job.guard.signal(signal.SIGKILL)
-    wait_until(lambda: job.alive == ["runaway"])
+    wait_until(lambda: job.alive == [])
     still_waiting(rival.acquiring, seconds=0.3)
     job.front.signal(signal.SIGCONT)
-    assert rival.finds_alive(job) == []
+    rival.acquiring.result()
 
 
 @pytest.mark.parametrize("name", ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"])
@@ -118,16 +111,16 @@ def test_a_lost_lease_ends_the_job_in_time(world, redis, proxy, short, frozen):
     assert "lost the lock" in job.run.log
 
 
-def test_with_both_frozen_the_kernel_ends_the_command_s_group(world, redis, proxy, short):
+def test_with_both_frozen_the_kernel_ends_the_job(world, redis, proxy, short):
     job = Job(short, "job")
+    job.guard.wait_until_guarding(groups=2)
     rival = Rival(world, redis)
     job.front.freeze()
     job.guard.freeze()
     proxy.black_hole()
-    assert rival.finds_alive(job) == ["runaway"]  # as docs/command.md admits
+    assert rival.finds_alive(job) == []
     job.front.signal(signal.SIGCONT)
     assert job.run.wait() == LOST
-    assert job.alive == []
 
 
 @pytest.mark.parametrize("fault", ["pause", "kill"])

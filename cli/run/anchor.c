@@ -1,0 +1,55 @@
+#include "cli/run/anchor.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    /* Scripts take the low numbers for their own redirections, which would close it. */
+    INHERITED_FROM = 32
+};
+
+bool anchor_open(struct anchor *anchor)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0) {
+        return false;
+    }
+    *anchor = (struct anchor){.held = ends[0], .inlet = ends[1]};
+    return true;
+}
+
+bool anchor_keep(const struct anchor *anchor, int connection)
+{
+    /* The last connection has ended. Reading its message with no room for a descriptor closes it.
+     */
+    char byte = 0;
+    recv(anchor->held, &byte, sizeof byte, MSG_DONTWAIT);
+
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof connection)];
+    } control = {.space = {0}};
+    control.header.cmsg_len = CMSG_LEN(sizeof connection);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), &connection, sizeof connection);
+    struct iovec data = {&byte, sizeof byte};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    return sendmsg(anchor->inlet, &message, MSG_NOSIGNAL) > 0;
+}
+
+bool anchor_bequeath(const struct anchor *anchor)
+{
+    return fcntl(anchor->held, F_DUPFD, INHERITED_FROM) >= 0;
+}
+
+void anchor_close(const struct anchor *anchor)
+{
+    close(anchor->held);
+    close(anchor->inlet);
+}

@@ -126,7 +126,8 @@ static bool may_admit_readers(const sidelock *sl, const struct lease *lease)
 static bool send_acquire(sidelock *sl, struct call *call)
 {
     struct lease *lease = call->acquiring;
-    nanos wait = call->wait_ends_at == NEVER ? NEVER : call->wait_ends_at - clock_now();
+    call->asked_at = clock_now();
+    nanos wait = call->wait_ends_at == NEVER ? NEVER : call->wait_ends_at - call->asked_at;
     struct acquire_message message;
     terms_to_wire(lease->terms, wait, &message);
     message.request.session_id = sl->link.session_id;
@@ -135,7 +136,7 @@ static bool send_acquire(sidelock *sl, struct call *call)
         sidelock__v1__resume__init(&message.resume);
         message.resume.token = lease->token;
         message.resume.receipt = lease->receipt;
-        message.resume.held_until_boottime_nanos = lease->validity.held_until;
+        message.resume.held_until_boottime_nanos = lease->validity.as_sent;
         message.request.resume = &message.resume;
         if (may_admit_readers(sl, lease)) {
             message.request.mode = SIDELOCK__V1__MODE__MODE_SHARED;

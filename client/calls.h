@@ -33,6 +33,7 @@ struct call {
     struct list link;
     struct timer timer;
     struct lease *acquiring; /* for an acquire or a resume */
+    nanos asked_at;          /* when that was last sent */
     nanos wait_ends_at, give_up_at;
 
     sidelock_lease lease;

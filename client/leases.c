@@ -132,10 +132,11 @@ struct validity lease_validity(const sidelock *sl, struct lease *lease)
 
 bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant, nanos now)
 {
-    struct validity validity =
-        validity_later(lease->validity, validity_from_wire(grant->validity, VALIDITY_NONE, now));
-    struct validity limit =
-        validity_within(lease->limit, validity_from_wire(grant->limit, VALIDITY_ENDLESS, now));
+    struct sidecar_clock *clock = &sl->leases.clock;
+    struct validity validity = validity_later(
+        lease->validity, validity_from_wire(clock, grant->validity, VALIDITY_NONE, now));
+    struct validity limit = validity_within(
+        lease->limit, validity_from_wire(clock, grant->limit, VALIDITY_ENDLESS, now));
     nanos held_until = validity_within(validity, limit).held_until;
     uint8_t *receipt = held_until > now ? malloc(grant->receipt.len + 1) : NULL;
     if (!receipt) {
@@ -164,7 +165,8 @@ void lease_lose(sidelock *sl, struct lease *lease, sidelock_loss loss, struct te
     if (!is_in_use(lease->state)) {
         return;
     }
-    lease->validity = validity_within(lease_validity(sl, lease), (struct validity){now, ends_at});
+    lease->validity =
+        validity_within(lease_validity(sl, lease), (struct validity){now, ends_at, NEVER});
     if (lease->state == LEASE_HELD) {
         lease->loss = loss;
         lease->loss_message = message.size > 0 ? strndup(message.data, message.size) : NULL;
@@ -184,7 +186,9 @@ void leases_hear_loss(sidelock *sl, const Sidelock__V1__Loss *loss, nanos now)
     if (reason < SIDELOCK_LOSS_UNCONFIRMED || reason > SIDELOCK_LOSS_REVOKED) {
         reason = SIDELOCK_LOSS_GONE;
     }
-    lease_lose(sl, lease, reason, wire_to_text(loss->message), loss->ends_at_boottime_nanos, now);
+    nanos ends_at = sidecar_clock_read(&sl->leases.clock, loss->ends_at_boottime_nanos,
+                                       wire_to_duration(loss->grace, NEVER), now);
+    lease_lose(sl, lease, reason, wire_to_text(loss->message), ends_at, now);
 }
 
 struct outcome lease_loss_outcome(const struct lease *lease)

@@ -51,6 +51,7 @@ struct lease {
 struct leases {
     struct id_map by_id;
     struct timers timers;
+    struct sidecar_clock clock;
     struct heartbeats heartbeats;
     struct list held, to_resume; /* in the order of their grants, so outer leases come first */
     struct lease *latest;        /* the last to be granted, while it is HELD */

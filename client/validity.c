@@ -1,17 +1,37 @@
 #include "client/validity.h"
 
-struct validity validity_from_wire(const Sidelock__V1__Validity *message, struct validity absent,
+nanos sidecar_clock_read(struct sidecar_clock *clock, nanos moment, nanos left, nanos now)
+{
+    moment = clock_max(moment, 0);
+    clock->lead = clock_max(clock->lead, moment - clock_after(now, clock_max(left, 0)));
+    return clock_max(moment - clock->lead, 0);
+}
+
+nanos sidecar_clock_check(struct sidecar_clock *clock, const Sidelock__V1__Validity *answer,
+                          nanos asked_at)
+{
+    /* A moment that had passed when it was sent does not say when that was. */
+    nanos held_for = answer ? wire_to_duration(answer->held_for, 0) : 0;
+    if (held_for <= 0 || answer->held_until_boottime_nanos < held_for) {
+        return 0;
+    }
+    nanos lead_at_most = answer->held_until_boottime_nanos - held_for - asked_at;
+    clock->lead = clock_max(clock_min(clock->lead, lead_at_most), 0);
+    return clock_max(-lead_at_most, 0);
+}
+
+struct validity validity_from_wire(struct sidecar_clock *clock,
+                                   const Sidelock__V1__Validity *message, struct validity absent,
                                    nanos now)
 {
     if (!message) {
         return absent;
     }
-    /* The relative form is never the earlier, unless the sidecar's clock is ahead of this one, as
-     * it may be in another time namespace. */
-    nanos held_for = clock_max(wire_to_duration(message->held_for, NEVER), 0);
-    nanos held_until = clock_min(message->held_until_boottime_nanos, clock_after(now, held_for));
+    nanos as_sent = message->held_until_boottime_nanos;
+    nanos held_until =
+        sidecar_clock_read(clock, as_sent, wire_to_duration(message->held_for, NEVER), now);
     nanos grace = clock_max(wire_to_duration(message->grace, 0), 0);
-    return (struct validity){held_until, clock_after(held_until, grace)};
+    return (struct validity){held_until, clock_after(held_until, grace), as_sent};
 }
 
 void heartbeats_add(struct heartbeats *heartbeats, struct validity validity)

@@ -5,16 +5,36 @@
 
 #include "common/wire.h"
 
+/* This process's CLOCK_BOOTTIME differs from the sidecar's if they are in different time
+ * namespaces. A Validity gives a moment and the time until it, and so what the sidecar's clock read
+ * when it was sent. The message that came the soonest shows best how far that clock is ahead.
+ * Moments are brought forward by that much, so each is the earlier of a message's two deadlines,
+ * and earlier still if the message lay in the socket. They are never put off. */
+struct sidecar_clock {
+    nanos lead; /* never negative, and never more than the truth */
+};
+
+/* A moment of the sidecar's, which was `left` away when it was sent, on this process's clock.
+ * `left` is NEVER if it is not known. `now` is any time after the message arrived. */
+nanos sidecar_clock_read(struct sidecar_clock *clock, nanos moment, nanos left, nanos now);
+
+/* For the answer to a request made at `asked_at`, which bounds the lead from above: a restarted
+ * sidecar may have another clock. Returns how far this process's clock is surely ahead, or 0. */
+nanos sidecar_clock_check(struct sidecar_clock *clock, const Sidelock__V1__Validity *answer,
+                          nanos asked_at);
+
 struct validity {
     nanos held_until; /* the lease counts as lost from then */
     nanos ends_at;    /* somebody else may be granted from then */
+    nanos as_sent;    /* `held_until` on the sidecar's clock, to resume with */
 };
 
-#define VALIDITY_NONE ((struct validity){0, 0})
-#define VALIDITY_ENDLESS ((struct validity){NEVER, NEVER})
+#define VALIDITY_NONE ((struct validity){0, 0, 0})
+#define VALIDITY_ENDLESS ((struct validity){NEVER, NEVER, NEVER})
 
 /* `absent` for NULL. `now` is any time after the message arrived. */
-struct validity validity_from_wire(const Sidelock__V1__Validity *message, struct validity absent,
+struct validity validity_from_wire(struct sidecar_clock *clock,
+                                   const Sidelock__V1__Validity *message, struct validity absent,
                                    nanos now);
 
 static inline struct validity validity_later(struct validity a, struct validity b)
@@ -25,7 +45,8 @@ static inline struct validity validity_later(struct validity a, struct validity 
 static inline struct validity validity_within(struct validity validity, struct validity limit)
 {
     return (struct validity){clock_min(validity.held_until, limit.held_until),
-                             clock_min(validity.ends_at, limit.ends_at)};
+                             clock_min(validity.ends_at, limit.ends_at),
+                             clock_min(validity.as_sent, limit.as_sent)};
 }
 
 enum {

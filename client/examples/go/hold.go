@@ -89,21 +89,22 @@ func awaitGrant(ctx, streamCtx context.Context, hangUp func(), locks pb.LocksCli
 	return stream, event.GetHeld(), err
 }
 
-// A lease is a context that ends with it. Its times are on CLOCK_BOOTTIME, the sidecar's clock, so
-// they stay true however long a message lay in a buffer.
+// A lease is a context that ends with it. Its deadlines are on the sidecar's CLOCK_BOOTTIME, so they
+// stay true however long a message lay in a buffer.
 type lease struct {
 	context.Context
 	cancel context.CancelCauseFunc
 	until  atomic.Int64
 	limit  int64
+	lead   atomic.Int64 // of that clock over ours, in another time namespace
 }
 
 func newLease(parent context.Context, granted *pb.Lease) *lease {
 	l := &lease{limit: math.MaxInt64}
 	l.Context, l.cancel = context.WithCancelCause(parent)
-	l.until.Store(granted.Validity.HeldUntilBoottimeNanos)
+	l.until.Store(l.hear(granted.Validity))
 	if granted.Limit != nil {
-		l.limit = granted.Limit.HeldUntilBoottimeNanos
+		l.limit = l.hear(granted.Limit)
 	}
 	go func() {
 		for l.Err() == nil {
@@ -116,12 +117,24 @@ func newLease(parent context.Context, granted *pb.Lease) *lease {
 	return l
 }
 
-func (l *lease) left() time.Duration {
+func boottime() int64 {
 	var now unix.Timespec
-	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) != nil {
-		return 0
+	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &now); err != nil {
+		panic(err) // No lease can be kept without a clock.
 	}
-	return time.Duration(min(l.until.Load(), l.limit) - now.Nano())
+	return now.Nano()
+}
+
+// hear returns the deadline, and learns the lead. A message that came late shows less of it.
+func (l *lease) hear(validity *pb.Validity) int64 {
+	until := validity.GetHeldUntilBoottimeNanos()
+	sentAt := until - validity.GetHeldFor().AsDuration().Nanoseconds()
+	l.lead.Store(max(l.lead.Load(), sentAt-boottime()))
+	return until
+}
+
+func (l *lease) left() time.Duration {
+	return time.Duration(min(l.until.Load(), l.limit) - l.lead.Load() - boottime())
 }
 
 // Err reads the clock, so it is right even when the process has just woken from a pause.
@@ -143,6 +156,6 @@ func (l *lease) follow(stream pb.Locks_HoldClient) {
 		if loss := event.GetLost(); loss != nil {
 			l.cancel(fmt.Errorf("%w: %s", ErrLost, loss.Message))
 		}
-		l.until.Store(max(l.until.Load(), event.GetHeartbeat().GetValidity().GetHeldUntilBoottimeNanos()))
+		l.until.Store(max(l.until.Load(), l.hear(event.GetHeartbeat().GetValidity())))
 	}
 }

@@ -29,7 +29,6 @@ class LostError(Exception):
 
 
 def _now() -> float:
-    """The sidecar's clock, whose deadlines stay true however long a message lay in a buffer."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
@@ -38,8 +37,9 @@ class Lease:
 
     def __init__(self, lease: pb.Lease, events: Iterator[pb.HoldResponse]) -> None:
         self.token: int = lease.token
-        self._until: float = lease.validity.held_until_boottime_nanos / 1e9
-        self._limit: float = lease.limit.held_until_boottime_nanos / 1e9 or float("inf")
+        self._lead = 0.0
+        self._until = self._hear(lease.validity)
+        self._limit = self._hear(lease.limit) if lease.HasField("limit") else float("inf")
         self._lost = ""
         self._changed = threading.Condition()
         threading.Thread(target=self._follow, args=(events,), daemon=True).start()
@@ -52,7 +52,7 @@ class Lease:
         """As time.sleep, but raises LostError the moment the lease ends."""
         end = _now() + seconds
         with self._changed:
-            while (left := min(self._until, self._limit) - _now()) > 0 and not self._lost:
+            while (left := self._left()) > 0 and not self._lost:
                 if _now() >= end:
                     return
                 self._changed.wait(min(left, end - _now()))
@@ -65,6 +65,16 @@ class Lease:
             self._lost = self._lost or reason
             self._changed.notify_all()
 
+    def _hear(self, validity: pb.Validity) -> float:
+        """Its deadline on the sidecar's clock, which may lead ours in another time namespace."""
+        until: float = validity.held_until_boottime_nanos / 1e9
+        sent_at = until - validity.held_for.ToNanoseconds() / 1e9
+        self._lead = max(self._lead, sent_at - _now())  # A message that came late shows less.
+        return until
+
+    def _left(self) -> float:
+        return min(self._until, self._limit) - self._lead - _now()
+
     def _follow(self, events: Iterator[pb.HoldResponse]) -> None:
         # One stream keeps its order, so every heartbeat covers the lease, whatever its number.
         with contextlib.suppress(grpc.RpcError):
@@ -72,8 +82,8 @@ class Lease:
                 if event.HasField("lost"):
                     self.end(event.lost.message)
                 with self._changed:
-                    until = event.heartbeat.validity.held_until_boottime_nanos / 1e9
-                    self._until = max(self._until, until)
+                    self._until = max(self._until, self._hear(event.heartbeat.validity))
+                    self._changed.notify_all()
         self.end("the sidecar ended the stream")
 
 

@@ -5,14 +5,9 @@ import socket
 from types import SimpleNamespace
 
 from support.api import envelope, pb
+from support.boottime import validity
 from support.transport import DATA, HEADER, RESPONSE
-from support.waiting import PATIENCE, now
-
-
-def validity(held_for, grace=0.2):
-    message = pb.Validity(held_until_boottime_nanos=round((now() + held_for) * 1e9))
-    message.grace.FromNanoseconds(round(grace * 1e9))
-    return message
+from support.waiting import PATIENCE
 
 
 class ScriptedSidecar:

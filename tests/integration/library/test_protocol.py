@@ -6,8 +6,9 @@ import socket
 import pytest
 
 from integration.library.puppet import FOREVER, LOCK, LOSS, Puppet, ok
-from integration.library.scripted_sidecar import ScriptedSidecar, validity
+from integration.library.scripted_sidecar import ScriptedSidecar
 from support.api import Code, pb, seconds
+from support.boottime import validity
 from support.transport import DATA, RESPONSE
 from support.waiting import now, wait_until
 

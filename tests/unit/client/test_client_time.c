@@ -58,7 +58,7 @@ static void compare_heartbeats(unsigned random, int drift, bool exact)
     nanos sent[STEPS];
     for (int count = 1; count <= STEPS; count++) {
         sent[count - 1] = 100000 + count * drift + rand_r(&random) % 50;
-        heartbeats_add(&heartbeats, (struct validity){sent[count - 1], sent[count - 1] + 5});
+        heartbeats_add(&heartbeats, (struct validity){sent[count - 1], sent[count - 1] + 5, 0});
         assert_int_equal(heartbeats_since(&heartbeats, count).held_until, 0);
         nanos best = 0;
         for (int grant = count - 1; grant >= 0; grant--) {
@@ -86,20 +86,52 @@ static void falling_heartbeats_never_give_more_than_was_sent(void **state)
     }
 }
 
-static void a_sidecar_whose_clock_is_ahead_gains_no_time(void **state)
+struct message {
+    Sidelock__V1__Validity validity;
+    Google__Protobuf__Duration held_for, grace;
+};
+
+/* Good for 10, with a grace of 3. */
+static const Sidelock__V1__Validity *sent_at(struct message *message, nanos by_the_sidecar)
+{
+    sidelock__v1__validity__init(&message->validity);
+    message->validity.held_for = wire_from_duration(&message->held_for, 10);
+    message->validity.grace = wire_from_duration(&message->grace, 3);
+    message->validity.held_until_boottime_nanos = by_the_sidecar + 10;
+    return &message->validity;
+}
+
+static struct validity hear(struct sidecar_clock *clock, nanos by_the_sidecar, nanos now)
+{
+    struct message message;
+    return validity_from_wire(clock, sent_at(&message, by_the_sidecar), VALIDITY_NONE, now);
+}
+
+static void a_late_message_gains_no_time_whatever_the_clocks(void **state)
 {
     (void)state;
-    Google__Protobuf__Duration held_for;
-    Google__Protobuf__Duration grace;
-    Sidelock__V1__Validity message = SIDELOCK__V1__VALIDITY__INIT;
-    message.held_for = wire_from_duration(&held_for, 10);
-    message.grace = wire_from_duration(&grace, 3);
+    for (nanos lead = -5; lead <= 9000; lead += 5) {
+        struct sidecar_clock clock = {0};
+        nanos loss = clock_min(lead, 0);
+        assert_int_equal(hear(&clock, 100 + lead, 100).held_until, 110 + loss);
+        struct validity late = hear(&clock, 104 + lead, 500);
+        assert_int_equal(late.held_until, 114 + loss);
+        assert_int_equal(late.ends_at, 117 + loss);
+        assert_int_equal(late.as_sent, 114 + lead);
+    }
+}
 
-    message.held_until_boottime_nanos = 105;
-    assert_int_equal(validity_from_wire(&message, VALIDITY_NONE, 100).held_until, 105);
-    message.held_until_boottime_nanos = 9999;
-    assert_int_equal(validity_from_wire(&message, VALIDITY_NONE, 100).held_until, 110);
-    assert_int_equal(validity_from_wire(&message, VALIDITY_NONE, 100).ends_at, 113);
+static void an_answer_shows_that_the_sidecar_has_another_clock(void **state)
+{
+    (void)state;
+    struct sidecar_clock clock = {0};
+    struct message message;
+    hear(&clock, 9100, 100);
+    assert_int_equal(sidecar_clock_check(&clock, sent_at(&message, 9200), 150), 0);
+    assert_int_equal(hear(&clock, 9200, 205).held_until, 210);
+    assert_int_equal(sidecar_clock_check(&clock, sent_at(&message, 300), 299), 0);
+    assert_int_equal(hear(&clock, 300, 301).held_until, 309);
+    assert_int_equal(sidecar_clock_check(&clock, sent_at(&message, 330), 400), 70);
 }
 
 int main(void)
@@ -108,7 +140,8 @@ int main(void)
         cmocka_unit_test(timers_give_the_earliest),
         cmocka_unit_test(a_lease_gets_the_best_heartbeat_since_its_grant),
         cmocka_unit_test(falling_heartbeats_never_give_more_than_was_sent),
-        cmocka_unit_test(a_sidecar_whose_clock_is_ahead_gains_no_time),
+        cmocka_unit_test(a_late_message_gains_no_time_whatever_the_clocks),
+        cmocka_unit_test(an_answer_shows_that_the_sidecar_has_another_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

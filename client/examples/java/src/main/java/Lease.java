@@ -41,6 +41,9 @@ public final class Lease implements AutoCloseable {
   private HoldResponse first;
   private Status ending;
   private String lost;
+  // Deadlines are on the sidecar's clock, which may lead ours in another time namespace, or where a
+  // container is shown an uptime of its own, as with LXCFS.
+  private long lead;
   private long until;
   private long limit = Long.MAX_VALUE;
 
@@ -69,7 +72,7 @@ public final class Lease implements AutoCloseable {
 
   /** Throws unless the lease is valid now. */
   public synchronized void check() throws LostException {
-    if (now() >= Math.min(until, limit)) {
+    if (now() >= deadline()) {
       lose("it ran out: the sidecar is silent, or max_hold is reached");
     }
     if (lost != null) {
@@ -81,7 +84,7 @@ public final class Lease implements AutoCloseable {
   public synchronized void sleep(Duration time) throws LostException, InterruptedException {
     long end = now() + time.toMillis();
     for (check(); now() < end; check()) {
-      wait(Math.max(1, Math.min(end, Math.min(until, limit)) - now()));
+      wait(Math.max(1, Math.min(end, deadline()) - now()));
     }
   }
 
@@ -135,12 +138,12 @@ public final class Lease implements AutoCloseable {
   private synchronized void receive(HoldResponse event) {
     first = first == null ? event : first;
     if (event.hasHeld()) {
-      until = endOf(event.getHeld().getLease().getValidity());
+      until = hear(event.getHeld().getLease().getValidity());
       if (event.getHeld().getLease().hasLimit()) {
-        limit = endOf(event.getHeld().getLease().getLimit());
+        limit = hear(event.getHeld().getLease().getLimit());
       }
     } else if (event.hasHeartbeat()) {
-      until = Math.max(until, endOf(event.getHeartbeat().getValidity()));
+      until = Math.max(until, hear(event.getHeartbeat().getValidity()));
     } else if (event.hasLost()) {
       lose(event.getLost().getMessage());
     }
@@ -174,19 +177,23 @@ public final class Lease implements AutoCloseable {
     }
   }
 
-  // The absolute time stays true however long the message lay in a buffer. The relative one stays
-  // true where a container is shown an uptime of its own, as with LXCFS.
-  private static long endOf(Validity validity) {
-    return Math.min(
-        validity.getHeldUntilBoottimeNanos() / 1_000_000, now() + millis(validity.getHeldFor()));
+  // Returns the deadline, and learns the lead. A message that came late shows less of it.
+  private synchronized long hear(Validity validity) {
+    long end = validity.getHeldUntilBoottimeNanos() / 1_000_000;
+    lead = Math.max(lead, end - millis(validity.getHeldFor()) - now());
+    return end;
+  }
+
+  private synchronized long deadline() {
+    return Math.min(until, limit) - lead;
   }
 
   private static long millis(com.google.protobuf.Duration duration) {
     return duration.getSeconds() * 1000 + duration.getNanos() / 1_000_000;
   }
 
-  // Milliseconds on CLOCK_BOOTTIME, the sidecar's clock, which Java has no other way to read. The
-  // file counts whole hundredths, so this rounds up.
+  // Milliseconds on CLOCK_BOOTTIME, which Java has no other way to read. The file counts whole
+  // hundredths, so this rounds up.
   private static long now() {
     try (FileInputStream uptime = new FileInputStream("/proc/uptime")) {
       String seconds = new String(uptime.readAllBytes()).split(" ")[0];

@@ -1,0 +1,110 @@
+"""The clients in other languages, when their CLOCK_BOOTTIME is not the sidecar's."""
+
+import concurrent.futures
+import queue
+
+import grpc
+import pytest
+
+from interop.grpc import builds
+from support.api import pb
+from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, validity
+from support.waiting import stays_true
+
+pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
+
+LOST = 74
+START_SECONDS = 60  # for a JVM on a loaded machine
+
+LANGUAGES = [
+    pytest.param(name, marks=pytest.mark.xdist_group(name))
+    for name in ("python", "go", "java", "node")
+]
+
+
+@pytest.fixture(params=LANGUAGES)
+def start(request, world):
+    """Starts a client that holds "x" for as long as it may."""
+
+    def start_on(socket):
+        if request.param == "node":
+            return world.spawn(*builds.node_client(), socket, "x")
+        command = getattr(builds, f"{request.param}_example")()
+        return world.spawn(*command, '{"names": ["x"]}', 600, env={"SIDELOCK_SOCKET": socket})
+
+    return start_on
+
+
+class ScriptedHold:
+    """Serves one call of Hold, with the events that the test chooses."""
+
+    def __init__(self, world):
+        self.socket = world.folder / "scripted.sock"
+        self._calls = queue.Queue()
+        self._events = queue.Queue()
+        hold = grpc.unary_stream_rpc_method_handler(
+            self._serve, response_serializer=pb.HoldResponse.SerializeToString
+        )
+        server = grpc.server(
+            concurrent.futures.ThreadPoolExecutor(2),
+            [grpc.method_handlers_generic_handler("sidelock.v1.Locks", {"Hold": hold})],
+        )
+        server.add_insecure_port(f"unix:{self.socket}")
+        server.start()
+        world.callback(lambda: server.stop(0).wait())
+        world.callback(self._events.put, None)
+
+    def _serve(self, request, _context):
+        self._calls.put(request)
+        while event := self._events.get():
+            yield event
+
+    def wait_for_call(self):
+        self._calls.get(timeout=START_SECONDS)
+
+    def grant(self, **lease):
+        self._events.put(pb.HoldResponse(held={"lease": pb.Lease(token=7, **lease)}))
+
+    def heartbeat(self, extension):
+        self._events.put(pb.HoldResponse(heartbeat={"validity": extension}))
+
+
+@pytest.fixture
+def scripted(world):
+    return ScriptedHold(world)
+
+
+@pytest.fixture
+def holder(scripted, start):
+    started = start(scripted.socket)
+    scripted.wait_for_call()
+    return started
+
+
+def test_a_day_behind_it_stops_at_its_limit(scripted, holder):
+    scripted.grant(validity=validity(600, lead=DAY), limit=validity(3, lead=DAY))
+    assert holder.wait() == LOST, holder.log
+    assert "holding" in holder.log
+
+
+def test_a_day_behind_a_heartbeat_that_lay_in_the_socket_gains_it_no_time(scripted, holder):
+    scripted.grant(validity=validity(3, lead=DAY))
+    scripted.heartbeat(validity(105, lead=DAY, age=100))
+    stays_true(lambda: holder.running, 3.5)
+    assert holder.wait() == LOST, holder.log
+
+
+def test_ahead_by_more_than_the_lease_it_does_not_start(scripted, holder):
+    scripted.grant(validity=validity(8, lead=-10))
+    assert holder.wait() == LOST, holder.log
+    assert "holding" not in holder.log
+
+
+@needs_time_namespaces
+def test_a_day_behind_it_stops_by_itself_when_the_sidecar_freezes(world, redis, start):
+    sidecar = world.sidecar(redis, ttl="3s", wrapper=A_DAY_AHEAD)
+    holder = start(sidecar.socket)
+    holder.wait_for_log("holding", START_SECONDS)
+    stays_true(lambda: holder.running, 3.2)
+    sidecar.pause()
+    assert holder.wait() == LOST, holder.log

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sidelock VERSION 0.1.0 DESCRIPTION "flock for a fleet" LANGUAGES C)
+project(sidelock VERSION 0.2.0 DESCRIPTION "flock for a fleet" LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests and the benchmark" ON)
 option(SIDELOCK_WERROR "Treat compiler warnings as errors" OFF)

@@ -15,12 +15,18 @@ groups:
         annotations:
           summary: The sidecar on {{ $labels.instance }} has no usable Redis.
       - alert: SidelockKeepsSettling
-        # One restart takes 30 s by default. This is a third of ten minutes.
+        # A pause for a dead pod takes 30 s by default. This is a third of ten minutes.
         expr: sum_over_time(sidelock_redis_state{state="settling"}[10m]) / count_over_time(sidelock_redis_state{state="settling"}[10m]) > 1 / 3
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: The Redis of {{ $labels.instance }} keeps restarting or failing over.
+      - alert: SidelockRedisKeepsForgetting
+        # Each pause is too short for the rule above to notice.
+        expr: increase(sidelock_redis_epochs_total[30m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: The Redis of {{ $labels.instance }} keeps giving cause for a roll call.
       - alert: SidelockRenewalsFailing
         expr: rate(sidelock_renewal_failures_total[2m]) > 0
         for: 5m

@@ -114,7 +114,11 @@ static void write_redis(FILE *out, const struct store_status *status)
     write_labelled(out, "redis_state", "gauge", (struct label){"state", state_names, STATES},
                    states, "1 for the state that Redis is in, and 0 for the others.");
     write_gauge(out, "redis_settling_seconds", clock_seconds(status->settling_for),
-                "Time until a new or restarted primary grants locks.");
+                "The longest that the present pause in grants can still last.");
+    write_counter(out, "redis_epochs_total", status->epochs,
+                  "Times that Redis may have forgotten locks, as after a restart or failover.");
+    write_gauge(out, "roll_call_awaited_pods", status->awaited,
+                "Pods whose answer to a roll call grants are waiting for.");
     write_counter(out, "redis_reconnects_total", status->reconnects,
                   "Connections to Redis that were made again.");
     write_histogram(out, "redis_latency_seconds", &status->latency,

@@ -66,6 +66,21 @@ tests:
             exp_annotations:
               summary: The Redis of a keeps restarting or failing over.
 
+  - name: one epoch after another alerts, and a failover does not
+    interval: 1m
+    input_series:
+      - series: sidelock_redis_epochs_total{instance="a"}
+        values: 0+1x20
+      - series: sidelock_redis_epochs_total{instance="b"}
+        values: 0x10 3x10
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SidelockRedisKeepsForgetting
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: The Redis of a keeps giving cause for a roll call.
+
   - name: failing renewals alert, and one failure does not
     interval: 1m
     input_series:

@@ -2,4 +2,4 @@
 std = "lua51"
 read_globals = { "redis", "KEYS", "ARGV", "bit", "cjson", "cmsgpack", "struct" }
 max_line_length = 100
-files["lua/locks/main.lua"].read_globals = { "load_modules" } -- see cmake/BundleLua.cmake
+files["lua/*/main.lua"].read_globals = { "load_modules" } -- see cmake/BundleLua.cmake

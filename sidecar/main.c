@@ -7,8 +7,11 @@
 #include "sidecar/process/config.h"
 #include "sidecar/process/dev_redis.h"
 #include "sidecar/process/must.h"
+#include "sidecar/process/seat.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/service/service.h"
+
+#define HURRIED_LEAVING (100 * MILLISECOND)
 
 struct sidecar {
     struct ev_loop *loop;
@@ -16,15 +19,34 @@ struct sidecar {
     ev_signal terminate, interrupt;
     ev_prepare draining;
     ev_timer last_releases;
+    bool is_hurried; /* by a second signal */
     int exit_status;
 };
 
-static void recheck(void *context, const struct text *name)
+static void recheck(void *context, struct text name)
 {
     const struct sidecar *sidecar = context;
     if (sidecar->service) {
         core_recheck(sidecar->service->core, name, clock_now());
     }
+}
+
+static void write_back(void *context, const struct store_names *names)
+{
+    const struct sidecar *sidecar = context;
+    core_write_back(sidecar->service->core, names, clock_now());
+}
+
+static bool is_written_back(void *context, const struct store_names *names)
+{
+    const struct sidecar *sidecar = context;
+    return core_is_written_back(sidecar->service->core, names, clock_now());
+}
+
+static void opened(void *context)
+{
+    const struct sidecar *sidecar = context;
+    core_wake(sidecar->service->core, clock_now());
 }
 
 static void refused(void *context, const char *message)
@@ -63,6 +85,7 @@ static void signalled(struct ev_loop *loop, ev_signal *watcher, int events)
     (void)events;
     struct sidecar *sidecar = watcher->data;
     if (ev_is_active(&sidecar->draining)) {
+        sidecar->is_hurried = true;
         ev_break(loop, EVBREAK_ALL);
         return;
     }
@@ -96,6 +119,27 @@ static void ignore_signals(struct sidecar *sidecar)
     ev_signal_stop(sidecar->loop, &sidecar->interrupt);
 }
 
+static void stop_waiting(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)timer, (void)events;
+}
+
+/* A sidecar that stays on the roster would make the next failover wait for it. The socket is kept
+ * until then, as a successor takes its predecessor for dead. */
+static void leave(struct sidecar *sidecar, struct store *store)
+{
+    ev_prepare_stop(sidecar->loop, &sidecar->draining);
+    ev_timer_stop(sidecar->loop, &sidecar->last_releases);
+    ev_timer limit;
+    timer_init(&limit, stop_waiting, NULL);
+    timer_set(sidecar->loop, &limit, sidecar->is_hurried ? HURRIED_LEAVING : ANSWER_TIME_LIMIT);
+    store_leave(store);
+    while (!store_has_left(store) && ev_is_active(&limit)) {
+        ev_run(sidecar->loop, EVRUN_ONCE);
+    }
+    ev_timer_stop(sidecar->loop, &limit);
+}
+
 static void run(struct sidecar *sidecar, const struct config *config, struct store *store)
 {
     struct store_status redis;
@@ -104,7 +148,14 @@ static void run(struct sidecar *sidecar, const struct config *config, struct sto
              config->socket.address.sun_path, config->store.identity,
              duration_format(config->store.ttl).text, redis.address);
     sidecar->exit_status = EX_OK;
+    uint64_t seat;
+    if (seat_find(config->socket.address.sun_path, config->store.identity, &seat)) {
+        store_take_seat(store, seat);
+    }
     ev_run(sidecar->loop, 0);
+    if (core_leaves_nothing(sidecar->service->core, clock_now())) {
+        leave(sidecar, store);
+    }
     unsigned held = core_stats(sidecar->service->core)->held;
     if (held > 0) {
         log_warning("stopping with leases held (%u); their keys stay until they are resumed or "
@@ -119,8 +170,9 @@ static int serve(struct ev_loop *loop, const struct config *config)
 {
     struct sidecar sidecar = {.loop = loop, .exit_status = EXIT_FAILURE};
     char error[REDIS_MESSAGE_SIZE];
-    struct store *store =
-        store_new(loop, &config->store, &(struct store_events){recheck, refused, &sidecar}, error);
+    const struct store_events events = {recheck, write_back, is_written_back,
+                                        opened,  refused,    &sidecar};
+    struct store *store = store_new(loop, &config->store, &events, error);
     if (!store) {
         log_error("%s", error);
         return EX_USAGE;

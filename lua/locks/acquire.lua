@@ -58,6 +58,10 @@ return function(lock, id, words)
     if tonumber(capacity) and tonumber(lock.capacity) and capacity ~= lock.capacity then
         return { "permits", tonumber(lock.capacity) }
     end
+    -- While its slot is moving, no record says whether the lock's new primary can be trusted.
+    if not batch.may_grant and (lock.own or holders.fits(lock.capacity, lock.count, capacity)) then
+        return { "failed", "TRYAGAIN the lock's slot is moving" }
+    end
     local holder = holders.new(0, ttl, keep, 1)
     if lock.own then
         return repeated(lock, id, capacity, holder)

@@ -13,17 +13,24 @@ local batch = {
     ttl = ARGV[4],
     now = now,
     now_us = now_us,
+    token_clock = now_us,
+    step = false, -- the last backward step of the clock; see lua/record/token_clock.lua
     cluster = flags:byte(1) == 49,
     sharded = flags:byte(2) == 49,
     redisson = flags:byte(3) == 49,
     redlock = flags:byte(4) == 49,
     settling = flags:byte(5) == 49,
+    may_grant = ARGV[7] ~= "",
     counter = 0,
     state_key = false,
     watched = false,
 }
 
-function batch.begin(state_key, watched_until)
+function batch.begin(state_key, watched_until, clock)
+    if clock then
+        local lead, step = clock:match("^(%d+)(.*)$")
+        batch.token_clock, batch.step = now_us + lead, step ~= "" and step
+    end
     batch.state_key = state_key
     batch.watched = not state_key or (tonumber(watched_until) or 0) > now
     if watched_until and not batch.watched then
@@ -69,8 +76,8 @@ end
 -- Returns a token of at least `least`, and how many of the `range` after it were set aside as well.
 -- The counter is kept close to the clock, which is all that is left when Redis loses its data.
 function batch.next_token(least, range)
-    local token = math.max(batch.counter + 1, now_us, least)
-    if range > 0 and token + range - now_us > batch.ttl * 1000 / 8 then
+    local token = math.max(batch.counter + 1, batch.token_clock, least)
+    if range > 0 and token + range - batch.token_clock > batch.ttl * 1000 / 8 then
         range = 0
     end
     batch.counter = token + range
@@ -80,8 +87,8 @@ end
 -- A Cluster has a state key for each slot, which goes when the clocks of all its servers are past
 -- any value that its counter reaches before the next call of this.
 function batch.keep_state(counter)
-    local lead = math.max(counter - now_us, 0) / 1000 + 1000
-    local life = math.max(lead + math.max(batch.ttl, ARGV[5]), call("pttl", batch.state_key))
+    local lead = math.max(counter - batch.token_clock, 0) / 1000 + 1000
+    local life = math.max(lead + batch.ttl, call("pttl", batch.state_key))
     -- Lua would write a long number with an exponent, so numbers go to Redis as text.
     call("pexpire", batch.state_key, format("%d", life))
 end

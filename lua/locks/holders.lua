@@ -25,6 +25,11 @@ local function parse(value)
     }
 end
 
+function M.shared_value(holder)
+    return format("%d %d %d %d %s %s", holder.ends, holder.token, holder.lease, holder.count,
+        holder.state, holder.identity)
+end
+
 local function exclusive(lock, count)
     local remaining = math.max(call("pttl", lock.key), 0)
     return {
@@ -72,10 +77,8 @@ function M.save(lock, id, holder)
     end
     call("pexpire", key, text(math.max(life, call("pttl", key))))
     lock.sweep = math.min(lock.sweep, holder.ends)
-    local value = format("%d %d %d %d %s %s", holder.ends, holder.token, holder.lease,
-        holder.count, holder.state, holder.identity)
-    call("hset", key, id, value, "token", text(lock.token), "count", text(lock.count),
-        "sweep", text(lock.sweep))
+    call("hset", key, id, M.shared_value(holder), "token", text(lock.token),
+        "count", text(lock.count), "sweep", text(lock.sweep))
 end
 
 -- A lock without an expiry would never be free again, so one that cannot get it is taken back.

@@ -21,7 +21,8 @@ end
 local function view(lock, most)
     local shown = {}
     for _, holder in pairs(lock.count > 0 and holders.list(lock, most) or {}) do
-        local age = math.max(now - holder.token / 1000, 0) -- a token is the time of its grant
+        -- A token is the time of its grant.
+        local age = math.max(batch.token_clock - holder.token, 0) / 1000
         shown[#shown + 1] = {
             holder.identity, holder.token, holder.count, age,
             math.max(holder.ends - now, 0), holder.state,

@@ -5,6 +5,7 @@
 --   own       the value of the caller's field, or false
 --   queue     the waiting pods, as text
 --   told      when all of them were last told of a change
+local batch = require("batch")
 local holders = require("holders")
 
 local M = {}
@@ -26,6 +27,9 @@ function M.read(key, id)
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
         "sweep", "told")
     if found[1] == "sidelock" then
+        if batch.step and require("step")(key, tonumber(found[3]) or 0, found[5]) then
+            return M.read(key, id)
+        end
         local lock = {
             key = key, kind = "ours", exists = true, own = found[2], queue = found[4] or "",
             token = tonumber(found[3]) or 0, capacity = found[5] or nil,

@@ -7,39 +7,68 @@
 local call, try, format = redis.call, redis.pcall, string.format
 local keys, args = KEYS, ARGV
 local flags, identity, ttl = args[1], args[3], args[4]
-local size = (#args - 5) / 2
+local epoch, counter_seen, latest, record_key = args[5], args[6], args[7], args[8]
+local size = (#args - 8) / 2
 local cluster = flags:byte(1) == 49
 
 local state_key = keys[size + 1] -- absent while the slot is moving
-local state = state_key and call("hmget", state_key, "counter", "since", "watched") or {}
-if not cluster and state[2] ~= args[5] then
-    return redis.error_reply("UNCHECKED this is not the primary that the sidecar checked")
+local record, saved, watched
+if cluster then
+    -- The record is in another slot of this server, so it cannot be among the declared keys.
+    record = epoch == "" and {} or try("hmget", record_key, "epoch", "clock", "evicted")
+    if state_key then
+        saved, watched = unpack(call("hmget", state_key, "counter", "watched"))
+    end
+else
+    record = call("hmget", state_key, "epoch", "clock", "evicted", "counter", "watched")
+    saved, watched = record[4], record[5]
 end
-local saved_counter = tonumber(state[1]) or 0
+local clock = record[2]
+local saved_counter = tonumber(saved) or 0
 local counter = saved_counter
-local unwatched = state_key and not state[3]
+
+-- Nothing is done after a break in continuity. The sidecar's check-in then begins an epoch.
+if epoch ~= "" and record[1] ~= epoch then
+    return redis.error_reply("UNCHECKED " .. (record.err or "the epoch has changed"))
+end
+-- A Cluster's state keys expire, so there a counter may be absent.
+if counter < tonumber(counter_seen) and (saved or not cluster) then
+    return redis.error_reply("UNCHECKED the counter has gone back")
+end
+local now_us, token_clock = 0, 0
+if latest ~= "" then -- the batch may grant
+    local time = call("time")
+    now_us = time[1] * 1000000 + time[2]
+    token_clock = clock and now_us + clock:match("%d+") or now_us
+    if now_us > tonumber(latest) then
+        return redis.error_reply("UNCHECKED the clock is further on than expected")
+    end
+    -- Redis evicts only between commands, so this holds until the script ends.
+    if flags:byte(6) == 49
+        and not call("info", "stats"):find("\nevicted_keys:" .. record[3] .. "\r", 1, true) then
+        return redis.error_reply("UNCHECKED keys have been evicted")
+    end
+end
+
+local unwatched = state_key and not watched
 local redisson, redlock = flags:byte(3) == 49, flags:byte(4) == 49
 
-local replies, now_us, batch = { 0, 0 }, 0, nil
+local replies, batch = { 0, 0, 0 }, nil
 for i = 1, size do
-    local key, id, words, reply = keys[i], args[4 + 2 * i], args[5 + 2 * i], nil
+    local key, id, words, reply = keys[i], args[7 + 2 * i], args[8 + 2 * i], nil
     local letter = words:byte()
     if words == "r" then
         local found = unwatched and try("hmget", key, id, "queue")
         reply = found and found[1] == "1" and not found[2] and try("del", key) == 1 and 0
         if reply and redisson then
-            batch = batch or load_modules()("batch").begin(state_key, state[3])
+            batch = batch or load_modules()("batch").begin(state_key, watched, clock)
             reply = batch.announce_free(key)
         elseif reply and redlock then -- whose waiters are in no queue
             try("publish", args[2] .. key, "open")
         end
     elseif letter >= 97 then -- "a" or "t", and perhaps the least token
-        if unwatched and try("exists", key) == 0 then
-            if now_us == 0 then
-                local time = call("time")
-                now_us = time[1] * 1000000 + time[2]
-            end
-            counter = counter < now_us and now_us or counter + 1
+        if unwatched and latest ~= "" and try("exists", key) == 0 then
+            counter = counter < token_clock and token_clock or counter + 1
             if #words > 1 then
                 counter = math.max(counter, words:sub(2))
             end
@@ -60,7 +89,7 @@ for i = 1, size do
         end
     end
     if not reply then
-        batch = batch or load_modules()("batch").begin(state_key, state[3])
+        batch = batch or load_modules()("batch").begin(state_key, watched, clock)
         reply, counter = batch.run(key, id, words, counter)
         now_us = batch.now_us
     end
@@ -71,9 +100,9 @@ if state_key and counter > saved_counter then
     call("hset", state_key, "counter", format("%d", counter))
     -- A Cluster's state keys expire. Each gets a new life once a second, not with every token.
     if cluster and counter - counter % 1000000 > saved_counter then
-        batch = batch or load_modules()("batch").begin(state_key, state[3])
+        batch = batch or load_modules()("batch").begin(state_key, watched, clock)
         batch.keep_state(counter)
     end
 end
-replies[size + 1] = now_us
+replies[size + 1], replies[size + 2] = now_us, state_key and counter or 0
 return replies

@@ -55,7 +55,7 @@ return function(lock, id, words)
         queue.update(lock, lock.queue, lock.swept)
         return { "gone" }
     end
-    if raise == "1" or wanted.token < batch.now_us + PLAUSIBLE_LEAD_US then
+    if raise == "1" or wanted.token < batch.token_clock + PLAUSIBLE_LEAD_US then
         batch.counter = math.max(batch.counter, wanted.token)
     end
     return 0

@@ -12,7 +12,6 @@ enum {
 
 #define FIRST_BACK_OFF (10 * MILLISECOND)
 #define LONGEST_BACK_OFF (500 * MILLISECOND)
-#define RECHECK_SPACING (50 * MICROSECOND)
 
 struct core *core_new(const struct core_config *config, struct store *store,
                       const struct core_events *events)
@@ -111,29 +110,28 @@ static nanos jitter(struct core *core, nanos bound)
     return bound > 0 ? (nanos)(core->random % (uint64_t)bound) : 0;
 }
 
-static void recheck(struct core *core, struct lock *lock, nanos spread, nanos now)
+void core_recheck(struct core *core, struct text name, nanos now)
 {
+    struct lock *lock = lock_find(core, name);
+    if (!lock) {
+        return;
+    }
     LIST_EACH (link, &lock->grants) {
         struct grant *grant = CONTAINER_OF(link, struct grant, link);
         grant->range = 0; /* nobody is handed a lock that may be revoked */
         if (grant->state == GRANT_HELD) {
-            grant_write_by(core, grant, now + jitter(core, spread));
+            grant_write_by(core, grant, now);
         }
     }
     queue_wake(core, lock);
+    core_run(core, now);
 }
 
-void core_recheck(struct core *core, const struct text *name, nanos now)
+void core_wake(struct core *core, nanos now)
 {
-    if (name) {
-        struct lock *lock = lock_find(core, *name);
-        if (lock) {
-            recheck(core, lock, 0, now);
-        }
-    } else {
-        nanos spread = clock_min(core->config.ttl / 6, core->stats.held * RECHECK_SPACING);
-        for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
-            recheck(core, lock, spread, now);
+    for (struct lock *lock = NULL; core->stats.waiting > 0 && (lock = lock_next(core, lock));) {
+        if (lock->queue && lock->queue->failure) {
+            queue_wake(core, lock);
         }
     }
     core_run(core, now);

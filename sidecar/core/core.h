@@ -130,8 +130,21 @@ void core_free(struct core *core);
 void core_tick(struct core *core, nanos now);
 nanos core_next_deadline(const struct core *core);
 
-/* Renews now the grants on one name, or on all for NULL: they may be revoked or forgotten. */
-void core_recheck(struct core *core, const struct text *name, nanos now);
+/* Renews now the grants on one name, as they may be revoked. */
+void core_recheck(struct core *core, struct text name, nanos now);
+
+/* The store may grant again, so waiters that it has refused ask at once. */
+void core_wake(struct core *core, nanos now);
+
+/* Renews now the grants on these names, or on all for NULL, as they may have been forgotten. */
+void core_write_back(struct core *core, const struct store_names *names, nanos now);
+
+/* Whether nobody can be at work under one of these names, but for holders whose grants the store
+ * has confirmed since core_write_back. Both of these walk all locks. */
+bool core_is_written_back(struct core *core, const struct store_names *names, nanos now);
+
+/* Whether no client can be at work under a lease of this core. */
+bool core_leaves_nothing(struct core *core, nanos now);
 
 /* NULL at the limit. `client` is a label, and is copied. */
 struct core_session *core_session_open(struct core *core, struct text client, void *owner);

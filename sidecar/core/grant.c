@@ -152,6 +152,13 @@ void grant_write_by(struct core *core, struct grant *grant, nanos at)
     }
 }
 
+void grant_write_back(struct core *core, struct grant *grant, nanos at)
+{
+    grant->write_back = WRITE_BACK_DUE;
+    grant->range = 0;
+    grant_write_by(core, grant, at);
+}
+
 static void lose(struct core *core, struct grant *grant, enum core_loss loss)
 {
     set_state(core, grant, GRANT_LOST);
@@ -172,9 +179,12 @@ bool grant_is_valid(struct core *core, struct grant *grant, nanos now)
 static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos valid_from,
                    nanos now)
 {
-    nanos next = next_renewal(core, grant, sent_at, grant->failures > 0 || grant->resuming);
+    nanos next = next_renewal(core, grant, sent_at,
+                              grant->failures > 0 || grant->resuming ||
+                                  grant->write_back != WRITE_BACK_DONE);
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
     grant->resuming = false;
+    grant->write_back = grant->write_back == WRITE_BACK_DUE ? WRITE_BACK_DUE : WRITE_BACK_DONE;
     grant->raised &= grant->changed; /* unless it was raised again meanwhile */
     grant->failures = 0;
     grant->renewals++;
@@ -187,7 +197,9 @@ static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos 
 static void retry_later(struct core *core, struct grant *grant, nanos now)
 {
     grant->failures += grant->failures < UINT8_MAX;
-    grant->write_at = now + core_back_off(core, grant->failures);
+    /* A write-back that was asked for meanwhile means that Redis answers again. */
+    grant->write_at = clock_min(grant->write_back == WRITE_BACK_DUE ? grant->write_at : NEVER,
+                                now + core_back_off(core, grant->failures));
 }
 
 static void renewed(struct store_op *op, const struct store_result *result, nanos now)
@@ -226,6 +238,7 @@ static void renew(struct core *core, struct grant *grant, nanos now)
         op->keep = clock_max(limits->closed_until - now, op->ttl + limits->crash_delay);
     }
     grant->changed = false;
+    grant->write_back = grant->write_back == WRITE_BACK_DONE ? WRITE_BACK_DONE : WRITE_BACK_SENT;
     grant->write_at = NEVER;
     grant_submit(operation);
 }
@@ -361,6 +374,9 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
         return;
     }
     if (grant->abandoned) {
+        /* The end of a resuming grant leaves out the grace that its holder was promised. */
+        nanos stopped_by = grant->end + (grant->resuming ? timeline_notice(core->config.ttl) : 0);
+        core->abandoned_until = clock_max(core->abandoned_until, stopped_by);
         grant_forget(core, grant);
         return;
     }

@@ -34,6 +34,9 @@ bool grant_is_valid(struct core *core, struct grant *grant, nanos now);
 /* Has Redis told of a change, at `at` or with an earlier renewal. */
 void grant_write_by(struct core *core, struct grant *grant, nanos at);
 
+/* The same for a held grant that Redis may have forgotten. Only a later renewal confirms it. */
+void grant_write_back(struct core *core, struct grant *grant, nanos at);
+
 /* Whether Redis has confirmed every change. */
 static inline bool grant_is_written(const struct grant *grant)
 {

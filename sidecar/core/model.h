@@ -33,6 +33,7 @@ struct core {
     union report_slot *slots; /* see report.h */
     uint32_t slot_count, slot_capacity, slots_used, first_free_slot;
     uint64_t last_serial, random;
+    nanos abandoned_until; /* a client that was dropped may be at work until then */
     bool stopped;
     struct core_stats stats;
 };
@@ -79,6 +80,13 @@ enum grant_state {
     GRANT_FORGOTTEN, /* freed once its operation is answered; the key stays */
 };
 
+/* After the store may have forgotten a grant. */
+enum write_back {
+    WRITE_BACK_DONE,
+    WRITE_BACK_DUE,
+    WRITE_BACK_SENT,
+};
+
 struct grant {
     struct task task;
     struct list link, claims;
@@ -95,6 +103,7 @@ struct grant {
     uint32_t capacity, hold_count, renewals;
     uint16_t range, hand_overs;
     uint8_t state, loss, failures;
+    unsigned write_back : 2;
     bool changed : 1;   /* it has a count, token or option that has not been sent */
     bool delivered : 1; /* a client has been told of it */
     bool resuming : 1;  /* taken on a client's word, and not confirmed yet */

@@ -139,6 +139,7 @@ struct store_op {
     /* The store's own. */
     struct list link;
     void *asked_node;
+    nanos doubted_at; /* when a renewal first found its grant gone, or 0 */
     uint16_t slot;
     uint8_t attempts;
     bool alone, has_run;
@@ -156,6 +157,12 @@ enum store_news {
 /* How long a reservation waits for its claim, and foreign waiters for theirs. */
 #define STORE_RESERVATION (250 * MILLISECOND)
 #define STORE_FOREIGN_TURN (5 * MILLISECOND)
+
+/* Some of all names. */
+struct store_names {
+    bool (*has)(void *argument, struct text name);
+    void *argument;
+};
 
 struct store_listener;
 typedef void store_news_fn(void *argument, enum store_news news, uint64_t serial, nanos now);

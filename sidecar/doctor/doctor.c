@@ -7,7 +7,7 @@
 #include "sidecar/doctor/permissions.h"
 #include "sidecar/doctor/promises.h"
 #include "sidecar/process/must.h"
-#include "sidecar/store/check.h"
+#include "sidecar/trust/timing.h"
 
 enum {
     TEXT_SIZE = 2048,
@@ -120,7 +120,7 @@ static bool is_too_old(const char *version)
 /* A call needs one round trip, and a proof three. */
 static nanos round_trip_max(const struct store_config *config)
 {
-    return clock_min(ANSWER_TIME_LIMIT, check_proof_life(config)) / 4;
+    return clock_min(ANSWER_TIME_LIMIT, trust_look_life(config->ttl)) / 4;
 }
 
 static void report_examined(const struct report *report, const struct patient *patient)

@@ -49,9 +49,13 @@ static const struct flag flags[] = {
      .help = "Holds the Sentinels' password.",
      INTO(value_text, store.redis.sentinel_password_file)},
     {.name = "allow-eviction",
-     .help = "Grant locks even on a Redis that may evict their keys, which can give a lock two "
-             "holders.",
+     .help = "Grant locks without checking whether Redis has evicted keys, which can give a lock "
+             "two holders.",
      INTO(value_switch, store.allow_eviction)},
+    {.name = "trust-provider",
+     .help = "Grant locks on a Redis that hides its failovers or evictions. One that loses a held "
+             "lock unseen can then give it two holders.",
+     INTO(value_switch, store.trust_provider)},
     {.name = "ttl",
      .argument = "DURATION",
      .fallback = "30s",
@@ -61,8 +65,9 @@ static const struct flag flags[] = {
     {.name = "settle",
      .argument = "DURATION",
      .fallback = "30s",
-     .help = "How long a new or restarted primary grants nothing, as it may have forgotten locks. "
-             "At least --ttl, and the same across the fleet. 0 turns settling off.",
+     .help = "How long a primary that may have forgotten locks waits for a pod that does not "
+             "answer. A Redis also waits this long at its first use. At least --ttl. 0 turns "
+             "settling off.",
      INTO(value_settle, store.settle)},
     {.name = "prefix",
      .argument = "TEXT",
@@ -181,8 +186,8 @@ static bool resolve_times(struct config *config)
     }
     if (store->settle != 0 && store->ttl > store->settle) {
         return flags_refuse("--ttl (%s) is longer than --settle (%s), so a restarted Redis could "
-                            "grant a lock that is still held; shorten --ttl, or first raise "
-                            "--settle on every sidecar of the fleet",
+                            "grant a lock that is still held; shorten --ttl, or raise "
+                            "--settle",
                             duration_format(store->ttl).text, duration_format(store->settle).text);
     }
     return true;

@@ -19,13 +19,16 @@ static const struct {
      "Redis refuses writes without its replicas; see them, or min-replicas-to-write"},
     {"CLUSTERDOWN ", "the Redis Cluster is down; see CLUSTER INFO"},
     {"TRYAGAIN ", "the lock's slot is moving between servers; try again"},
+    {"UNCHECKED ", "Redis's record keeps changing; if a proxy spreads keys over several servers, "
+                   "keep them together with --prefix '{sidelock}:'"},
+    {"CROSSSLOT ", "Redis wants the keys of a script in one slot; use --prefix '{sidelock}:'"},
     {"NOAUTH ", "Redis wants a password; give it in --redis or --redis-password-file"},
 };
 
 bool answer_is_denial(const char *error)
 {
     return strstr(error, "NOPERM") || strcasestr(error, "unknown command") ||
-           strcasestr(error, "unknown redis command") ||
+           strcasestr(error, "unsupported command") || strcasestr(error, "unknown redis command") ||
            strstr(error, "user executing the script") || strstr(error, "ACL failure");
 }
 

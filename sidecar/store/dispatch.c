@@ -5,10 +5,11 @@
 #include "sidecar/process/later.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
+#include "sidecar/store/admission.h"
 #include "sidecar/store/answer.h"
-#include "sidecar/store/arrivals.h"
 #include "sidecar/store/keys.h"
 #include "sidecar/store/request.h"
+#include "sidecar/trust/verdict.h"
 
 /* A free lock cannot be taken while its slot moves, which usually takes some milliseconds. */
 #define MOVING_SLOT_PAUSE (10 * MILLISECOND)
@@ -104,10 +105,12 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
     struct redis_node *target = redis_note_error(primary->node, error);
     bool again = target != NULL;
     if (text_starts_with(text, text_of("NOSCRIPT"))) {
-        primary->has_script = false;
+        primary->has_lock_script = false;
         again = true;
     } else if (strstr(error, "UNCHECKED ")) {
-        primary_distrust(primary);
+        bool is_older = strstr(error, "counter has gone back");
+        trust_batch_refused(&primary->trust, batch->epoch, is_older, batch->sent_at, now);
+        server_review_soon(server);
         again = true;
     }
     char message[REDIS_MESSAGE_SIZE];
@@ -124,31 +127,62 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
     }
 }
 
+static struct primary *owner_of(struct server *server, uint16_t slot)
+{
+    return primary_of(server, redis_route(server->redis, slot));
+}
+
 static void op_answered(const struct batch *batch, struct store_op *op, const redisReply *reply,
                         nanos now)
 {
-    struct primary *primary = batch->primary;
+    struct server *server = batch->primary->server;
+    struct primary *owner = batch->is_asked ? owner_of(server, batch->slot) : batch->primary;
     struct answer answer;
     struct store_result *result = &answer.result;
     answer_read(&answer, op, reply);
     op->has_run = true;
     op->asked_node = NULL;
     if (answer.error) {
-        redis_note_error(primary->node, answer.error);
+        redis_note_error(batch->primary->node, answer.error);
     }
-    bool judges_a_lease = result->outcome == STORE_GRANTED ||
-                          (result->outcome == STORE_GONE && op->verb == STORE_RENEW);
-    if (judges_a_lease && !primary_vouches(primary, op->verb, now)) {
-        /* The check that went ahead of it found a change, or the proof has aged on the way. */
-        send_again(primary->server, op, "Redis could not prove in time that it is the primary",
-                   now);
+    bool is_gone = result->outcome == STORE_GONE && op->verb == STORE_RENEW;
+    if ((is_gone || result->outcome == STORE_GRANTED) &&
+        !admission_confirms(owner, op, batch->epoch, now)) {
+        static const char why[] = "Redis could not prove in time that it is the primary";
+        /* Under Redlock its release may have been sent already, and must stay the last word. */
+        server->config.redlock ? fail(op, why, false, now) : send_again(server, op, why, now);
+        return;
+    }
+    if (is_gone && op->doubted_at == 0 && !batch->settling && !server->config.redlock) {
+        /* A break that took the key away would let it be written back, so look for one first. */
+        op->doubted_at = now;
+        send_later(server, op);
         return;
     }
     if (result->outcome == STORE_GONE && op->verb == STORE_RELEASE && batch->settling) {
         result->outcome = STORE_DONE;
     }
-    result->valid_from = primary_valid_from(primary, op->submitted_at);
+    if (result->outcome == STORE_GRANTED) {
+        result->valid_from = trust_valid_from(&owner->trust, op->submitted_at);
+    }
     op->done(op, result, now);
+}
+
+/* The reply ends with Redis's clock and the slot's token counter. */
+static void take_readings(const struct batch *batch, const redisReply *reply, nanos now)
+{
+    struct primary *primary = batch->primary;
+    nanos readings[2];
+    for (size_t i = 0; i < 2; i++) {
+        readings[i] = clock_min(clock_max(reply->element[batch->size + i]->integer, 0),
+                                NEVER / 4 / MICROSECOND);
+    }
+    if (!batch->is_asked && !trust_batch_answered(&primary->trust, batch->epoch,
+                                                  server_trust_slot(primary->server, batch->slot),
+                                                  readings[0] * MICROSECOND, (uint64_t)readings[1],
+                                                  batch->sent_at, now)) {
+        server_review_soon(primary->server);
+    }
 }
 
 static void batch_answered(void *argument, const redisReply *reply)
@@ -159,11 +193,9 @@ static void batch_answered(void *argument, const redisReply *reply)
     leave_lanes(batch);
     if (reply && reply->type == REDIS_REPLY_ERROR) {
         batch_refused(batch, reply->str, now);
-    } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == batch->size + 1) {
+    } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == batch->size + 2) {
         histogram_add(&server->latency, now - batch->sent_at);
-        nanos redis_now =
-            clock_min(clock_max(reply->element[batch->size]->integer, 0), NEVER / MICROSECOND);
-        server->clock_offset = redis_now ? redis_now * MICROSECOND - now : server->clock_offset;
+        take_readings(batch, reply, now);
         for (size_t i = 0; i < batch->size; i++) {
             op_answered(batch, pop_op(&batch->ops), reply->element[i], now);
         }
@@ -183,7 +215,10 @@ static void batch_answered(void *argument, const redisReply *reply)
 static void send_batch(struct batch *batch, nanos now)
 {
     list_remove(&batch->link);
-    batch->settling = primary_is_settling(batch->primary, now);
+    struct server *server = batch->primary->server;
+    const struct trust *trust = &owner_of(server, batch->slot)->trust;
+    batch->epoch = trust->epoch;
+    batch->settling = trust_allows_write_back(trust, server_trust_slot(server, batch->slot));
     batch->sent_at = now;
     request_send(batch, batch_answered);
 }
@@ -195,11 +230,12 @@ static void add_to_batch(struct server *server, struct list *batches, struct pri
     struct batch *batch = alone ? NULL : server->open[op->slot];
     if (!batch) {
         batch = must_allocate(malloc(sizeof *batch));
-        *batch = (struct batch){.primary = primary, .slot = op->slot};
+        *batch = (struct batch){.primary = primary, .slot = op->slot, .is_asked = op->asked_node};
         list_init(&batch->ops);
         list_append(batches, &batch->link);
     }
     list_append(&batch->ops, &op->link);
+    batch->may_grant |= op->verb == STORE_ACQUIRE;
     bool full = ++batch->size == BATCH_SIZE_MAX;
     if (!alone) {
         server->open[op->slot] = full ? NULL : batch;
@@ -216,23 +252,31 @@ static uint16_t slot_of(const struct server *server, struct text name)
     return cluster ? redis_key_slot(keys_lock(&server->config, name, key)) : 0;
 }
 
+static void park(struct server *server, struct store_op *op, nanos until, nanos now)
+{
+    list_append(&server->parked, &op->link);
+    if (until < server->unpark_at) {
+        server->unpark_at = until;
+        timer_set(server->loop, &server->unpark, until - now);
+    }
+}
+
 /* `from` is the lane whose turn it has come to, or NULL. */
 static void route(struct server *server, struct list *batches, struct store_op *op,
                   const struct lane *from, nanos now)
 {
     op->slot = slot_of(server, op->name);
-    struct redis_node *node =
-        op->asked_node ? op->asked_node : redis_route(server->redis, op->slot);
-    struct primary *primary = primary_of(server, node);
+    struct primary *owner = owner_of(server, op->slot);
+    struct primary *primary = op->asked_node ? primary_of(server, op->asked_node) : owner;
     struct lane *lane = lane_of(primary, op);
     struct store_result refusal = {STORE_FAILED, .unsent = !op->has_run};
-    enum admission admission = primary_admit(primary, op->verb, &refusal, now);
-    /* After ASK, the primary that still owns the slot has admitted it. */
-    if (admission == ADMIT_SEND && op->verb == STORE_ACQUIRE && !op->asked_node) {
-        admission = arrivals_admit(primary, op->slot, &refusal, now);
-    }
-    if (admission == ADMIT_PARK) {
-        list_append(&server->parked, &op->link);
+    nanos until = NEVER;
+    /* Under Redlock a release can follow its acquire at once, and must not overtake it. */
+    bool is_behind = server->config.redlock && !list_empty(&server->parked);
+    enum admission admission = admission_judge(owner, primary, op, &refusal, &until, now);
+    if (admission == ADMIT_PARK ||
+        (admission == ADMIT_SEND && is_behind && op->verb == STORE_RELEASE)) {
+        park(server, op, admission == ADMIT_PARK ? until : NEVER, now);
     } else if (admission == ADMIT_FAIL) {
         op->done(op, &refusal, now);
     } else if (lane && lane != from &&
@@ -292,16 +336,17 @@ void dispatch_submit(struct store *store, struct store_op *op)
 {
     op->asked_node = NULL;
     op->attempts = 0;
+    op->doubted_at = 0;
     op->alone = op->has_run = false;
     send_later(CONTAINER_OF(store, struct server, store), op);
 }
 
-void dispatch_wake(struct server *server)
+static void unpark(struct ev_loop *loop, ev_timer *timer, int events)
 {
-    if (!list_empty(&server->parked)) {
-        list_splice(server->pending.next, &server->parked);
-        later_schedule(server->loop, &server->flush);
-    }
+    (void)loop, (void)events;
+    struct server *server = timer->data;
+    server->unpark_at = NEVER;
+    server_unpark(server);
 }
 
 static void send_deferred(struct ev_loop *loop, ev_timer *timer, int events)
@@ -319,7 +364,7 @@ void dispatch_avoid(struct primary *primary)
         list_remove(&primary->lanes[i].link);
         list_splice(server->parked.next, &primary->lanes[i].waiting);
     }
-    dispatch_wake(server);
+    server_unpark(server);
     LIST_EACH (link, &server->pending) {
         struct store_op *op = CONTAINER_OF(link, struct store_op, link);
         op->asked_node = op->asked_node == primary->node ? NULL : op->asked_node;
@@ -335,6 +380,8 @@ void dispatch_init(struct server *server)
     server->open = must_allocate(calloc(REDIS_SLOTS, sizeof(struct batch *)));
     later_init(&server->flush, flush, server);
     timer_init(&server->defer, send_deferred, server);
+    timer_init(&server->unpark, unpark, server);
+    server->unpark_at = NEVER;
 }
 
 void dispatch_end(struct server *server)
@@ -346,5 +393,6 @@ void dispatch_end(struct server *server)
     }
     later_cancel(server->loop, &server->flush);
     ev_timer_stop(server->loop, &server->defer);
+    ev_timer_stop(server->loop, &server->unpark);
     free(server->open);
 }

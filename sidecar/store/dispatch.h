@@ -13,9 +13,6 @@ void dispatch_end(struct server *server);
 /* The `submit` of struct store. */
 void dispatch_submit(struct store *store, struct store_op *op);
 
-/* Looks at the parked operations again. */
-void dispatch_wake(struct server *server);
-
 /* Routes anew what waits for a primary that is about to be removed. */
 void dispatch_avoid(struct primary *primary);
 

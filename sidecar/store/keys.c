@@ -31,11 +31,11 @@ struct text keys_state(const struct store_config *config, const struct redis *re
     return written(out, end);
 }
 
-struct text keys_record(const struct store_config *config, const struct redis *redis, uint16_t slot,
-                        char *out)
+struct text keys_cluster_only(const struct store_config *config, const struct redis *redis,
+                              uint16_t slot, const char *ending, char *out)
 {
     char *end = out + keys_state(config, redis, slot, out).size;
-    return written(out, redis_topology(redis) == REDIS_CLUSTER ? stpcpy(end, "primary") : end);
+    return written(out, redis_topology(redis) == REDIS_CLUSTER ? stpcpy(end, ending) : end);
 }
 
 struct text keys_channel_prefix(const struct store_config *config, const struct redis *redis,
@@ -43,6 +43,13 @@ struct text keys_channel_prefix(const struct store_config *config, const struct 
 {
     char *end = out + keys_state(config, redis, slot, out).size;
     return written(out, stpcpy(keys_put_number(end, (uint64_t)redis_database(redis)), ":"));
+}
+
+struct text keys_notice_channel(const struct store_config *config, const struct redis *redis,
+                                char *out)
+{
+    char *end = stpcpy(stpcpy(out, config->prefix), NAME_RESERVED "roster");
+    return written(out, keys_put_number(end, (uint64_t)redis_database(redis)));
 }
 
 struct text keys_revoked_channel(const struct store_config *config, char *out)

@@ -20,9 +20,13 @@ struct text keys_lock(const struct store_config *config, struct text name, char 
 struct text keys_state(const struct store_config *config, const struct redis *redis, uint16_t slot,
                        char *out);
 
-/* A primary's record. On a Cluster, `slot` is one that the primary serves. */
-struct text keys_record(const struct store_config *config, const struct redis *redis, uint16_t slot,
-                        char *out);
+/* On a Cluster, the state key with `ending`. Elsewhere the state key serves for these too. */
+struct text keys_cluster_only(const struct store_config *config, const struct redis *redis,
+                              uint16_t slot, const char *ending, char *out);
+
+/* Where the records of a database announce epochs and changes of their rosters. */
+struct text keys_notice_channel(const struct store_config *config, const struct redis *redis,
+                                char *out);
 
 /* A lock's channel is this followed by its key. It hashes to the same slot, and names the database,
  * as channels belong to none. */

@@ -20,6 +20,7 @@ struct ballot {
     struct store_op op;
     struct poll *poll;
     struct store_result result; /* its texts are in the poll's arena */
+    uint64_t write_backs;       /* its server's, when it answered */
 };
 
 struct poll {
@@ -64,6 +65,7 @@ static void keep_ballot(struct ballot *ballot, const struct store_result *result
 {
     struct poll *poll = ballot->poll;
     ballot->result = *result;
+    ballot->write_backs = poll->quorum->servers[ballot - poll->ballots]->write_backs;
     ballot->result.holder = result->holder.size ? keep_text(poll, result->holder) : text_of("");
     ballot->result.message =
         result->message ? keep_text(poll, text_of(result->message)).data : NULL;
@@ -96,8 +98,23 @@ static void carry_out(struct poll *poll, struct redlock_decision *decision, nano
     op->done(op, result, now);
 }
 
+/* The core writes back only the grants that it has. One that is still being voted on would be
+ * missing from a server that has forgotten it since, though this sidecar answered its roll call. */
+static void spoil_forgotten_grants(struct poll *poll)
+{
+    for (unsigned i = 0; i < poll->quorum->count; i++) {
+        struct ballot *ballot = &poll->ballots[i];
+        if (redlock_said(&poll->round, i, STORE_GRANTED) &&
+            ballot->write_backs != poll->quorum->servers[i]->write_backs) {
+            ballot->result = (struct store_result){STORE_FAILED, .holder = text_of(""),
+                                                   .message = "one has begun a new epoch"};
+        }
+    }
+}
+
 static void count(struct poll *poll, bool out_of_patience, nanos now)
 {
+    spoil_forgotten_grants(poll);
     const struct quorum *quorum = poll->quorum;
     struct redlock_conditions conditions = {out_of_patience, quorum->closing,
                                             quorum->twins ? quorum->twins_message : NULL};

@@ -1,15 +1,4 @@
-/* Whether a server may be trusted with locks: it is the primary, it cannot evict them, it has
- * settled, and no replica can have taken its place.
- *
- * A check runs on each new connection, and about once a second while the server is in use:
- *
- *   1. INFO.
- *   2. Its record (lua/primary.lua). A new one needs the vote of the Sentinels or the Cluster.
- *   3. The proof: a write that all its replicas acknowledge. Failing that, the vote; or, behind a
- *      plain address, a wait of a sixth of the TTL and a name that still leads here.
- *
- * A proof sent at some moment shows that no other primary had begun to settle by then. Leases are
- * counted from it, so they end before a successor grants anything. */
+/* One primary: runs its trust (sidecar/trust) on the node's connection. */
 #ifndef SIDELOCK_STORE_PRIMARY_H
 #define SIDELOCK_STORE_PRIMARY_H
 
@@ -30,76 +19,70 @@ struct lane {
     unsigned work; /* in flight */
 };
 
+enum primary_stage {
+    PRIMARY_UNMET,   /* on this connection, it has not been asked who it is */
+    PRIMARY_MEETING, /* INFO is on its way */
+    PRIMARY_MET,
+    PRIMARY_IN_USE, /* it serves slots of ours, and its trust is connected */
+};
+
 struct primary {
     struct server *server;
     struct redis_node *node;
     struct lane lanes[LANES];
-    ev_timer timer;
-    bool has_script; /* on this connection */
-    bool known;      /* on this connection, `identity` and `since` have been read from its record */
-    struct info identity;
-    int64_t since; /* by Redis's clock, in milliseconds */
-    nanos began_at, settled_at;
-    struct opening slots; /* as its record has it */
-    int replicas;
-    nanos proved_at, missing_since, used_at, checked_at;
-    unsigned slow_checks; /* in a row: they passed, but their proofs were stale by then */
-    bool evicts;
-    bool was_settling, did_evict;     /* as last logged */
-    char problem[REDIS_MESSAGE_SIZE]; /* why the last check failed, or "" */
-    char message[REDIS_MESSAGE_SIZE];
+    enum primary_stage stage;
+    bool has_lock_script, has_record_script; /* on this connection */
 
-    /* The check that is running. */
-    struct check {
-        bool running, voted, proof_written;
-        int replies_due, voted_replicas;
-        nanos began_at, sent_at, slots_routed_by;
-        struct info info;
-        char refusal[REDIS_MESSAGE_SIZE / 2];
-    } check;
+    struct info info;
+    unsigned info_replies_due;
+    bool refuses_info;
+    nanos meet_at; /* after a failure, when to ask again */
+
+    bool has_trust; /* from its first connection on */
+    struct trust trust;
+    char problem[REDIS_MESSAGE_SIZE]; /* why the last INFO, check-in or look failed */
+
+    /* explain.c's. */
+    char message[REDIS_MESSAGE_SIZE], logged[REDIS_MESSAGE_SIZE];
+    uint64_t logged_epoch;
 };
 
 /* Made on first use. */
-struct primary *primary_of(struct server *server, struct redis_node *node);
-
-/* For redis_events. */
-void primary_link_changed(struct primary *primary);
-void primary_remove(struct redis_node *node);
-
-/* `out` has room for OWN_KEY_SIZE_MAX. */
-struct text primary_record_key(const struct primary *primary, char *out);
-
-/* Does nothing if the node is not ready, or a check is running. */
-void primary_check_now(struct primary *primary, nanos now);
-
-/* A script found that the record is not the one that was checked. */
-void primary_distrust(struct primary *primary);
-
-enum admission {
-    ADMIT_SEND,
-    ADMIT_PARK, /* dispatch_wake follows */
-    ADMIT_FAIL, /* `refusal` is filled in */
-};
-
-/* May start a check, which then goes out ahead of the operation. */
-enum admission primary_admit(struct primary *primary, enum store_verb verb,
-                             struct store_result *refusal, nanos now);
-
-/* Whether a grant or a renewal that is answered now stands. */
-bool primary_vouches(const struct primary *primary, enum store_verb verb, nanos now);
-
-/* From when a write that was submitted at `submitted_at` counts. */
-static inline nanos primary_valid_from(const struct primary *primary, nanos submitted_at)
+static inline struct primary *primary_of(struct server *server, struct redis_node *node)
 {
-    return primary->replicas > 0 ? clock_min(submitted_at, primary->proved_at) : submitted_at;
+    void **data = redis_node_data(node);
+    if (!*data) {
+        struct primary *primary = must_allocate(calloc(1, sizeof *primary));
+        primary->server = server;
+        primary->node = node;
+        for (size_t i = 0; i < LANES; i++) {
+            list_init(&primary->lanes[i].link);
+            list_init(&primary->lanes[i].waiting);
+        }
+        *data = primary;
+    }
+    return *data;
 }
 
-static inline bool primary_is_settling(const struct primary *primary, nanos now)
+static inline struct primary *primary_at(struct server *server, size_t index)
 {
-    return now < primary->settled_at;
+    return primary_of(server, redis_node_at(server->redis, index));
 }
 
-/* `*why` is "" if it is ready, and valid until the next call. */
-enum store_state primary_state(struct primary *primary, const char **why, nanos now);
+static inline bool primary_is_ready(const struct primary *primary)
+{
+    return redis_node_state(primary->node) == REDIS_NODE_READY;
+}
+
+/* Whether any of our keys can be there. A prefix with a hash tag puts them all on one primary. */
+static inline bool primary_serves(const struct primary *primary)
+{
+    const struct server *server = primary->server;
+    if (redis_topology(server->redis) != REDIS_CLUSTER || server_spreads_slots(server)) {
+        return redis_node_first_slot(primary->node) >= 0 || !primary_is_ready(primary);
+    }
+    uint16_t slot = redis_key_slot(text_of(server->config.prefix));
+    return redis_route(server->redis, slot) == primary->node;
+}
 
 #endif

@@ -82,6 +82,8 @@ void quorum_status(struct quorum *quorum, struct store_status *status)
         size_t used = strlen(total.address);
         snprintf(total.address + used, sizeof total.address - used, "%s%s", i ? " " : "",
                  each[i].address);
+        total.epochs += each[i].epochs;
+        total.awaited = each[i].awaited > total.awaited ? each[i].awaited : total.awaited;
         total.reconnects += each[i].reconnects;
         total.latency.seconds += each[i].latency.seconds;
         for (int bucket = 0; bucket <= HISTOGRAM_BOUNDS; bucket++) {

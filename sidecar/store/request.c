@@ -3,12 +3,14 @@
 #include "common/arena.h"
 #include "sidecar/process/must.h"
 #include "sidecar/store/keys.h"
+#include "sidecar/store/record.h"
+#include "sidecar/trust/verdict.h"
 
 extern const char locks_script[], locks_script_sha1[];
 
 enum {
     WORDS_SIZE_MAX = 192, /* a letter, five numbers, a flag and an id */
-    COMMON_WORDS = 9,
+    COMMON_WORDS = 13,
 };
 
 static char *put_number(char *out, uint64_t number)
@@ -102,8 +104,10 @@ static struct text *put_settings(struct text *word, const struct batch *batch, s
     const struct server *server = batch->primary->server;
     const struct store_config *config = &server->config;
     bool cluster = redis_topology(server->redis) == REDIS_CLUSTER;
-    const bool flags[] = {cluster, redis_sharded_pubsub(server->redis), config->redisson,
-                          config->redlock, batch->settling};
+    const bool flags[] = {
+        cluster,          redis_sharded_pubsub(server->redis),
+        config->redisson, config->redlock,
+        batch->settling,  !config->allow_eviction && batch->primary->trust.counts_evictions};
     char *digits = room(arena, sizeof flags);
     for (size_t i = 0; i < sizeof flags; i++) {
         digits[i] = flags[i] ? '1' : '0';
@@ -113,8 +117,23 @@ static struct text *put_settings(struct text *word, const struct batch *batch, s
         keys_channel_prefix(config, server->redis, batch->slot, room(arena, OWN_KEY_SIZE_MAX));
     *word++ = text_of(config->identity);
     *word++ = number_word(arena, milliseconds(config->ttl));
-    *word++ = number_word(arena,
-                          cluster ? milliseconds(config->settle) : (uint64_t)batch->primary->since);
+    return word;
+}
+
+/* What the script checks before it does anything. */
+static struct text *put_expectations(struct text *word, const struct batch *batch,
+                                     struct text record, struct arena *arena)
+{
+    const struct trust *trust = &batch->primary->trust;
+    unsigned slot = server_trust_slot(batch->primary->server, batch->slot);
+    bool checks = record.size > 0;
+    *word++ = checks ? number_word(arena, batch->epoch) : text_of("");
+    *word++ = number_word(arena, checks ? trust_counter_seen(trust, slot, batch->sent_at) : 0);
+    *word++ = checks && batch->may_grant
+                  ? number_word(arena,
+                                (uint64_t)(trust_latest_grant(trust, batch->sent_at) / MICROSECOND))
+                  : text_of("");
+    *word++ = redis_topology(batch->primary->server->redis) == REDIS_CLUSTER ? record : text_of("");
     return word;
 }
 
@@ -128,16 +147,26 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
     arena_init(&arena, SIZE_MAX);
 
     struct text words[COMMON_WORDS + 3 * BATCH_SIZE_MAX];
-    words[0] = text_of(primary->has_script ? "EVALSHA" : "EVAL");
-    words[1] = text_of(primary->has_script ? locks_script_sha1 : locks_script);
-    words[2] = number_word(&arena, batch->size + with_counter);
+    words[0] = text_of(primary->has_lock_script ? "EVALSHA" : "EVAL");
+    words[1] = text_of(primary->has_lock_script ? locks_script_sha1 : locks_script);
+    /* A record in the batch's own slot may have moved ahead of the lock, as the counter may. */
+    bool spreads = server_spreads_slots(primary->server);
+    bool with_record = !batch->is_asked && (with_counter || spreads);
+    struct text record = with_record ? record_key(primary->server, primary->trust.place,
+                                                  room(&arena, OWN_KEY_SIZE_MAX))
+                                     : text_of("");
+    bool declares_record = with_record && !spreads && primary->trust.config->is_cluster;
+    words[2] = number_word(&arena, batch->size + with_counter + declares_record);
     struct text *key = words + 3;
     struct text *word = key + batch->size;
     if (with_counter) {
         *word++ =
             keys_state(config, primary->server->redis, batch->slot, room(&arena, OWN_KEY_SIZE_MAX));
     }
-    word = put_settings(word, batch, &arena);
+    if (declares_record) {
+        *word++ = record;
+    }
+    word = put_expectations(put_settings(word, batch, &arena), batch, record, &arena);
     size_t prefix_size = strlen(config->prefix);
     LIST_EACH (link, &batch->ops) {
         const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
@@ -146,10 +175,10 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
         *word++ = op_words(config, op, room(&arena, WORDS_SIZE_MAX));
     }
 
-    if (first->asked_node) {
+    if (batch->is_asked) {
         redis_send(primary->node, 1, &(struct text){"ASKING", 6}, NULL, NULL);
     }
     redis_send(primary->node, (size_t)(word - words), words, answered, batch);
-    primary->has_script = true;
+    primary->has_lock_script = true;
     arena_reset(&arena);
 }

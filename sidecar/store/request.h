@@ -15,7 +15,11 @@ struct batch {
     size_t size;
     struct primary *primary;
     uint16_t slot;
-    bool settling; /* when it was sent */
+    /* As the trust of the slot's owner had them when it was sent. */
+    uint64_t epoch;
+    bool settling;
+    bool is_asked; /* it follows ASK, to a primary whose record does not cover the slot */
+    bool may_grant;
     nanos sent_at;
 };
 

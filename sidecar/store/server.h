@@ -2,47 +2,77 @@
 #ifndef SIDELOCK_STORE_SERVER_H
 #define SIDELOCK_STORE_SERVER_H
 
+#include "sidecar/process/later.h"
+#include "sidecar/process/must.h"
 #include "sidecar/store/store.h"
-
-/* As store_events, and `checked` when a primary has been identified on a new connection. */
-struct server_events {
-    void (*recheck)(void *context, const struct text *name);
-    void (*checked)(void *context);
-    void (*refused)(void *context, const char *message);
-    void *context;
-};
-
-/* Slots that got their route by `routed_by` may be granted from `at` on; see arrivals.h. */
-struct opening {
-    nanos routed_by, at;
-};
+#include "sidecar/trust/trust.h"
 
 struct server {
     struct store store;
     struct ev_loop *loop;
     struct store_config config;
-    struct server_events events;
+    struct store_events events;
+    void (*identified)(void *context); /* a primary has said who it is, on a new connection */
     struct redis *redis;
-    struct redis_subscription *revocations;
+    struct redis_subscription *revocations, *notices;
+
     struct list pending;  /* to be sent at the end of this turn */
-    struct list parked;   /* until a connection, a check or the routes change */
+    struct list parked;   /* until a connection, its trust or the routes change */
     struct list deferred; /* until `defer` fires, as their slot is moving */
     struct list full_lanes;
     struct batch **open; /* by slot, while `pending` is being sorted */
     ev_idle flush;
-    ev_timer defer;
-    nanos clock_offset; /* Redis's clock less ours, at least; 0 until it has answered */
+    ev_timer defer, unpark;
+    nanos unpark_at;
+
+    struct trust_config trust_config;
+    struct memory memory; /* from the first connection on, when the topology is known */
+    uint64_t seat, trusts_made;
+    uint64_t epochs_met; /* by primaries that have been removed */
+    uint64_t write_backs;
+    ev_idle review;
+    ev_timer review_timer;
+    bool is_leaving;
+
+    nanos clock_offset; /* its tokens' clock less ours, at least; 0 until it has answered */
     struct histogram latency;
     struct list listeners;
-    struct opening survey;       /* the latest */
-    nanos open_if_routed_by;     /* by an earlier one */
-    nanos lost_shard_settles_at; /* as the records have it */
     bool topology_known, closing;
 };
 
+/* Whether locks lie in many slots of a Cluster, rather than in one or on a server without slots. */
+static inline bool server_spreads_slots(const struct server *server)
+{
+    return redis_topology(server->redis) == REDIS_CLUSTER && !strchr(server->config.prefix, '{');
+}
+
+/* A slot as trust counts it. */
+static inline unsigned server_trust_slot(const struct server *server, uint16_t slot)
+{
+    return server->memory.slot_count > 1 ? slot : 0;
+}
+
+/* Has each primary's trust asked what to do, at the end of the turn. */
+static inline void server_review_soon(struct server *server)
+{
+    if (!server->closing) {
+        later_schedule(server->loop, &server->review);
+    }
+}
+
+/* Has the parked operations looked at again. */
+static inline void server_unpark(struct server *server)
+{
+    if (!list_empty(&server->parked)) {
+        list_splice(server->pending.next, &server->parked);
+        later_schedule(server->loop, &server->flush);
+    }
+}
+
 /* `config->redis` names this deployment alone. NULL with a message, as for store_new. */
 struct server *server_new(struct ev_loop *loop, const struct store_config *config,
-                          const struct server_events *events, char error[REDIS_MESSAGE_SIZE]);
+                          const struct store_events *events, void (*identified)(void *context),
+                          char error[REDIS_MESSAGE_SIZE]);
 void server_free(struct server *server);
 
 /* That of its worst primary. */
@@ -50,5 +80,9 @@ void server_status(struct server *server, struct store_status *status);
 
 /* The run id of its first primary, or "" if that is not known now. */
 const char *server_run_id(struct server *server);
+
+/* As store_leave and store_has_left. */
+void server_leave(struct server *server);
+bool server_has_left(struct server *server);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "sidecar/process/must.h"
+#include "sidecar/store/pods.h"
 #include "sidecar/store/quorum.h"
 #include "sidecar/store/scan.h"
 
@@ -37,10 +38,28 @@ static void unlisten(struct store *store, struct store_listener *listener)
     behind->unlisten(behind, listener);
 }
 
-static void recheck(void *context, const struct text *name)
+static void recheck(void *context, struct text name)
 {
     const struct quorum *quorum = context;
     quorum->events.recheck(quorum->events.context, name);
+}
+
+static void write_back(void *context, const struct store_names *names)
+{
+    const struct quorum *quorum = context;
+    quorum->events.write_back(quorum->events.context, names);
+}
+
+static bool is_written_back(void *context, const struct store_names *names)
+{
+    const struct quorum *quorum = context;
+    return quorum->events.is_written_back(quorum->events.context, names);
+}
+
+static void opened(void *context)
+{
+    const struct quorum *quorum = context;
+    quorum->events.opened(quorum->events.context);
 }
 
 static void refused(void *context, const char *message)
@@ -49,7 +68,7 @@ static void refused(void *context, const char *message)
     quorum->events.refused(quorum->events.context, message);
 }
 
-static void checked(void *context)
+static void identified(void *context)
 {
     struct quorum *quorum = context;
     if (!quorum->twins && quorum_has_twins(quorum)) {
@@ -64,7 +83,8 @@ struct store *store_new(struct ev_loop *loop, const struct store_config *config,
     *front = (struct front){.store = {submit, listen, unlisten},
                             .quorum = {.loop = loop, .events = *events}};
     struct quorum *quorum = &front->quorum;
-    const struct server_events server_events = {recheck, checked, refused, quorum};
+    const struct store_events server_events = {recheck, write_back, is_written_back,
+                                               opened,  refused,    quorum};
     size_t count = config->redlock ? config->redis.url_count : 1;
     MUST(count <= STORE_REDLOCK_SERVERS_MAX);
     for (; quorum->count < count; quorum->count++) {
@@ -73,7 +93,7 @@ struct store *store_new(struct ev_loop *loop, const struct store_config *config,
             own.redis.urls += quorum->count;
             own.redis.url_count = 1;
         }
-        quorum->servers[quorum->count] = server_new(loop, &own, &server_events, error);
+        quorum->servers[quorum->count] = server_new(loop, &own, &server_events, identified, error);
         if (!quorum->servers[quorum->count]) {
             store_free(&front->store);
             return NULL;
@@ -97,6 +117,39 @@ void store_free(struct store *store)
         server_free(quorum->servers[i]);
     }
     free(front_of(store));
+}
+
+void store_take_seat(struct store *store, uint64_t seat)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        quorum->servers[i]->seat = seat;
+    }
+}
+
+void store_leave(struct store *store)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        server_leave(quorum->servers[i]);
+    }
+}
+
+bool store_has_left(struct store *store)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    bool has_left = true;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        has_left &= server_has_left(quorum->servers[i]);
+    }
+    return has_left;
+}
+
+void store_pods(struct store *store, bool forget_old_version, store_roster_fn *answered,
+                void *argument)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    pods_gather(quorum->servers, quorum->count, forget_old_version, answered, argument);
 }
 
 void store_status(struct store *store, struct store_status *status)

@@ -29,8 +29,13 @@ struct store_config {
 };
 
 struct store_events {
-    /* Grants on this name, or on any for NULL, may have been revoked or forgotten. */
-    void (*recheck)(void *context, const struct text *name);
+    /* Grants on this name may have been revoked. */
+    void (*recheck)(void *context, struct text name);
+    /* These two are as core_write_back and core_is_written_back. */
+    void (*write_back)(void *context, const struct store_names *names);
+    bool (*is_written_back)(void *context, const struct store_names *names);
+    /* A primary that could not grant may do so now. */
+    void (*opened)(void *context);
     /* The configuration can never work. */
     void (*refused)(void *context, const char *message);
     void *context;
@@ -62,6 +67,16 @@ struct store *store_new(struct ev_loop *loop, const struct store_config *config,
 
 /* Fails what is pending. Listeners must have been ended. */
 void store_free(struct store *store);
+
+/* Says that no earlier sidecar with this seat (process/seat.h) is alive. Call it before the loop
+ * runs, or not at all. */
+void store_take_seat(struct store *store, uint64_t seat);
+
+/* Takes the sidecar off the rosters, so that no roll call waits for it. No client may be at work
+ * under one of its leases. Nothing is granted or renewed from then on. */
+void store_leave(struct store *store);
+/* Whether that is done on every primary that is connected. */
+bool store_has_left(struct store *store);
 
 /* Never waits for Redis. */
 void store_status(struct store *store, struct store_status *status);

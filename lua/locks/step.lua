@@ -1,0 +1,39 @@
+-- When Redis's clock steps back, every expiry moves further away by as much, and a dead pod's lock
+-- would stay for that long. So each lock from before the step is shortened when it is next met.
+local batch = require("batch")
+local holders = require("holders")
+local call, format, now = redis.call, string.format, batch.now
+
+local QUEUE_LIFE_MAX = 3000 -- of a key that has only waiters
+
+local size, made_at, first_token, safe_until, longest =
+    batch.step:match("^ (%d+) (%d+) (%d+) (%d+) (%d+)$")
+-- Holders that renew do this themselves first. Where that is not certain, they get a whole TTL.
+safe_until = safe_until == "0" and now + longest or tonumber(safe_until)
+
+local function shortened(ends)
+    return math.min(ends, math.max(ends - size, safe_until))
+end
+
+-- `token` is the lock's highest. Returns whether the lock was changed.
+return function(key, token, capacity)
+    if token >= tonumber(first_token) then
+        return false
+    end
+    local life = call("pttl", key)
+    if life <= longest + (token == 0 and QUEUE_LIFE_MAX or 0)
+        or call("hmget", key, "shortened")[1] == made_at then
+        return false
+    end
+    call("hdel", key, "queue", "told")
+    call("hset", key, "shortened", made_at)
+    if capacity then
+        for id, holder in pairs(holders.list({ key = key, capacity = capacity })) do
+            holder.ends = shortened(holder.ends)
+            call("hset", key, id, holders.shared_value(holder))
+        end
+        call("hset", key, "sweep", "0")
+    end
+    call("pexpire", key, format("%d", token == 0 and 0 or shortened(now + life) - now))
+    return true
+end

@@ -1,0 +1,121 @@
+-- An epoch begins closed, and opens when its roll call is complete or its wait is over. It closes
+-- "all" slots, or on a Cluster only "some" that have arrived. `base` is the last one to close all.
+local caller = require("caller")
+local record = require("record")
+local roster = require("roster")
+local now = caller.now
+
+local REMINDER_GAP = 250
+local NAMES_SHOWN, SMALL_ROSTER = 5, 64
+
+local M = {}
+
+local function expect_everybody(keeps_roles)
+    for id, entry in pairs(roster.all()) do
+        if entry.roll == "left" then
+            roster.remove(id)
+        else
+            roster.set_roll(entry, "expected")
+            if not keeps_roles then
+                entry.role = entry.role == "dead" and "dead" or "newcomer"
+                entry.ends, entry.busy = 0, false
+            end
+            roster.save(id, entry)
+        end
+    end
+end
+
+local function begin(closed, cause, doubted)
+    record.epoch, record.closed, record.cause, record.doubted = caller.fresh, closed, cause, doubted
+    record.counted, record.vouched, record.merged, record.names = nil, nil, nil, nil
+    record.longest, record.told = math.max(record.longest or 0, caller.life), nil
+end
+
+-- A roster that may be out of date is dropped, as a pod that has left since would hold up the roll
+-- call. The sidecars' copies take its place.
+function M.close_all(cause, slots, roster_is_current)
+    begin("all", cause, slots)
+    require("token_clock").restart()
+    record.base, record.scope, record.floor = record.epoch, slots, record.floor or 0
+    record.looked, record.looking, record.orphaned = nil, nil, nil
+    record.witnessed, record.members_until, record.sweep = 0, 0, 0
+    if roster_is_current then
+        expect_everybody(false)
+        return
+    end
+    local old_version = roster.get(roster.OLD_VERSION)
+    roster.clear()
+    if old_version then
+        roster.add(roster.OLD_VERSION, old_version.life, old_version.identity).role = "dead"
+        expect_everybody(false)
+    end
+end
+
+function M.close_some(arrived, slots)
+    begin("some", "slots", arrived)
+    require("token_clock").distrust_step()
+    record.scope, record.counted = slots, now
+    expect_everybody(true)
+end
+
+-- The wait counts from the first look. Until then, the old primary may have gone on.
+function M.keep_time()
+    if not record.closed then
+        return
+    end
+    record.counted = record.counted or record.looked and now
+    record.longest = math.max(record.longest, caller.longest or 0)
+    local token_clock = require("token_clock")
+    token_clock.pass(math.max(caller.highest, (caller.tokens or 0) - caller.life * 1000 / 2))
+    if caller.expected and record.closed == "all" then
+        token_clock.note_step(caller.expected, caller.tokens)
+    end
+end
+
+local function open()
+    for id, entry in pairs(roster.all()) do
+        if entry.roll == "expected" then
+            roster.set_roll(entry, "none")
+            roster.save(id, entry)
+        end
+        if entry.ends == 0 and id ~= roster.OLD_VERSION then
+            roster.remove(id)
+        end
+    end
+    record.closed, record.merged, record.names = nil, nil, nil
+    record.newest = record.changes
+    roster.summarize(false)
+    caller.announce("open", record.base, record.epoch)
+end
+
+local function name_the_awaited()
+    local names = {}
+    for _, entry in pairs(roster.all()) do
+        names[#names + 1] = entry.roll == "expected" and entry.identity or nil
+    end
+    table.sort(names)
+    record.names = table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN))
+end
+
+function M.open_if_due()
+    if not record.closed then
+        return
+    end
+    local is_complete = record.vouched and record.awaited == 0 and record.cause ~= "evicting"
+    local is_over = record.counted and now >= record.counted + record.longest and not caller.is_late
+    if is_complete or is_over then
+        open()
+        return
+    end
+    -- A sidecar may miss the first message, or hear it before it can find this server.
+    local remind = now >= (record.told or 0) + REMINDER_GAP
+    if remind then
+        record.told = now
+        caller.announce("epoch", record.base, record.epoch)
+    end
+    if remind or record.size <= SMALL_ROSTER then
+        name_the_awaited()
+    end
+end
+
+return M

@@ -1,0 +1,45 @@
+-- Keeps a primary's record: its epoch, and the roster of the sidecars that use it. One call is a
+-- check-in. docs/failover.md has the rules, and docs/redis-layout.md the fields.
+local require = load_modules()
+local caller = require("caller")
+
+-- On a Cluster the record has a place in one of the primary's slots, which the caller must follow.
+local layout = caller.place and require("slots").read_layout()
+if layout and (layout.place ~= caller.place or layout.place < 0) then
+    return { "place", layout.place }
+end
+
+local record = require("record")
+local roster = require("roster")
+if caller.list then
+    if caller.forget and record.epoch then
+        require("old_version").forget()
+        record.save()
+    end
+    return roster.describe()
+end
+
+-- A replica refuses this write, and a full Redis lets a script go on once it has written.
+redis.call("hdel", caller.key, "")
+if caller.former_key then
+    redis.pcall("del", caller.former_key)
+end
+
+local breaks = require("breaks")
+local epoch = require("epoch")
+local member = require("member")
+
+breaks.check(layout)
+require("old_version").notice()
+epoch.keep_time()
+local entry = member.renew()
+if entry then
+    breaks.check_arrivals(layout)
+    entry = roster.get(caller.id)
+    member.answer(entry)
+    epoch.open_if_due()
+    entry = member.admit_or_leave()
+end
+local reply = require("report")(entry)
+record.save()
+return reply

@@ -1,0 +1,158 @@
+-- The caller's own place on the roster: joining, answering a roll call, admission and leaving.
+local caller = require("caller")
+local record = require("record")
+local roster = require("roster")
+local now = caller.now
+
+local SIZE_MAX = 10000 -- TRUST_ROSTER_MAX
+local MERGED_SIZE_MAX = 1024
+local CALL_GAP = 10
+
+local M = {}
+
+-- The caller has taken over this sidecar's socket, so that one is dead. If it was busy, its clients
+-- may still hold leases, and it stays listed. Both read the same clock, so the caller can also tell
+-- whether Redis's clock has stepped since.
+local function succeed(id, entry)
+    local drift = math.abs(now - caller.own_clock - entry.offset)
+    if drift > caller.life / 6 + math.abs(now - entry.ends + entry.life) / 100 then
+        entry.seat = "-"
+    elseif not entry.busy and not record.closed and not caller.anonymous then
+        roster.remove(id)
+        return
+    end
+    entry.role = "dead"
+    roster.save(id, entry)
+end
+
+local function join()
+    local entry = roster.add(caller.id, caller.life, caller.identity)
+    if caller.is_new then
+        for id, other in pairs(roster.all()) do
+            if other.seat == caller.seat then
+                succeed(id, other)
+            end
+        end
+        roster.summarize(false)
+    end
+    return entry
+end
+
+-- Lists the caller for its `life` from now. Returns its entry, or nil if the roster is full.
+function M.renew()
+    local entry = roster.get(caller.id)
+    if not entry and record.size >= SIZE_MAX then
+        roster.summarize(not caller.is_late)
+        return nil
+    end
+    entry = entry or join()
+    if entry.ends < now then
+        entry.role, entry.joined, record.newest = "newcomer", record.changes, record.changes
+    end
+    entry.ends, entry.life = now + caller.life, caller.life
+    entry.seat, entry.offset, entry.about = caller.seat, now - caller.own_clock, caller.about
+    record.sweep = math.min(record.sweep, entry.ends)
+    record.floor = math.max(record.floor, caller.leave and caller.highest or 0)
+    if entry.role == "member" and not caller.is_late then
+        record.orphaned = nil
+        if (record.looked or 0) > record.sweep then
+            roster.summarize(true)
+        end
+    end
+    return entry
+end
+
+-- Expects everybody in the caller's copy. Most copies are alike, so each kind is sent and taken in
+-- only once. False if this one is needed, and was not sent.
+local function merge_copy()
+    local mark = " " .. caller.answer .. " "
+    if (record.merged or ""):find(mark, 1, true) then
+        return true
+    elseif not caller.copy then
+        return false
+    end
+    for id, life, identity in caller.copy:gmatch("(%x+) (%d+) ([^\n]*)\n") do
+        local entry = roster.get(id) or roster.add(id, tonumber(life), identity)
+        if entry.roll == "none" then
+            roster.set_roll(entry, "expected")
+            roster.save(id, entry)
+        end
+    end
+    record.merged = (record.merged or ""):sub(-MERGED_SIZE_MAX) .. mark
+    return true
+end
+
+-- The caller says that it has written back all its leases.
+function M.answer(entry)
+    if record.closed and caller.answer and caller.epoch == record.epoch and record.counted
+        and merge_copy() then
+        roster.set_roll(entry, "answered")
+        if caller.vouches then
+            record.vouched = "1"
+            entry.role = record.closed == "all" and "member" or entry.role
+        end
+    end
+end
+
+-- Nobody is left to admit a newcomer. But busy sidecars may only seem to have lapsed because the
+-- clock has stepped ahead, so they are waited for once more, from when they were first missed.
+local function is_alone()
+    record.orphaned = record.orphaned or now
+    if record.members_until >= (record.looked or 0) or not caller.may_be_alone then
+        return false
+    end
+    for _, other in pairs(roster.all()) do
+        if other.busy and other.seat ~= caller.seat and now < record.orphaned + record.longest then
+            return false
+        end
+    end
+    roster.summarize(true)
+    return true
+end
+
+-- A member's word that it has the first `changes` changes in its copy admits all who came by them.
+local function admit(entry)
+    if entry.role == "member" then
+        if caller.is_member and caller.copy_base == record.base then
+            record.witnessed = math.max(record.witnessed, caller.changes)
+        end
+    elseif entry.joined <= record.witnessed or is_alone() then
+        entry.role, record.orphaned = "member", nil
+    elseif caller.call and now >= (record.told or 0) + CALL_GAP then
+        record.told = now
+        caller.announce("call", record.base, caller.text(caller.call), "0", caller.id)
+    end
+end
+
+-- In a roll call its entry stays, lest an older copy make it expected again.
+local function leave(entry)
+    if record.closed then
+        entry.roll, entry.role, entry.busy, entry.ends = "left", "dead", false, 0
+        roster.save(caller.id, entry)
+    else
+        roster.remove(caller.id)
+    end
+    record.lookout = record.lookout ~= caller.id and record.lookout or nil
+    roster.summarize(false)
+end
+
+-- Returns the caller's entry, or nil if it has left.
+function M.admit_or_leave()
+    local entry = roster.get(caller.id)
+    if caller.leave and caller.epoch == record.epoch
+        and (not record.closed or entry.roll == "answered") then
+        leave(entry)
+        return nil
+    end
+    if record.closed ~= "all" and not caller.is_late then
+        admit(entry)
+    end
+    if entry.role == "member" then
+        record.members_until = math.max(record.members_until, entry.ends)
+    end
+    entry.busy = caller.busy and (entry.role == "member" or entry.busy)
+    roster.save(caller.id, entry)
+    return entry
+end
+
+return M

@@ -1,0 +1,72 @@
+-- Sidecars of version 0.1 answer no roll call. They keep a record of their own in `old_key`, where
+-- only they write `checked`. Once that has been seen, an entry that never answers stands for them.
+local caller = require("caller")
+local record = require("record")
+local roster = require("roster")
+local text, now = caller.text, caller.now
+
+local IDENTITY = "sidecars of version 0.1"
+local LAST_LEASES = "0000000000000002" -- stands for them while their last leases run out
+local FAR_AHEAD = 10 * 365 * 24 * 3600 * 1000
+
+local M = {}
+
+-- On a Cluster the key may be another primary's by now, which is no reason to fail.
+local old = redis.pcall("hmget", caller.old_key, "checked", "since", "run", "promotion")
+local is_used, since = old[1], tonumber(old[2])
+
+local function list(id)
+    local entry = roster.get(id) or roster.add(id, caller.life, IDENTITY)
+    entry.role, entry.ends = "dead", now + record.longest
+    roster.set_roll(entry, record.closed and "expected" or "none")
+    roster.save(id, entry)
+end
+
+-- A sidecar of 0.1 that finds this writes `checked`, as the count of replicas is wrong. It then
+-- settles, as the server seems to have just begun, and that gives the others time to notice it.
+local function lay_tripwire()
+    redis.pcall("hdel", caller.old_key, "checked")
+    redis.pcall("hset", caller.old_key, "run", record.run_id or "", "promotion",
+        require("server").promotion or "", "since", text(now + FAR_AHEAD), "replicas", "-1")
+    is_used = false
+end
+
+function M.notice()
+    if is_used and not roster.get(roster.OLD_VERSION) then
+        list(roster.OLD_VERSION)
+    end
+    if is_used and since and since > now + FAR_AHEAD / 2 then
+        redis.pcall("hset", caller.old_key, "since", text(now))
+    end
+    if is_used and record.clock then
+        require("token_clock").distrust_step()
+    end
+end
+
+-- Follows the start of an epoch. If it has a cause that 0.1 cannot see, 0.1 is made to settle too.
+function M.tell(is_unseen)
+    if not is_used then
+        lay_tripwire()
+    elseif is_unseen then
+        redis.pcall("hset", caller.old_key, "since", text(now))
+    end
+end
+
+-- Since when 0.1 has known this very server as the primary, or nil.
+function M.primary_since()
+    local promotion = require("server").promotion
+    local knows = is_used and old[3] == record.run_id and (not promotion or promotion == old[4])
+    return knows and since <= now and since or nil
+end
+
+-- The operator says that the last of them has gone. One that has not is noticed again.
+function M.forget()
+    if roster.get(roster.OLD_VERSION) then
+        list(LAST_LEASES)
+        roster.remove(roster.OLD_VERSION)
+        record.sweep = 0
+    end
+    lay_tripwire()
+end
+
+return M

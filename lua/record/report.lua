@@ -1,0 +1,71 @@
+-- The reply to a check-in, as pairs of a name and a value; see struct report.
+local caller = require("caller")
+local record = require("record")
+local roster = require("roster")
+local server = require("server")
+local now = caller.now
+
+-- One look serves the whole fleet, so a caller is asked for one only if nobody else is at it. When
+-- looks are overdue, that may be because the lookout cannot connect, and everybody is asked.
+local function wants_look(entry)
+    local age = now - (record.looked or 0)
+    local awaits_lapse = entry.role ~= "member" and record.members_until < now
+        and record.members_until >= (record.looked or 0)
+    local is_taken = now < (record.looking or 0) + caller.interval / 2
+    if age >= 2 * caller.interval or awaits_lapse
+        or (age >= caller.interval * 0.9 and not is_taken) then
+        record.looking, record.lookout = now, caller.id
+        return true
+    end
+    return false
+end
+
+-- When the caller can expect to grant, if no other sidecar is heard from.
+local function waits_until(entry)
+    if record.closed then
+        return (record.counted or now) + record.longest
+    elseif entry.role == "member" then
+        return now
+    end
+    return record.members_until >= now and record.members_until
+        or (record.orphaned or now) + record.longest
+end
+
+-- The caller needs its old copy until it has answered, and a current one from its admission on.
+local function needs_copy(entry)
+    return record.digest ~= caller.digest and (not record.closed or entry.roll == "answered"
+        or caller.copy_base == record.base) and (caller.read or caller.copy_base ~= record.base
+        or (entry.role == "member" and not caller.is_member))
+end
+
+return function(entry)
+    if not entry then
+        return { caller.leave and "left" or "full", 1 }
+    end
+    local reply = {}
+    local function say(name, value)
+        if value then
+            reply[#reply + 1] = name
+            reply[#reply + 1] = value == true and 1 or value
+        end
+    end
+    say("now", caller.now_us)
+    for _, name in ipairs({
+        "epoch", "base", "cause", "closed", "counted", "looked", "serial", "longest", "scope",
+        "doubted", "changes", "digest", "awaited", "names",
+    }) do
+        say(name, record[name])
+    end
+    say("highest", math.max(record.floor, record.counter or 0))
+    say("lead", record.clock and require("token_clock").lead())
+    say("until", waits_until(entry))
+    say("admitted", entry.role == "member")
+    say("answered", entry.roll == "answered")
+    say("witness", record.newest > record.witnessed)
+    say("look", wants_look(entry))
+    say("lookout", record.lookout == caller.id)
+    say("identified", server.replid ~= nil)
+    say("counts_evictions", server.evicted ~= nil and record.evicted ~= nil)
+    say("copy", needs_copy(entry) and roster.copy())
+    return reply
+end

@@ -1,0 +1,24 @@
+-- What the server says of itself. Whatever it hides is nil.
+local M = {}
+
+local function info(section)
+    local reply = redis.pcall("info", section)
+    return type(reply) == "string" and reply or ""
+end
+
+local function field(section, name)
+    local _, colon = section:find("\n" .. name .. ":", 1, true)
+    return colon and section:match("^%w*", colon + 1)
+end
+
+local replication = info("replication")
+M.replid = field(replication, "master_replid")
+-- The replication id that it gave up when it was promoted.
+M.promotion = (field(replication, "master_replid2") or ""):match(".*[^0].*")
+M.evicted = field(info("stats"), "evicted_keys")
+
+function M.run_id()
+    return field(info("server"), "run_id")
+end
+
+return M

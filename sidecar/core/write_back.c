@@ -1,0 +1,58 @@
+/* What the core does for a roll call: it confirms its grants again, and says when that is done. */
+#include "sidecar/core/grant.h"
+#include "sidecar/core/lock.h"
+#include "sidecar/core/queue.h"
+
+/* Somewhat quicker than Redis takes them, so that it is kept at work and no backlog builds up. */
+#define WRITE_BACK_SPACING (5 * MICROSECOND)
+
+static bool has_name(const struct store_names *names, const struct lock *lock)
+{
+    return !names || names->has(names->argument, lock_name(lock));
+}
+
+void core_write_back(struct core *core, const struct store_names *names, nanos now)
+{
+    nanos at = now;
+    for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
+        if (!has_name(names, lock)) {
+            continue;
+        }
+        LIST_EACH (link, &lock->grants) {
+            struct grant *grant = CONTAINER_OF(link, struct grant, link);
+            if (grant->state == GRANT_HELD) {
+                grant_write_back(core, grant, clock_min(at, now + core->config.ttl / 6));
+                at += WRITE_BACK_SPACING;
+            }
+        }
+        queue_wake(core, lock);
+    }
+    core_run(core, now);
+}
+
+/* A lost grant is not written back, so its holder must have stopped. */
+static bool has_grant_at_risk(struct core *core, const struct store_names *names,
+                              bool counts_all_held, nanos now)
+{
+    for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
+        LIST_EACH (link, &lock->grants) {
+            const struct grant *grant = CONTAINER_OF(link, struct grant, link);
+            bool is_unconfirmed = counts_all_held || grant->write_back != WRITE_BACK_DONE;
+            if ((grant->state == GRANT_LOST || (grant->state == GRANT_HELD && is_unconfirmed)) &&
+                has_name(names, lock)) {
+                return true;
+            }
+        }
+    }
+    return now < core->abandoned_until;
+}
+
+bool core_is_written_back(struct core *core, const struct store_names *names, nanos now)
+{
+    return !has_grant_at_risk(core, names, false, now);
+}
+
+bool core_leaves_nothing(struct core *core, nanos now)
+{
+    return !has_grant_at_risk(core, NULL, true, now);
+}

@@ -1,0 +1,47 @@
+/* The times of trust, all derived from the TTL. The figures are for the default of 30 s. */
+#ifndef SIDELOCK_TRUST_TIMING_H
+#define SIDELOCK_TRUST_TIMING_H
+
+#include "common/clock.h"
+
+/* How soon a check-in that was of no use is repeated. */
+#define TRUST_RETRY_GAP (50 * MILLISECOND)
+
+/* 1 s: how often a busy sidecar checks in, and how often somebody in the fleet looks. */
+static inline nanos trust_interval(nanos ttl)
+{
+    return clock_min(SECOND, ttl / 18);
+}
+
+/* 5 s: how old the last look may be when a grant or a renewal is answered. A holder that has moved
+ * to a new primary leaves its key on the old one, where it lasts longer than this. */
+static inline nanos trust_look_life(nanos ttl)
+{
+    return ttl / 6;
+}
+
+/* 0.3 s: how far Redis's clock may be from where it is expected without that being a break. */
+static inline nanos trust_clock_tolerance(nanos ttl)
+{
+    return clock_max(ttl / 100, 2 * MILLISECOND);
+}
+
+/* 0.6 s: what is taken off each lease for a step of the clock that is too small to be seen. */
+static inline nanos trust_margin(nanos ttl)
+{
+    return 2 * trust_clock_tolerance(ttl);
+}
+
+/* 0.5 s: how long a call is held back for a roll call or an admission, before it is refused. */
+static inline nanos trust_patience(nanos ttl)
+{
+    return clock_min(500 * MILLISECOND, ttl / 4);
+}
+
+/* 28.8 s: until when Redis certainly lists a sidecar that checked in after `looked_at`. */
+static inline nanos trust_membership_end(nanos looked_at, nanos life)
+{
+    return looked_at + life - life / 25;
+}
+
+#endif

@@ -1,0 +1,168 @@
+#include "sidecar/trust/verdict.h"
+
+#include "sidecar/trust/timing.h"
+
+/* It takes two check-ins to get a look, and one that is stale when it arrives may only mean that
+ * this process was paused. */
+enum {
+    STALE_CHECK_INS_MAX = 6
+};
+
+static bool is_open(const struct trust *trust, unsigned slot)
+{
+    return slots_have(&trust->source->scope, slot) &&
+           (trust->closure == CLOSURE_NONE || !slots_have(&trust->doubted, slot));
+}
+
+/* With `--settle 0` the user has given up what waiting would protect. */
+static bool waits(const struct trust *trust)
+{
+    return trust->config->settle != 0;
+}
+
+static enum obstacle obstacle_in_server(const struct trust *trust)
+{
+    const struct trust_config *config = trust->config;
+    if (trust->identity == TRUST_IDENTITY_MASKED && !config->trust_provider && waits(trust)) {
+        return OBSTACLE_HIDDEN_FAILOVER;
+    }
+    if (!trust->counts_evictions && !config->allow_eviction && !config->trust_provider) {
+        return OBSTACLE_HIDDEN_EVICTION;
+    }
+    bool is_evicting = trust->closure != CLOSURE_NONE && trust->cause == CAUSE_EVICTING;
+    return is_evicting && (waits(trust) || !config->allow_eviction) ? OBSTACLE_EVICTING
+                                                                    : OBSTACLE_NONE;
+}
+
+static enum obstacle obstacle_in_record(const struct trust *trust)
+{
+    if (trust->state == TRUST_LEFT || trust->is_leaving) {
+        return OBSTACLE_LEFT;
+    }
+    if (trust->state != TRUST_CHECKED) {
+        return trust->is_full ? OBSTACLE_FULL : OBSTACLE_UNCHECKED;
+    }
+    return OBSTACLE_NONE;
+}
+
+/* A lease of Redlock can spread by renewals to a server where nobody knows of its holder. */
+static bool may_renew(const struct trust *trust, unsigned slot, nanos now)
+{
+    return !trust->config->is_one_of_several || !waits(trust) || trust->is_admitted ||
+           now < trust->memory->covers[slot].vouches_until;
+}
+
+enum obstacle trust_obstacle(const struct trust *trust, enum trust_need need, unsigned slot,
+                             nanos now)
+{
+    enum obstacle obstacle = obstacle_in_record(trust);
+    if (obstacle == OBSTACLE_NONE && need == NEED_GRANT) {
+        obstacle = obstacle_in_server(trust);
+    }
+    if (obstacle != OBSTACLE_NONE || need == NEED_RECORD) {
+        return obstacle;
+    }
+    if (trust->looked_at == 0 || now - trust->looked_at >= trust_look_life(trust->config->ttl)) {
+        return OBSTACLE_NO_LOOK;
+    }
+    if (need == NEED_GRANT && waits(trust) && !is_open(trust, slot)) {
+        return OBSTACLE_CLOSED;
+    }
+    if (need == NEED_GRANT ? waits(trust) && !trust->is_admitted : !may_renew(trust, slot, now)) {
+        return trust->closure == CLOSURE_ALL ? OBSTACLE_CLOSED : OBSTACLE_NEWCOMER;
+    }
+    return trust->is_marked_busy ? OBSTACLE_NONE : OBSTACLE_UNCHECKED;
+}
+
+enum obstacle trust_standing(const struct trust *trust)
+{
+    enum obstacle obstacle = obstacle_in_record(trust);
+    obstacle = obstacle != OBSTACLE_NONE ? obstacle : obstacle_in_server(trust);
+    if (obstacle != OBSTACLE_NONE) {
+        return obstacle;
+    }
+    if (trust->failures > 0) {
+        return OBSTACLE_UNCHECKED;
+    }
+    if (trust->looked_at == 0 || trust_is_troubled(trust)) {
+        return OBSTACLE_NO_LOOK;
+    }
+    if (waits(trust) && trust->closure != CLOSURE_NONE) {
+        return OBSTACLE_CLOSED;
+    }
+    return waits(trust) && !trust->is_admitted ? OBSTACLE_NEWCOMER : OBSTACLE_NONE;
+}
+
+bool trust_is_troubled(const struct trust *trust)
+{
+    return trust->failures > 0 || trust->stale_count >= STALE_CHECK_INS_MAX ||
+           (trust->stale_count > 0 && trust->look_failed_at != 0);
+}
+
+/* Callers may bring a retry forward, but must not make it a flood. */
+static void want_check_in(struct trust *trust, bool is_retry, nanos now)
+{
+    trust_check_soon(trust, is_retry ? trust->sent_at + TRUST_RETRY_GAP : now);
+}
+
+static nanos await_check_in(struct trust *trust, enum obstacle obstacle, nanos now)
+{
+    bool is_look_coming = obstacle == OBSTACLE_NO_LOOK && trust->look != LOOK_NONE;
+    if (!is_look_coming && !(trust->is_checking && trust->sent_busy && trust->failures > 0)) {
+        want_check_in(
+            trust, trust->failures > 0 || (obstacle == OBSTACLE_NO_LOOK && trust->stale_count > 0),
+            now);
+    }
+    bool is_retrying = trust->failures > 0 && (trust->is_checking || trust->check_at <= now);
+    return !trust_is_troubled(trust) || is_retrying ? NEVER : 0;
+}
+
+enum obstacle trust_ask(struct trust *trust, const struct trust_request *request, nanos *until,
+                        nanos now)
+{
+    trust->used_at = request->need == NEED_RECORD ? trust->used_at : now;
+    enum obstacle obstacle = trust_obstacle(trust, request->need, request->slot, now);
+    if (obstacle == OBSTACLE_NONE && trust->checked_from < request->doubted_at) {
+        obstacle = OBSTACLE_UNCHECKED;
+    }
+    nanos patience = trust_patience(trust->config->ttl);
+    *until = 0;
+    if (obstacle == OBSTACLE_UNCHECKED || obstacle == OBSTACLE_NO_LOOK) {
+        *until = await_check_in(trust, obstacle, now);
+    } else if (obstacle == OBSTACLE_CLOSED && !slots_have(&trust->source->scope, request->slot)) {
+        /* Its roll call begins with one of the next check-ins. */
+        want_check_in(trust, true, now);
+        *until = request->submitted_at + patience;
+    } else if (obstacle == OBSTACLE_CLOSED || obstacle == OBSTACLE_NEWCOMER) {
+        *until = trust->waiting_since + patience;
+    }
+    return obstacle;
+}
+
+uint64_t trust_counter_seen(const struct trust *trust, unsigned slot, nanos now)
+{
+    /* A Cluster's counters expire a TTL after the clock has passed them. */
+    uint64_t counter = trust->memory->covers[slot].counter;
+    nanos age = now + trust->offset.high + trust->source->lead - (nanos)counter * MICROSECOND;
+    return trust->config->is_cluster && age > trust->config->ttl ? 0 : counter;
+}
+
+nanos trust_latest_grant(const struct trust *trust, nanos now)
+{
+    return offset_latest(&trust->offset, now) + trust_look_life(trust->config->ttl);
+}
+
+bool trust_is_done_leaving(const struct trust *trust)
+{
+    return trust->state == TRUST_LEFT || !trust->is_serving || trust->failures > 0;
+}
+
+bool trust_allows_write_back(const struct trust *trust, unsigned slot)
+{
+    return waits(trust) && !is_open(trust, slot);
+}
+
+nanos trust_valid_from(const struct trust *trust, nanos submitted_at)
+{
+    return clock_min(submitted_at, trust->looked_at) - trust_margin(trust->config->ttl);
+}

@@ -411,6 +411,11 @@ struct link *link_open_beside(const struct link *other, struct link_events event
     return open_to(other->profile, &other->endpoint, &other->peer, events);
 }
 
+bool link_is_dialing(const struct link *link)
+{
+    return link->dial != NULL;
+}
+
 bool link_was_answered(const struct link *link)
 {
     return link->heard || link->transport.tls_refused;

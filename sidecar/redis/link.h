@@ -37,6 +37,9 @@ struct link *link_open(const struct link_profile *profile, const struct endpoint
 /* The same, to the very address that a connected link leads to. */
 struct link *link_open_beside(const struct link *other, struct link_events events);
 
+/* Whether it is still resolving the name, or waiting to be accepted. */
+bool link_is_dialing(const struct link *link);
+
 /* Whether the server has sent a reply, or TLS has been refused by either side. */
 bool link_was_answered(const struct link *link);
 

@@ -1,8 +1,11 @@
 #include "sidecar/redis/node.h"
 
+#include <unistd.h>
+
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
 #include "sidecar/redis/cluster.h"
+#include "sidecar/redis/dial.h"
 #include "sidecar/redis/look.h"
 #include "sidecar/redis/pubsub.h"
 #include "sidecar/redis/reply.h"
@@ -51,10 +54,17 @@ static void set_error(struct redis_node *node, const char *error)
     node->announced = false;
 }
 
+static void stop_scout(struct redis_node *node)
+{
+    dial_free(node->scout);
+    node->scout = NULL;
+}
+
 /* The state must have left READY, so that the callbacks which this runs send nothing more. */
 static void close_links(struct redis_node *node)
 {
     ev_timer_stop(node->redis->loop, &node->timer);
+    stop_scout(node);
     pubsub_detach(node);
     link_free(&node->link);
     link_free(&node->aside);
@@ -191,11 +201,38 @@ static void on_hello(void *argument, const redisReply *reply)
 static void connect_to(struct redis_node *node, const struct endpoint *endpoint)
 {
     MUST(!node->link);
+    stop_scout(node);
     node->endpoint = *endpoint;
     node->address = endpoint_format(endpoint);
     node->link = link_open(&node->redis->server_profile, endpoint,
                            (struct link_events){.broken = on_broken, .context = node});
     LINK_ASK(node->link, on_hello, node, "HELLO", "2");
+    timer_set(node->redis->loop, &node->timer, RETRY_WHILE_AWAY);
+}
+
+static void on_scouted(void *argument, const struct dial_result *result)
+{
+    struct redis_node *node = argument;
+    stop_scout(node);
+    if (result->fd < 0) {
+        return;
+    }
+    close(result->fd);
+    if (link_is_dialing(node->link)) {
+        link_free(&node->link);
+        connect_to(node, &node->endpoint);
+    }
+}
+
+/* The kernel repeats a connection request that is not answered only after a second or more, and
+ * never asks whether the name has moved. The attempt itself is left to run, as it may be just slow.
+ */
+static void send_scout(struct redis_node *node)
+{
+    stop_scout(node);
+    node->scout = dial_start(node->redis->loop, &node->endpoint, NULL,
+                             node->redis->server_profile.timeout, on_scouted, node);
+    timer_set(node->redis->loop, &node->timer, RETRY_WHILE_AWAY);
 }
 
 /* An attempt at a primary that hangs lasts a whole timeout, so the Sentinels are asked again while
@@ -227,7 +264,7 @@ void node_start(struct redis_node *node)
 {
     if (node->redis->sentinels) {
         sentinel_query_find(node);
-    } else {
+    } else if (!node->link) {
         connect_to(node, &node->endpoint);
     }
 }
@@ -239,9 +276,12 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     if (node->state == REDIS_NODE_READY) {
         node->failures = node->refusals = 0;
         announce(node);
-    } else {
-        node_start(node);
+        return;
     }
+    if (node->link && link_is_dialing(node->link)) {
+        send_scout(node);
+    }
+    node_start(node);
 }
 
 struct redis_node *node_new(struct redis *redis, const struct endpoint *endpoint)

@@ -15,10 +15,12 @@ struct redis_node {
 
     struct link *link; /* while ready, and during an attempt */
     struct link *aside;
+    struct dial *scout; /* beside an attempt that cannot connect */
     struct list looks;
     struct subscriber *subscriber; /* pubsub.c's */
 
-    ev_timer timer; /* the next attempt; or, while ready, the end of the link's probation */
+    /* The next attempt; during one, the next check on it; while ready, the end of the probation. */
+    ev_timer timer;
     /* Since a link last outlived its probation: failed attempts, and those that a server answered.
      */
     unsigned failures, refusals;

@@ -1,5 +1,7 @@
 """Connections and subscriptions: silence, stalls, back-off and size."""
 
+import socket
+
 import pytest
 
 from integration.topologies.driver import Driver
@@ -131,3 +133,15 @@ def test_a_server_that_turns_us_away_is_tried_less_often_than_one_that_is_away(w
     Driver(world, away.url)
     wait_until(lambda: refusing.accepted >= 10)
     assert away.accepted >= 14
+
+
+def test_an_attempt_that_nothing_answers_does_not_hide_the_server_s_return(world, redis):
+    """A listener whose backlog is full drops connection requests, as a host that is down does."""
+    hosts = world.folder / "hosts"
+    hosts.write_text("127.0.0.2 locks.test\n")
+    address = ("127.0.0.2", redis.port)
+    with socket.create_server(address, backlog=0), socket.create_connection(address):
+        driver = Driver(world, f"locks.test:{redis.port}", timeout=600, env={"CARES_HOSTS": hosts})
+        stays_true(lambda: driver.ask("route k").startswith("connecting"), 0.5)
+        hosts.write_text("127.0.0.1 locks.test\n")
+        driver.wait_for("send k PING", "PONG")

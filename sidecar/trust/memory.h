@@ -46,6 +46,11 @@ void memory_free(struct memory *memory);
 struct source *memory_add_source(struct memory *memory);
 void memory_release_source(struct source *source);
 
+static inline void memory_raise_token(struct memory *memory, uint64_t token)
+{
+    memory->highest_token = token > memory->highest_token ? token : memory->highest_token;
+}
+
 /* The slot is now known through this source. */
 void memory_cover(struct memory *memory, unsigned slot, struct source *source);
 

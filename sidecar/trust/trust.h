@@ -5,7 +5,11 @@
  * call, and nothing is granted until all have answered or their leases must be over.
  *
  * No primary goes on alone. A look is a new connection from outside that arrives at the same
- * server, and leases count from the last one. So they end before a successor's wait does. */
+ * server, and leases count from the last one. So they end before a successor's wait does.
+ *
+ *   next.c    what to do             report.c  the answer to a check-in     look.c  looks
+ *   notice.c  announcements          trust.c   the other events
+ *   verdict.c what may be granted    memory.c  what outlasts a primary */
 #ifndef SIDELOCK_TRUST_TRUST_H
 #define SIDELOCK_TRUST_TRUST_H
 

@@ -1,6 +1,6 @@
 #include "sidecar/trust/verdict.h"
 
-#include "sidecar/trust/timing.h"
+#include "sidecar/trust/steps.h"
 
 /* It takes two check-ins to get a look, and one that is stale when it arrives may only mean that
  * this process was paused. */
@@ -62,7 +62,7 @@ enum obstacle trust_obstacle(const struct trust *trust, enum trust_need need, un
     if (obstacle != OBSTACLE_NONE || need == NEED_RECORD) {
         return obstacle;
     }
-    if (trust->looked_at == 0 || now - trust->looked_at >= trust_look_life(trust->config->ttl)) {
+    if (!trust_has_fresh_look(trust, now)) {
         return OBSTACLE_NO_LOOK;
     }
     if (need == NEED_GRANT && waits(trust) && !is_open(trust, slot)) {

@@ -1,0 +1,138 @@
+/* What a trust does next, and what it says in a check-in. */
+#include "sidecar/trust/steps.h"
+
+/* How long an old primary is given to take the news of its successor. */
+#define TELLING_TIME (100 * MILLISECOND)
+#define WRITTEN_POLL_GAP_MAX (50 * MILLISECOND)
+/* A witness answers within this on most networks, so more are called only after it. */
+#define WITNESS_PATIENCE (8 * MILLISECOND)
+
+enum {
+    /* The clocks of two hosts drift apart, so what was seen of one is of use only for so long. */
+    CLOCK_MEMORY_LIVES = 10
+};
+
+/* SplitMix64, cut to what Lua counts exactly. */
+static uint64_t fresh_name(struct trust *trust)
+{
+    uint64_t bits = trust->random += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+    return (bits ^ (bits >> 31)) >> 12 | 1;
+}
+
+/* A sidecar answers only where it has left every other primary of those slots for good. */
+static void describe_past(struct trust *trust, struct check_in *out, nanos now)
+{
+    const struct slots *doubted = &trust->doubted;
+    trust->has_rivals =
+        trust->roll != ROLL_OVER && memory_find_rivals(trust->memory, trust->source, doubted);
+    out->answers = (trust->roll == ROLL_READY || trust->roll == ROLL_COPYING) &&
+                   trust->state == TRUST_CHECKED && trust->looked_at != 0 && !trust->has_rivals;
+    out->sends_copies = out->answers && trust->roll == ROLL_COPYING;
+    struct recollection past = memory_recall(trust->memory, trust->source, doubted,
+                                             out->sends_copies ? &out->copies : NULL);
+    out->answer_digest = past.digest;
+    out->vouches = out->answers && now < past.vouches_until;
+    out->longest_life = past.longest_life;
+    out->tokens_at = past.knows_clock ? now + past.token_offset : 0;
+    bool is_recent = now - past.clock_seen_at < CLOCK_MEMORY_LIVES * trust_life(trust->config);
+    out->expected_at = past.knows_clock && is_recent ? now + past.clock_offset : 0;
+    if (trust->has_rivals) {
+        check_by(trust, now + growing_pause(trust->waiting_since, now, MILLISECOND, SECOND));
+    }
+}
+
+/* A server that does not show who it is may have come back with an old roster. The leases that
+ * this one lacks are over once the sidecar has watched it for as long as they can last. */
+static bool may_be_alone(const struct trust *trust, bool anonymous, nanos now)
+{
+    return !anonymous || trust->config->trust_provider || trust->config->settle == 0 ||
+           (trust->watching_since != 0 && now >= trust->watching_since + trust->longest_life);
+}
+
+static void begin_check_in(struct trust *trust, struct check_in *out, nanos now)
+{
+    const struct copy *copy = &trust->source->copy;
+    nanos life = trust_life(trust->config);
+    nanos waited = now - trust->waiting_since;
+    bool anonymous = trust->identity != TRUST_IDENTITY_SHOWN || trust->is_anonymous;
+    *out = (struct check_in){
+        .place = trust->place,
+        .former_place = trust->former_place != trust->place ? trust->former_place : PLACE_NONE,
+        .epoch = trust->named_epoch,
+        .serial = trust->serial,
+        .fresh = fresh_name(trust),
+        .doubt = trust->doubt,
+        .latest = clock_after(offset_latest(&trust->offset, now),
+                              trust_clock_tolerance(trust->config->ttl)),
+        .same_connection = trust->checked_from != 0,
+        .anonymous = anonymous,
+        .is_new = trust->epoch == 0,
+        .is_busy = is_busy(trust, now),
+        .is_member = trust->is_admitted && now < trust_membership_end(trust->looked_at, life),
+        .may_be_alone = may_be_alone(trust, anonymous, now),
+        .leaves = trust->is_leaving && trust->doubt == CAUSE_NONE,
+        .call = waited > WITNESS_PATIENCE
+                    ? (unsigned)clock_min(waited / MILLISECOND, TRUST_ROSTER_MAX)
+                    : 0,
+        .copy_base = copy->base,
+        .changes = copy->changes,
+        .digest = copy->digest,
+        .read = copy->changes < trust->changes_known,
+        .highest_token = trust->memory->highest_token,
+    };
+    trust->check_at = NEVER;
+    if (trust->closure != CLOSURE_NONE || trust->state != TRUST_CHECKED) {
+        describe_past(trust, out, now);
+    }
+    trust->is_checking = true;
+    trust->source->is_wanted = false;
+    trust->sent_at = now;
+    trust->sent_doubt = out->doubt;
+    trust->sent_busy = out->is_busy;
+    trust->sent_answer = out->answers;
+    trust->sent_vouch = out->answers ? out->vouches : trust->sent_vouch;
+    trust->is_marked_busy &= out->is_busy;
+    trust->look = trust->look == LOOK_ARRIVED ? LOOK_VERIFYING : trust->look;
+}
+
+static bool is_due(nanos at, nanos *wake_at, nanos now)
+{
+    *wake_at = at > now ? clock_min(*wake_at, at) : *wake_at;
+    return at <= now;
+}
+
+enum trust_action trust_next(struct trust *trust, struct check_in *check_in, nanos *wake_at,
+                             nanos now)
+{
+    if (trust->roll == ROLL_CALLED) {
+        trust->roll = ROLL_WRITING;
+        trust->ask_at = now;
+        return TRUST_WRITE_BACK;
+    }
+    if (trust->state == TRUST_AWAY || trust->state == TRUST_LEFT || !trust->is_serving) {
+        return TRUST_WAIT;
+    }
+    if (trust->state == TRUST_REPLACED &&
+        (trust->doubt == CAUSE_NONE || is_due(trust->waiting_since + TELLING_TIME, wake_at, now))) {
+        trust_disconnected(trust);
+        return TRUST_RECONNECT;
+    }
+    if (trust->roll == ROLL_WRITING && is_due(trust->ask_at, wake_at, now)) {
+        trust->ask_at =
+            now +
+            growing_pause(trust->waiting_since, now, 2 * MILLISECOND, 4 * WRITTEN_POLL_GAP_MAX) / 4;
+        return TRUST_ASK_WRITTEN;
+    }
+    if (trust->look == LOOK_DUE) {
+        trust->look = LOOK_OUT;
+        return TRUST_LOOK;
+    }
+    if (!trust->is_checking &&
+        (trust->source->is_wanted || is_due(trust->check_at, wake_at, now))) {
+        begin_check_in(trust, check_in, now);
+        return TRUST_CHECK_IN;
+    }
+    return TRUST_WAIT;
+}

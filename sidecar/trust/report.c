@@ -1,0 +1,257 @@
+/* What a trust makes of the record's answer to a check-in. */
+#include <stdio.h>
+
+#include "sidecar/trust/look.h"
+#include "sidecar/trust/steps.h"
+
+#define CLOSED_POLL_GAP (100 * MILLISECOND)
+
+/* Whether the record cannot be what followed the ones in which this sidecar last knew its slots:
+ * its wait began too early, or it has opened without an answer that it needed. */
+static bool contradicts_memory(const struct trust *trust, const struct report *report,
+                               const struct slots *scope, const struct slots *doubted, nanos now)
+{
+    nanos counted_by = report->counted ? now - (report->now - report->counted) : now;
+    counted_by += trust_margin(trust->config->ttl) + (now - counted_by) / 100;
+    nanos life = trust_life(trust->config);
+    SLOTS_EACH (slot, scope) {
+        const struct cover *cover = &trust->memory->covers[slot];
+        if (cover->base == report->base || cover->looked_at == 0) {
+            continue;
+        }
+        bool was_asked =
+            slots_have(doubted, slot) && (report->closure != CLOSURE_NONE || report->has_answered);
+        if (counted_by < cover->looked_at ||
+            (!was_asked && now < trust_membership_end(cover->looked_at, life))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void adopt_epoch(struct trust *trust, const struct report *report, nanos now)
+{
+    if (report->base != trust->base) {
+        trust->looked_at = trust->look_began = 0;
+        trust->look = trust->look == LOOK_OUT ? LOOK_OUT : LOOK_NONE;
+        trust->changes_known = 0;
+        SLOTS_EACH (slot, &trust->source->scope) {
+            trust->memory->covers[slot].counter = 0;
+        }
+    }
+    SLOTS_EACH (slot, &trust->doubted) {
+        trust->memory->covers[slot].counter = 0;
+    }
+    trust->epochs_met += trust->epoch != 0;
+    trust->epoch = report->epoch;
+    trust->base = report->base;
+    trust->cause = report->cause;
+    trust->roll = report->closure == CLOSURE_NONE ? ROLL_OVER : ROLL_CALLED;
+    trust->waiting_since = now;
+}
+
+/* Until this sidecar has answered, it needs the copy from before the break. */
+static void take_copy(struct trust *trust, const struct report *report)
+{
+    struct copy *copy = &trust->source->copy;
+    if (report->closure != CLOSURE_NONE && !report->has_answered && copy->base != report->base) {
+        return;
+    }
+    bool is_newer = copy->base != report->base || report->changes >= copy->changes;
+    if (report->has_copy && is_newer) {
+        copy_read(copy, report->copy);
+    }
+    if (copy->digest == report->digest && is_newer) {
+        copy->base = report->base;
+        copy->changes = report->changes;
+    }
+    if (report->closure != CLOSURE_ALL && report->changes > trust->changes_known) {
+        trust->changes_known = report->changes;
+    }
+}
+
+/* What this sidecar can say of each slot in the next roll call. */
+static void remember_slots(struct trust *trust, const struct report *report)
+{
+    nanos membership_end =
+        trust->looked_at ? trust_membership_end(trust->looked_at, trust_life(trust->config)) : 0;
+    bool has_answered_now = report->has_answered && trust->roll != ROLL_OVER;
+    bool has_copy = trust->source->copy.base == report->base;
+    SLOTS_EACH (slot, &trust->source->scope) {
+        struct cover *cover = &trust->memory->covers[slot];
+        bool is_open = report->closure == CLOSURE_NONE || !slots_have(&trust->doubted, slot);
+        if (!has_copy || (!is_open && !report->has_answered)) {
+            continue;
+        }
+        if (is_open) {
+            cover->vouches_until = trust->is_admitted ? membership_end : 0;
+        } else if (has_answered_now && !trust->sent_vouch) {
+            cover->vouches_until = 0;
+        }
+        cover->base = report->base;
+        cover->looked_at = clock_max(cover->looked_at, trust->looked_at);
+        memory_cover(trust->memory, slot, trust->source);
+    }
+}
+
+static void take_standing(struct trust *trust, const struct report *report, nanos now)
+{
+    struct source *source = trust->source;
+    bool waits_on = trust->closure == report->closure &&
+                    (trust->closure != CLOSURE_NONE || !trust->is_admitted);
+    trust->waiting_since = waits_on ? trust->waiting_since : now;
+    trust->serial = report->serial;
+    trust->closure = report->closure;
+    trust->longest_life = report->longest_life;
+    trust->is_anonymous = !report->is_identified || trust->identity != TRUST_IDENTITY_SHOWN;
+    trust->counts_evictions = report->counts_evictions;
+    trust->is_admitted = report->is_admitted && source->copy.base == report->base;
+    trust->is_marked_busy = trust->sent_busy;
+    trust->waits_until = now + (report->until - report->now);
+    trust->awaited = report->closure == CLOSURE_NONE ? 0 : report->awaited;
+    snprintf(trust->awaited_names, sizeof trust->awaited_names, "%.*s",
+             TEXT_ARGS(report->awaited_names));
+    memory_raise_token(trust->memory, report->highest_token);
+    if (report->closure == CLOSURE_NONE) {
+        source->clock_offset = trust->offset.low;
+        source->lead = report->lead;
+        source->clock_seen_at = now;
+    }
+}
+
+static void advance_roll(struct trust *trust, const struct report *report, nanos now)
+{
+    if (report->has_answered || report->closure == CLOSURE_NONE) {
+        trust->roll = ROLL_OVER;
+    } else if (trust->roll == ROLL_READY && trust->sent_answer) {
+        trust->roll = ROLL_COPYING;
+        check_by(trust, now);
+    } else if (trust->roll == ROLL_READY && trust->looked_at != 0 && !trust->has_rivals) {
+        check_by(trust, now);
+    }
+}
+
+static void plan_check_in(struct trust *trust, const struct report *report, nanos now)
+{
+    nanos usual = interval(trust);
+    nanos pause = trust_life(trust->config) / 3;
+    if (is_busy(trust, now)) {
+        pause = usual;
+    } else if (report->is_lookout && !trust->config->is_cluster) {
+        /* Only a Cluster carries a successor's notices to the old primary. Elsewhere one sidecar
+         * must go on looking, or a new pod's roll call would wait for a fleet that is idle. */
+        pause = usual + usual / 2;
+    }
+    check_by(trust, trust->sent_at + pause);
+    if (trust->closure != CLOSURE_NONE || !trust->is_admitted) {
+        nanos least = trust->closure == CLOSURE_ALL || trust->is_admitted ? CLOSED_POLL_GAP : 0;
+        check_by(trust, now + growing_pause(trust->waiting_since, now, least + MILLISECOND, usual));
+        check_by(trust, clock_max(trust->waits_until, now + TRUST_RETRY_GAP));
+    }
+    if (trust->stale_count > 0 && trust->look == LOOK_NONE) {
+        check_by(trust, now + usual / 4);
+    }
+    /* Its copy may have been behind, or the check-in late, so being a witness can take several. */
+    bool is_needed = trust->is_admitted && report->needs_witness && trust->closure != CLOSURE_ALL;
+    trust->needed_since = !is_needed ? 0 : trust->needed_since ? trust->needed_since : now;
+    if (is_needed) {
+        check_by(trust, now + growing_pause(trust->needed_since, now, 0, usual));
+    }
+    if (trust->is_leaving && trust->roll == ROLL_OVER) {
+        check_by(trust, now);
+    }
+}
+
+static void take_listing(struct trust *trust, const struct report *report, nanos now)
+{
+    struct slots scope;
+    struct slots doubted;
+    slots_read(&scope, report->scope, trust->memory->slot_count);
+    slots_read(&doubted, report->doubted, trust->memory->slot_count);
+    if (contradicts_memory(trust, report, &scope, &doubted, now)) {
+        trust->named_epoch = report->epoch;
+        trust->serial = 0;
+        distrust(trust, CAUSE_OLDER, now);
+        return;
+    }
+    trust->source->scope = scope;
+    trust->doubted = doubted;
+    trust->named_epoch = report->epoch;
+    if (report->epoch != trust->epoch) {
+        adopt_epoch(trust, report, now);
+    }
+    trust->state = TRUST_CHECKED;
+    look_take_report(trust, report, now);
+    take_copy(trust, report);
+    take_standing(trust, report, now);
+    remember_slots(trust, report);
+    advance_roll(trust, report, now);
+    plan_check_in(trust, report, now);
+    trust->checked_from = trust->sent_at;
+}
+
+/* Until the primary has said where its record is now, nothing is sent there. */
+static void follow_place(struct trust *trust, int place, nanos now)
+{
+    trust->former_place = trust->place >= 0 ? trust->place : trust->former_place;
+    trust->place = place >= 0 ? place : PLACE_UNKNOWN;
+    trust->look = trust->look == LOOK_OUT ? LOOK_OUT : LOOK_NONE;
+    trust->look_began = 0;
+    distrust(trust, CAUSE_NONE, now);
+}
+
+static void retry(struct trust *trust, bool is_passing, nanos now)
+{
+    trust->failures += !is_passing || trust->sent_at - trust->retried_at < TRUST_RETRY_GAP;
+    trust->retried_at = now;
+    trust->check_at = now + clock_min(TRUST_RETRY_GAP * trust->failures, interval(trust));
+}
+
+static void end_check_in(struct trust *trust)
+{
+    trust->is_checking = false;
+    /* Whether or not the others were told, the old primary is left. */
+    if (trust->sent_doubt == CAUSE_MOVED) {
+        trust->doubt = CAUSE_NONE;
+    }
+}
+
+void trust_checked_in(struct trust *trust, const struct report *report, nanos now)
+{
+    end_check_in(trust);
+    if (trust->state == TRUST_REPLACED || trust->state == TRUST_AWAY) {
+        return;
+    }
+    if (report->kind == REPORT_PLACE && trust->memory->slot_count > 1) {
+        follow_place(trust, report->place, now);
+    }
+    if (report->kind == REPORT_PLACE) {
+        if (trust->place != report->place) {
+            trust->source->scope.end = 0;
+            retry(trust, true, now);
+        }
+        return;
+    }
+    trust->doubt = trust->doubt == trust->sent_doubt ? CAUSE_NONE : trust->doubt;
+    trust->former_place = PLACE_NONE;
+    trust->is_full = report->kind == REPORT_FULL;
+    trust->failures = trust->is_full;
+    if (report->kind == REPORT_LEFT) {
+        trust->state = TRUST_LEFT;
+    } else if (trust->is_full) {
+        distrust(trust, CAUSE_NONE, now + SECOND);
+    } else if (observe_clock(trust, report->now, trust->sent_at, now) &&
+               trust->doubt == CAUSE_NONE) {
+        take_listing(trust, report, now);
+    }
+}
+
+void trust_check_in_failed(struct trust *trust, bool is_passing, nanos now)
+{
+    end_check_in(trust);
+    trust->look = trust->look == LOOK_VERIFYING ? LOOK_ARRIVED : trust->look;
+    if (is_passing && trust->memory->slot_count > 1) {
+        follow_place(trust, PLACE_UNKNOWN, now);
+    }
+    retry(trust, is_passing, now);
+}

@@ -1,0 +1,56 @@
+/* Small steps that the parts of a trust share. Private to sidecar/trust. */
+#ifndef SIDELOCK_TRUST_STEPS_H
+#define SIDELOCK_TRUST_STEPS_H
+
+#include "sidecar/trust/timing.h"
+#include "sidecar/trust/trust.h"
+
+static inline bool trust_has_fresh_look(const struct trust *trust, nanos now)
+{
+    return trust->looked_at != 0 && now - trust->looked_at < trust_look_life(trust->config->ttl);
+}
+
+static inline nanos interval(const struct trust *trust)
+{
+    return trust_interval(trust->config->ttl);
+}
+
+static inline bool is_busy(const struct trust *trust, nanos now)
+{
+    return trust->used_at != 0 && now - trust->used_at < trust->config->ttl;
+}
+
+static inline void check_by(struct trust *trust, nanos at)
+{
+    trust->check_at = clock_min(trust->check_at, at);
+}
+
+/* As long as has passed since `since`, within bounds, so that each pause doubles the last. */
+static inline nanos growing_pause(nanos since, nanos now, nanos least, nanos most)
+{
+    return clock_min(clock_max(now - since, least), most);
+}
+
+static inline void distrust(struct trust *trust, enum cause doubt, nanos now)
+{
+    if (trust->state == TRUST_CHECKED) {
+        trust->state = TRUST_UNCHECKED;
+    }
+    if (doubt != CAUSE_NONE && trust->state != TRUST_REPLACED) {
+        trust->doubt = doubt;
+    }
+    check_by(trust, now);
+}
+
+/* False if Redis's clock has stepped. */
+static inline bool observe_clock(struct trust *trust, nanos reading, nanos sent_at, nanos now)
+{
+    nanos tolerance = trust_clock_tolerance(trust->config->ttl);
+    bool is_steady = offset_observe(&trust->offset, reading, sent_at, now, tolerance);
+    if (!is_steady) {
+        distrust(trust, CAUSE_CLOCK, now);
+    }
+    return is_steady;
+}
+
+#endif

@@ -11,7 +11,6 @@
 #define REFRESH_GAP (100 * MILLISECOND)   /* the least time between two questions */
 #define REFRESH_AGAIN (200 * MILLISECOND) /* while a slot lacks a ready primary */
 #define IMPORTER_KEPT (10 * SECOND)       /* after an ASK, as it may have no slots yet */
-#define FNV_PRIME UINT64_C(0x100000001b3)
 
 /* A failover can bring a new address for each primary before the old ones are removed. */
 enum {
@@ -23,8 +22,6 @@ struct cluster {
     struct cluster_seeds *seeds;
     struct cluster_map *map; /* the last one adopted */
     struct redis_node *routes[REDIS_SLOTS];
-    nanos routed_at[REDIS_SLOTS];
-    struct redis_shards shards;
     struct redis_node *nodes[NODES_MAX];
     size_t node_count;
     bool covered; /* every slot has a route */
@@ -51,34 +48,6 @@ static struct redis_node *node_for(struct cluster *cluster, const struct endpoin
     cluster->nodes[cluster->node_count++] = node;
     node_start(node);
     return node;
-}
-
-/* Only a map raises the count: after MOVED, a primary and its successor may both have routes. */
-static void count_shards(struct cluster *cluster)
-{
-    unsigned serving = 0;
-    for (size_t i = 0; i < cluster->node_count; i++) {
-        serving += cluster->nodes[i]->first_slot >= 0;
-    }
-    if (serving < cluster->shards.count) {
-        cluster->shards.shrunk_at = clock_now();
-    }
-    unsigned mapped = cluster->map ? (unsigned)cluster->map->primary_count : 0;
-    cluster->shards.count = serving < mapped ? serving : mapped;
-}
-
-static void digest_slots(struct cluster *cluster)
-{
-    for (size_t i = 0; i < cluster->node_count; i++) {
-        cluster->nodes[i]->slots = (struct redis_slots){0};
-    }
-    for (size_t slot = 0; slot < REDIS_SLOTS; slot++) {
-        if (cluster->routes[slot]) {
-            struct redis_slots *slots = &cluster->routes[slot]->slots;
-            slots->digest = (slots->digest ^ (slot + 1)) * FNV_PRIME;
-            slots->routed_by = clock_max(slots->routed_by, cluster->routed_at[slot]);
-        }
-    }
 }
 
 static void note_new_routes(struct cluster *cluster)
@@ -145,20 +114,16 @@ static void adopt(struct cluster *cluster, struct cluster_map *map)
         primaries[i] = node_for(cluster, &map->primaries[i]);
     }
     bool changed = false;
-    nanos now = clock_now();
     for (size_t slot = 0; slot < REDIS_SLOTS; slot++) {
         struct redis_node *node = map->owners[slot] < 0 ? NULL : primaries[map->owners[slot]];
         if (cluster->routes[slot] != node) {
             cluster->routes[slot] = node;
-            cluster->routed_at[slot] = now;
             changed = true;
         }
     }
     if (changed) {
         note_new_routes(cluster);
     }
-    count_shards(cluster);
-    digest_slots(cluster);
     later_schedule(cluster->redis->loop, &cluster->settle);
 }
 
@@ -272,9 +237,7 @@ struct redis_node *cluster_redirect(struct cluster *cluster, struct redis_node *
     }
     if (target && cluster->routes[slot] != target) {
         cluster->routes[slot] = target;
-        cluster->routed_at[slot] = clock_now();
         note_new_routes(cluster);
-        count_shards(cluster);
         later_schedule(cluster->redis->loop, &cluster->settle);
     }
     cluster_refresh(cluster);
@@ -284,16 +247,6 @@ struct redis_node *cluster_redirect(struct cluster *cluster, struct redis_node *
 struct redis_node *cluster_route(const struct cluster *cluster, uint16_t slot)
 {
     return cluster->routes[slot];
-}
-
-nanos cluster_routed_at(const struct cluster *cluster, uint16_t slot)
-{
-    return cluster->routed_at[slot];
-}
-
-struct redis_shards cluster_shards(const struct cluster *cluster)
-{
-    return cluster->shards;
 }
 
 const struct cluster_map *cluster_last_map(const struct cluster *cluster)

@@ -12,8 +12,6 @@ void cluster_free(struct cluster *cluster);
 
 /* NULL while the slot has no known primary. */
 struct redis_node *cluster_route(const struct cluster *cluster, uint16_t slot);
-nanos cluster_routed_at(const struct cluster *cluster, uint16_t slot);
-struct redis_shards cluster_shards(const struct cluster *cluster);
 /* Not NULL once a node has been ready. */
 const struct cluster_map *cluster_last_map(const struct cluster *cluster);
 size_t cluster_node_count(const struct cluster *cluster);

@@ -62,8 +62,3 @@ bool endpoint_is_name(const struct endpoint *endpoint)
     struct socket_address address;
     return !endpoint_to_address(endpoint, &address);
 }
-
-bool socket_address_equal(const struct socket_address *a, const struct socket_address *b)
-{
-    return a->size == b->size && memcmp(&a->any, &b->any, a->size) == 0;
-}

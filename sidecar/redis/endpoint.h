@@ -41,6 +41,4 @@ struct endpoint_text endpoint_format(const struct endpoint *endpoint);
 bool endpoint_to_address(const struct endpoint *endpoint, struct socket_address *address);
 bool endpoint_is_name(const struct endpoint *endpoint);
 
-bool socket_address_equal(const struct socket_address *a, const struct socket_address *b);
-
 #endif

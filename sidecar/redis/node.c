@@ -331,11 +331,6 @@ const char *redis_node_address(const struct redis_node *node)
     return node->address.text;
 }
 
-struct redis_slots redis_node_slots(const struct redis_node *node)
-{
-    return node->slots;
-}
-
 int redis_node_first_slot(const struct redis_node *node)
 {
     return node->first_slot;

@@ -31,8 +31,7 @@ struct redis_node {
 
     int first_slot;
     size_t next_informant; /* cluster_vote.c's */
-    struct redis_slots slots;
-    nanos wanted_until; /* on a Cluster it is kept until then, even without slots */
+    nanos wanted_until;    /* on a Cluster it is kept until then, even without slots */
 };
 
 /* It is connecting, but does nothing until node_start. */

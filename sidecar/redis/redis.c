@@ -154,16 +154,6 @@ struct redis_node *redis_route(struct redis *redis, uint16_t slot)
     return node ? node : redis->home;
 }
 
-nanos redis_slot_routed_at(const struct redis *redis, uint16_t slot)
-{
-    return redis->cluster ? cluster_routed_at(redis->cluster, slot) : 0;
-}
-
-struct redis_shards redis_shards(const struct redis *redis)
-{
-    return cluster_shards(redis->cluster);
-}
-
 void redis_refresh_routes(struct redis *redis)
 {
     cluster_refresh(redis->cluster);

@@ -95,16 +95,7 @@ const char *redis_slot_tag(uint16_t slot);
  * known for the slot, a node that is not ready, and whose error says why. */
 struct redis_node *redis_route(struct redis *redis, uint16_t slot);
 
-/* When the slot got its present route. 0 outside a Cluster. */
-nanos redis_slot_routed_at(const struct redis *redis, uint16_t slot);
-
-struct redis_shards {
-    unsigned count;
-    nanos shrunk_at; /* when the count last fell, or 0 */
-};
-
 /* For a Cluster only. */
-struct redis_shards redis_shards(const struct redis *redis);
 void redis_refresh_routes(struct redis *redis);
 
 /* The primaries, in an order that changes only with the topology. At least one. */
@@ -127,14 +118,6 @@ const char *redis_node_address(const struct redis_node *node);
 /* On a Cluster, the lowest slot that it serves, or -1 if it serves none. Otherwise 0. */
 int redis_node_first_slot(const struct redis_node *node);
 
-struct redis_slots {
-    uint64_t digest;
-    nanos routed_by; /* it covers those of the node's slots that got their route by then */
-};
-
-/* Its slots in the Cluster's last map. */
-struct redis_slots redis_node_slots(const struct redis_node *node);
-
 /* One pointer for the caller's own use; NULL at first. */
 void **redis_node_data(struct redis_node *node);
 
@@ -146,27 +129,10 @@ typedef void redis_reply_fn(void *argument, const redisReply *reply);
 void redis_send(struct redis_node *node, size_t count, const struct text *words,
                 redis_reply_fn *answered, void *argument);
 
-/* The same on a second connection to the same address, which is opened on demand: for WAIT, which
- * blocks its connection, though for less than config.timeout. Its failure leaves the node ready. */
+/* The same on a second connection to the same address, which is opened on demand: for a command
+ * that changes its connection's mode, as SUBSCRIBE does. Its failure leaves the node ready. */
 void redis_send_aside(struct redis_node *node, size_t count, const struct text *words,
                       redis_reply_fn *answered, void *argument);
-
-struct redis_confirmation {
-    bool confirmed;
-    /* If confirmed: how many replicas, dead or alive, the Sentinels or the Cluster know it to have.
-     * -1 behind a plain address. */
-    int replicas;
-    const char *why_not;
-};
-
-typedef void redis_confirmed_fn(void *argument, const struct redis_confirmation *confirmation);
-
-/* Asks now, never a cache, whether the server that a ready node is connected to is still the
- * primary: whether a majority of all the group's Sentinels name it; whether a majority of all the
- * Cluster's primaries (itself included) see it as a primary with slots that has not failed; or
- * whether its plain address still resolves to it. It answers exactly once, as soon as the outcome
- * is known. If another server is named instead, the link is replaced. */
-void redis_confirm_primary(struct redis_node *node, redis_confirmed_fn *answered, void *argument);
 
 enum redis_look_outcome {
     REDIS_LOOK_ARRIVED,  /* a new connection carried the command, and `reply` is its answer */

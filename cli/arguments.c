@@ -29,6 +29,7 @@ enum {
     KEY_WATCH,
     KEY_IF_TOKEN,
     KEY_REDIS,
+    KEY_FORGET_OLD_VERSION,
     KEY_SOCKET,
 };
 
@@ -58,6 +59,8 @@ static const struct known_option {
     {OPTIONS_STATUS, KEY_WATCH, "watch", NULL, "show it again every second"},
     {OPTIONS_REVOKE, KEY_IF_TOKEN, "if-token", "N", "only from the holder with this token"},
     {OPTIONS_HEALTH, KEY_REDIS, "redis", NULL, "also require that Redis can grant locks"},
+    {OPTIONS_PODS, KEY_FORGET_OLD_VERSION, "forget-0.1", NULL,
+     "say that the last sidecar of 0.1 has gone"},
     {OPTIONS_JSON, KEY_JSON, "json", NULL, "print JSON, one object a line"},
     {OPTIONS_SOCKET, KEY_SOCKET, "socket", "PATH",
      "default: $SIDELOCK_SOCKET, or\n" SOCKET_DEFAULT},
@@ -273,6 +276,9 @@ static void apply_option(struct parser *parser, int key, const char *word)
         break;
     case KEY_REDIS:
         arguments->redis = true;
+        break;
+    case KEY_FORGET_OLD_VERSION:
+        arguments->forget_old_version = true;
         break;
     case KEY_IF_TOKEN:
         arguments->if_token = read_number(parser, key, 1, TOKEN_MAX);

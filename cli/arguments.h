@@ -13,6 +13,7 @@ enum option_set {
     OPTIONS_STATUS = 1 << 3,
     OPTIONS_REVOKE = 1 << 4,
     OPTIONS_HEALTH = 1 << 5,
+    OPTIONS_PODS = 1 << 6,
 };
 
 /* All strings are argv's. */
@@ -20,7 +21,7 @@ struct arguments {
     const char *operands[NAMES_PER_LEASE_MAX];
     size_t operand_count;
     const char *socket;
-    bool json, watch, redis, quiet;
+    bool json, watch, redis, quiet, forget_old_version;
     uint64_t if_token;
 
     int64_t wait_ms;

@@ -11,6 +11,7 @@ int command_status(sidelock *handle, const struct arguments *arguments);
 int command_health(sidelock *handle, const struct arguments *arguments);
 int command_doctor(sidelock *handle, const struct arguments *arguments);
 
+int command_pods(sidelock *handle, const struct arguments *arguments);
 int command_inspect(sidelock *handle, const struct arguments *arguments);
 int command_list(sidelock *handle, const struct arguments *arguments);
 int command_watch(sidelock *handle, const struct arguments *arguments);

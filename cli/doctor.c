@@ -42,10 +42,24 @@ static void print_remedies(const sidelock_diagnosis *diagnosis)
     }
 }
 
+static bool is_settling(const sidelock_diagnosis *diagnosis)
+{
+    bool settling = false;
+    for (size_t i = 0; i < diagnosis->finding_count; i++) {
+        const sidelock_finding *finding = diagnosis->findings[i];
+        settling |= strcmp(finding->subject, "state") == 0 &&
+                    finding->severity == SIDELOCK_SEVERITY_WARNING;
+    }
+    return settling;
+}
+
 static const char *verdict(const sidelock_diagnosis *diagnosis)
 {
     if (count_findings(diagnosis, SIDELOCK_SEVERITY_FAILURE) > 0) {
         return "Locks do not work on this set-up.";
+    }
+    if (is_settling(diagnosis)) {
+        return "Grants are paused until Redis has settled.";
     }
     if (count_findings(diagnosis, SIDELOCK_SEVERITY_WARNING) > 0) {
         return "Locks work, but see the warnings.";

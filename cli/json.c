@@ -151,6 +151,34 @@ void json_print_list(const sidelock_list_report *list)
     print(object);
 }
 
+static json_t *pod_object(const sidelock_pod_report *pod)
+{
+    json_t *object = json_object();
+    put_text(object, "identity", pod->identity);
+    put_text(object, "state", words_pod_state(pod->state));
+    put_text(object, "version", pod->version);
+    put_duration(object, "ttl_ms", pod->ttl_ms);
+    put_duration(object, "settle_ms", pod->settle_ms);
+    put_duration(object, "heard_ago_ms", pod->heard_ago_ms);
+    put(object, "allow_eviction", json_boolean(pod->allow_eviction));
+    put(object, "trust_provider", json_boolean(pod->trust_provider));
+    put(object, "redisson", json_boolean(pod->redisson));
+    put(object, "is_self", json_boolean(pod->is_self));
+    put(object, "is_old_version", json_boolean(pod->is_old_version));
+    return object;
+}
+
+void json_print_pods(const sidelock_pods_report *report)
+{
+    json_t *object = json_object();
+    put_number(object, "pod_count", report->pod_total);
+    json_t *pods = nest(object, "pods", json_array());
+    for (size_t i = 0; i < report->pod_count; i++) {
+        append(pods, pod_object(report->pods[i]));
+    }
+    print(object);
+}
+
 void json_print_diagnosis(const sidelock_diagnosis *diagnosis)
 {
     json_t *object = json_object();

@@ -34,6 +34,10 @@ static const struct command commands[] = {
      "a TTL. It also clears a --min-hold or a --crash-delay.\n"
      "Exits with 1 if there was nobody to take it from.",
      .ask = command_revoke},
+    {"pods", "", 0, 0, REPORTS | OPTIONS_PODS, "Show the sidecars that use this Redis",
+     "After a restart or failover of Redis, grants wait for the pods that are awaited.\n"
+     "Where version 0.1 has run they wait for the whole --settle, until --forget-0.1.",
+     .ask = command_pods},
     {"health", "", 0, 0, OPTIONS_SOCKET | OPTIONS_HEALTH, "Check that the sidecar answers",
      "Exits with 0 if so, and otherwise with 69.", .ask = command_health},
     {"doctor", "", 0, 0, REPORTS, "Examine Redis, and say which promises hold on it",

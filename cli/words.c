@@ -46,6 +46,17 @@ const char *words_redis_state(sidelock_redis_state state)
     return WORD_FOR(state, words);
 }
 
+const char *words_pod_state(sidelock_pod_state state)
+{
+    static const char *const words[] = {
+        [SIDELOCK_POD_MEMBER] = "member",
+        [SIDELOCK_POD_JOINING] = "joining",
+        [SIDELOCK_POD_AWAITED] = "awaited",
+        [SIDELOCK_POD_GONE] = "gone",
+    };
+    return WORD_FOR(state, words);
+}
+
 const char *words_severity(sidelock_severity severity)
 {
     static const char *const words[] = {

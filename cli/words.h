@@ -9,6 +9,7 @@
 const char *words_mode(sidelock_mode mode);
 const char *words_lease_state(sidelock_lease_state state);
 const char *words_redis_state(sidelock_redis_state state);
+const char *words_pod_state(sidelock_pod_state state);
 const char *words_severity(sidelock_severity severity);
 
 /* "held", "revoked" or "gone". */

@@ -78,6 +78,7 @@ static sidelock_result take_frame(struct channel *channel, const struct frame *f
     }
     if (frame->kind != FRAME_UNKNOWN && frame->stream == channel->stream) {
         if (frame->response.code != RPC_OK) {
+            channel->method_unknown = frame->response.code == RPC_UNIMPLEMENTED;
             return break_off(channel, outcome_of_refusal(&frame->response));
         }
         *message = transport_unpack(&channel->arena, type, frame);

@@ -10,6 +10,7 @@ struct channel {
     const struct socket_path *path;
     int socket; /* -1 until the first request, and after a failure of the connection */
     uint32_t stream;
+    bool method_unknown; /* the sidecar has refused a call as one that it does not have */
     struct buffer in;
     struct arena arena;
 };

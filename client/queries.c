@@ -5,6 +5,7 @@
 #include "client/thread.h"
 
 #define DIAGNOSE_PATIENCE (15 * SECOND)
+#define PODS_PATIENCE (5 * SECOND + ANSWER_PATIENCE)
 
 /* One public call. After a failure, its further steps do nothing. */
 struct query {
@@ -155,6 +156,40 @@ sidelock_result sidelock_revoke(sidelock *handle, const char *name, uint64_t if_
     }
     sidelock_free(end(&query));
     return query.result;
+}
+
+static sidelock_result ask_for_pods(sidelock *handle, bool forget, sidelock_pods_report **report)
+{
+    struct query query;
+    begin(&query, handle, forget || report != NULL);
+    Sidelock__V1__PodsRequest request = SIDELOCK__V1__PODS_REQUEST__INIT;
+    request.forget_old_version = forget;
+    const Sidelock__V1__PodsResponse *response =
+        ask_within(&query, "Pods", &request.base, PODS_PATIENCE);
+    if (response) {
+        report_set_pods(query.report, response);
+    } else if (query.channel.method_unknown) {
+        query.result = FAIL(SIDELOCK_UNAVAILABLE,
+                            "this pod's sidecar is of version 0.1, which keeps no roster of pods; "
+                            "upgrade it, or ask in a pod that has 0.2 or later");
+    }
+    sidelock_pods_report *pods = end(&query);
+    if (report) {
+        *report = pods;
+    } else {
+        sidelock_free(pods);
+    }
+    return query.result;
+}
+
+sidelock_result sidelock_pods(sidelock *handle, sidelock_pods_report **report)
+{
+    return ask_for_pods(handle, false, report);
+}
+
+sidelock_result sidelock_forget_old_version(sidelock *handle, sidelock_pods_report **report)
+{
+    return ask_for_pods(handle, true, report);
 }
 
 sidelock_result sidelock_diagnose(sidelock *handle, sidelock_diagnosis **report)

@@ -208,6 +208,29 @@ void report_sort_locks(struct report *report)
     report->as.list = (sidelock_list_report){locks, kept};
 }
 
+void report_set_pods(struct report *report, const Sidelock__V1__PodsResponse *response)
+{
+    for (size_t i = 0; i < response->n_pods; i++) {
+        const Sidelock__V1__Pod *from = response->pods[i];
+        sidelock_pod_report pod = {
+            .identity = string(report, from->identity),
+            .state = (sidelock_pod_state)from->state,
+            .version = string(report, from->version),
+            .ttl_ms = milliseconds(from->ttl),
+            .settle_ms = milliseconds(from->settle),
+            .heard_ago_ms = milliseconds(from->heard_ago),
+            .allow_eviction = from->allow_eviction,
+            .trust_provider = from->trust_provider,
+            .redisson = from->redisson,
+            .is_self = from->is_self,
+            .is_old_version = from->is_old_version,
+        };
+        add_item(report, &pod, sizeof pod);
+    }
+    report->as.pods.pods = items(report, &report->as.pods.pod_count);
+    report->as.pods.pod_total = response->pod_count;
+}
+
 void report_set_findings(struct report *report, const Sidelock__V1__DiagnoseResponse *response)
 {
     for (size_t i = 0; i < response->n_findings; i++) {

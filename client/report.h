@@ -12,6 +12,7 @@ struct report {
         sidelock_status_report status;
         sidelock_lock_report lock;
         sidelock_list_report list;
+        sidelock_pods_report pods;
         sidelock_diagnosis diagnosis;
     } as;                /* first, because its address is what sidelock_free gets */
     struct buffer items; /* the pointers of the array that grows with each page */
@@ -27,6 +28,7 @@ void report_add_leases(struct report *report, const Sidelock__V1__StatusResponse
 void report_set_lock(struct report *report, const Sidelock__V1__Lock *lock);
 void report_add_locks(struct report *report, const Sidelock__V1__ListResponse *page);
 void report_sort_locks(struct report *report);
+void report_set_pods(struct report *report, const Sidelock__V1__PodsResponse *response);
 void report_set_findings(struct report *report, const Sidelock__V1__DiagnoseResponse *response);
 
 /* Returns the report's public part if `*result` is OK and it is complete. Otherwise it frees the

@@ -284,9 +284,40 @@ sidelock_result sidelock_list(sidelock *handle, const char *prefix, sidelock_lis
 sidelock_result sidelock_revoke(sidelock *handle, const char *name, uint64_t if_token,
                                 uint32_t *revoked);
 
+typedef enum sidelock_pod_state {
+    SIDELOCK_POD_MEMBER = 1,
+    SIDELOCK_POD_JOINING = 2, /* it has not been admitted yet */
+    SIDELOCK_POD_AWAITED = 3, /* a roll call waits for it */
+    SIDELOCK_POD_GONE = 4     /* it has ended, but leases of its clients may still be valid */
+} sidelock_pod_state;
+
+typedef struct sidelock_pod_report {
+    const char *identity;
+    sidelock_pod_state state;
+    const char *version; /* "" if it is not known, and then neither are its settings */
+    int64_t ttl_ms, settle_ms;
+    int64_t heard_ago_ms;
+    bool allow_eviction, trust_provider, redisson;
+    bool is_self;        /* it is the sidecar that was asked */
+    bool is_old_version; /* it stands for all sidecars of version 0.1 */
+} sidelock_pod_report;
+
+typedef struct sidelock_pods_report {
+    const sidelock_pod_report *const *pods; /* the awaited first, then by identity */
+    size_t pod_count;
+    uint32_t pod_total; /* may be more than the 10,000 that are listed */
+} sidelock_pods_report;
+
+/* The sidecars that use this Redis. A sidecar of version 0.1 cannot say, and gives UNAVAILABLE. */
+sidelock_result sidelock_pods(sidelock *handle, sidelock_pods_report **report);
+
+/* Says that the last sidecar of version 0.1 has gone, so that roll calls stop waiting for that
+ * version. `report` may be NULL, and otherwise receives the roster as it is afterwards. */
+sidelock_result sidelock_forget_old_version(sidelock *handle, sidelock_pods_report **report);
+
 typedef enum sidelock_severity {
     SIDELOCK_SEVERITY_OK = 1,
-    SIDELOCK_SEVERITY_WARNING = 2, /* locks work, but a promise is weakened */
+    SIDELOCK_SEVERITY_WARNING = 2, /* a promise is weakened, or grants are paused */
     SIDELOCK_SEVERITY_FAILURE = 3  /* locks do not work */
 } sidelock_severity;
 

@@ -8,7 +8,7 @@ _sidelock_offer() {
 
 # _sidelock_offer_options CURRENT PROGRAM [COMMAND]
 _sidelock_offer_options() {
-    local option='s/^ {2,6}(-[a-zA-Z], )?(--[a-z-]+).*/\2/p'
+    local option='s/^ {2,6}(-[a-zA-Z], )?(--[a-z0-9.-]+).*/\2/p'
     _sidelock_offer "$1" "$("${@:2}" --help 2>/dev/null | sed -nE "$option")"
 }
 

@@ -6,7 +6,7 @@
 
 enum severity {
     SEVERITY_OK,
-    SEVERITY_WARNING, /* locks work, but a promise is weakened */
+    SEVERITY_WARNING, /* a promise is weakened, or grants are paused */
     SEVERITY_FAILURE, /* locks do not work */
 };
 

@@ -22,19 +22,17 @@ static const struct {
     {"hexists", PURPOSE_LOCKING},       {"hlen", PURPOSE_LOCKING},
     {"hgetall", PURPOSE_LOCKING},       {"hscan", PURPOSE_LOCKING},
     {"cluster|nodes", PURPOSE_LOCKING}, {"asking", PURPOSE_LOCKING},
-    {"info", PURPOSE_CHECKING},         {"wait", PURPOSE_PROVING},
-    {"publish", PURPOSE_WAKING},        {"subscribe", PURPOSE_WAKING},
-    {"unsubscribe", PURPOSE_WAKING},    {"spublish", PURPOSE_WAKING},
-    {"ssubscribe", PURPOSE_WAKING},     {"sunsubscribe", PURPOSE_WAKING},
-    {"scan", PURPOSE_LISTING},
+    {"info", PURPOSE_CHECKING},         {"publish", PURPOSE_WAKING},
+    {"subscribe", PURPOSE_WAKING},      {"unsubscribe", PURPOSE_WAKING},
+    {"spublish", PURPOSE_WAKING},       {"ssubscribe", PURPOSE_WAKING},
+    {"sunsubscribe", PURPOSE_WAKING},   {"scan", PURPOSE_LISTING},
 };
 
 #define TABLE_SIZE (sizeof table / sizeof *table)
 
 uint32_t permissions_denied_by(const char *command, const char *error)
 {
-    /* Services have errors of their own for WAIT, and the store takes any of them as a refusal. */
-    if (!answer_is_denial(error) && strcmp(command, "wait") != 0) {
+    if (!answer_is_denial(error)) {
         return 0;
     }
     if (strstr(error, "to access") || strstr(error, "can't access") ||

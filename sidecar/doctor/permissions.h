@@ -10,7 +10,6 @@
 enum purpose {
     PURPOSE_LOCKING,
     PURPOSE_CHECKING, /* noticing restarts and eviction */
-    PURPOSE_PROVING,  /* that no replica has taken the primary's place */
     PURPOSE_WAKING,
     PURPOSE_LISTING,
     PURPOSE_COUNT,

@@ -1,7 +1,9 @@
 -- Tries each command that the lock scripts use, in a form that changes nothing. KEYS[1] is a
--- reserved key that never exists, and ARGV has pairs of a publishing command and a channel.
+-- reserved key that never exists, ARGV[1] is the topology, and the rest are pairs of a publishing
+-- command and a channel.
 --
--- Returns pairs of a command and its error.
+-- Returns the count of evicted keys, or -1 if scripts cannot see it, and then pairs of a command
+-- and its error.
 local key = KEYS[1]
 local errors = {}
 
@@ -9,7 +11,7 @@ local function try(command, ...)
     local reply = redis.pcall(command, ...)
     local problem = type(reply) == "table" and reply.err
     if problem and not problem:find("wrong number of arguments") then
-        errors[#errors + 1] = command
+        errors[#errors + 1] = command == "cluster" and "cluster|nodes" or command
         errors[#errors + 1] = problem
     end
 end
@@ -28,7 +30,13 @@ try("pttl", key)
 try("hdel", key, "field")
 try("pexpire", key, "1")
 try("del", key)
-for i = 1, #ARGV, 2 do
+if ARGV[1] == "cluster" then
+    try("cluster", "nodes")
+end
+for i = 2, #ARGV, 2 do
     try(ARGV[i], ARGV[i + 1], "")
 end
-return errors
+
+local stats = redis.pcall("info", "stats")
+local evicted = type(stats) == "string" and stats:match("\nevicted_keys:(%d+)")
+return { tonumber(evicted) or -1, errors }

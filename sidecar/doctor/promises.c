@@ -4,10 +4,10 @@
 
 /* A primary may grant without knowing what another granted. */
 #define FORGETFUL                                                                                  \
-    (1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_NO_IDENTITY |         \
-     1U << WEAKNESS_NO_PROOF)
+    (1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_SETTLING | 1U << WEAKNESS_HIDDEN_FAILOVER |     \
+     1U << WEAKNESS_OLD_VERSION)
 /* A lock may be granted while it is held. */
-#define UNSAFE (FORGETFUL | 1U << WEAKNESS_EVICTION | 1U << WEAKNESS_HIDDEN_POLICY)
+#define UNSAFE (FORGETFUL | 1U << WEAKNESS_EVICTION | 1U << WEAKNESS_HIDDEN_EVICTION)
 
 static const struct {
     const char *subject;
@@ -22,6 +22,8 @@ static const struct {
      1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_MESSAGES | 1U << WEAKNESS_NO_QUEUE},
     {"promise: calls end on time", 0},
     {"promise: nothing left, nothing touched", 0},
+    {"promise: no needless pause",
+     1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_OLD_VERSION | 1U << WEAKNESS_NO_MESSAGES},
 };
 
 static const struct {
@@ -31,15 +33,14 @@ static const struct {
                              "run this again when Redis answers"},
     [WEAKNESS_NO_SETTLING] = {"not across a restart or failover of Redis",
                               "leave out --settle 0 and --dev"},
-    [WEAKNESS_NO_IDENTITY] =
-        {"only if failovers lose no writes, as a new primary cannot be told from the old",
-         "use a Redis that shows run_id in INFO"},
-    [WEAKNESS_EVICTION] = {"not when Redis is full", "set maxmemory-policy to noeviction"},
-    [WEAKNESS_HIDDEN_POLICY] = {"only if Redis never evicts",
-                                "make sure that maxmemory-policy is noeviction"},
-    [WEAKNESS_NO_PROOF] = {"only if a failover stops the old primary",
-                           "allow WAIT, or make sure that the provider stops it"},
-    [WEAKNESS_NO_MESSAGES] = {"not between pods, whose waiters hear of no release",
+    [WEAKNESS_HIDDEN_FAILOVER] = {"only if a failover loses no writes, or breaks every connection",
+                                  "use a Redis that shows run_id and master_replid in INFO"},
+    [WEAKNESS_EVICTION] = {"not when Redis is full", "leave out --allow-eviction"},
+    [WEAKNESS_HIDDEN_EVICTION] = {"only if Redis never evicts",
+                                  "make sure that maxmemory-policy is noeviction"},
+    [WEAKNESS_OLD_VERSION] = {"not in every case while version 0.1 may be running",
+                              "upgrade every sidecar, and run `sidelock pods --forget-0.1`"},
+    [WEAKNESS_NO_MESSAGES] = {"not while pods hear of no release or roll call",
                               "allow the missing commands and channels"},
     [WEAKNESS_NO_QUEUE] = {"not between pods, as Redlock keeps no queue",
                            "if order matters, use one Redis, Sentinel or a Cluster"},

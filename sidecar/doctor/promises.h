@@ -5,17 +5,17 @@
 #include "sidecar/doctor/doctor.h"
 
 enum {
-    PROMISE_COUNT = 8
+    PROMISE_COUNT = 9
 };
 
 /* From the gravest. A set of them is a mask of 1 << weakness. */
 enum weakness {
     WEAKNESS_UNEXAMINED,
     WEAKNESS_NO_SETTLING,
-    WEAKNESS_NO_IDENTITY,
+    WEAKNESS_HIDDEN_FAILOVER,
     WEAKNESS_EVICTION,
-    WEAKNESS_HIDDEN_POLICY,
-    WEAKNESS_NO_PROOF,
+    WEAKNESS_HIDDEN_EVICTION,
+    WEAKNESS_OLD_VERSION,
     WEAKNESS_NO_MESSAGES,
     WEAKNESS_NO_QUEUE,
     WEAKNESS_COUNT,

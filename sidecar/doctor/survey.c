@@ -9,7 +9,7 @@
 extern const char probe_script[];
 
 enum {
-    WORDS_MAX = 12,
+    WORDS_MAX = 13,
     PROBE_NAME_SIZE = OWN_KEY_SIZE_MAX + 64,
 };
 
@@ -100,12 +100,18 @@ static char *reserved_name(const struct patient *patient, const char *ending,
     return out;
 }
 
+static bool is_cluster(const struct patient *patient)
+{
+    return redis_topology(patient->redis) == REDIS_CLUSTER;
+}
+
 /* --- INFO --- */
 
 static void read_info(const struct probe *probe, const redisReply *reply)
 {
     struct patient *patient = probe->patient;
     info_read(&patient->info, reply_text(reply));
+    patient->refuses_info &= reply_error(reply) != NULL;
     for (struct text rest = reply_text(reply); rest.size > 0;) {
         struct text line = reply_split(&rest, '\n');
         struct text name = reply_split(&line, ':');
@@ -135,9 +141,12 @@ static void read_script(const struct probe *probe, const redisReply *reply)
     if (reply_error(reply)) {
         note_write_error(probe->patient, reply_error(reply));
     }
-    for (size_t i = 0; i + 1 < reply_count(reply); i += 2) {
-        const char *error = reply_text(reply_at(reply, i + 1)).data;
-        if (!note_denial(probe->patient, reply_text(reply_at(reply, i)).data, error)) {
+    const redisReply *errors = reply_at(reply, 1);
+    probe->patient->ran_script = errors != NULL;
+    probe->patient->evicted = reply_number(reply_at(reply, 0));
+    for (size_t i = 0; i + 1 < reply_count(errors); i += 2) {
+        const char *error = reply_text(reply_at(errors, i + 1)).data;
+        if (!note_denial(probe->patient, reply_text(reply_at(errors, i)).data, error)) {
             note_write_error(probe->patient, error);
         }
     }
@@ -148,14 +157,20 @@ static void try_scripts(struct patient *patient)
     char name[PROBE_NAME_SIZE];
     char tagged[2][PROBE_NAME_SIZE + 32];
     const char *publish = redis_sharded_pubsub(patient->redis) ? "spublish" : "publish";
-    const char *words[WORDS_MAX + 1] = {
-        "eval",    probe_script, "1",     reserved_name(patient, "doctor", name),
-        "publish", name,         publish, name};
+    const char *words[WORDS_MAX + 1] = {"eval",
+                                        probe_script,
+                                        "1",
+                                        reserved_name(patient, "doctor", name),
+                                        is_cluster(patient) ? "cluster" : "single",
+                                        "publish",
+                                        name,
+                                        publish,
+                                        name};
     static const char *const redissons[] = {"redisson_lock__channel:", "redisson_rwlock:"};
     for (size_t i = 0; i < 2 && patient->survey->config->redisson; i++) {
         stpcpy(stpcpy(tagged[i], redissons[i]), name);
-        words[8 + 2 * i] = publish;
-        words[9 + 2 * i] = tagged[i];
+        words[9 + 2 * i] = publish;
+        words[10 + 2 * i] = tagged[i];
     }
     ask((struct probe){patient, "eval", .read = read_script}, words);
     try_command(patient, WORDS("evalsha", "0000000000000000000000000000000000000000", "0"));
@@ -188,13 +203,24 @@ static void try_unsubscribing(struct patient *patient, const char *command)
 
 /* --- The examination --- */
 
-static void read_confirmation(void *argument, const struct redis_confirmation *confirmation)
+static void read_look(void *argument, const struct redis_look *look)
 {
     struct patient *patient = argument;
-    if (!confirmation->confirmed) {
-        patient->unconfirmed = keep(patient, text_of(confirmation->why_not));
+    if (look->outcome != REDIS_LOOK_ARRIVED) {
+        patient->failed_look = keep(patient, text_of(look->why_not));
     }
     count_answer(patient);
+}
+
+/* A proxy needs a key to route a script by, but on a Cluster the key's slot might be moving. */
+static void try_looking(struct patient *patient)
+{
+    char name[PROBE_NAME_SIZE];
+    const struct text words[] = {text_of("eval"), text_of("return 0"),
+                                 text_of(is_cluster(patient) ? "0" : "1"),
+                                 text_of(reserved_name(patient, "doctor", name))};
+    expect_answer(patient);
+    redis_look(patient->node, sizeof words / sizeof *words, words, read_look, patient);
 }
 
 static void examine(const struct probe *ping, const redisReply *reply)
@@ -202,24 +228,23 @@ static void examine(const struct probe *ping, const redisReply *reply)
     (void)reply;
     struct patient *patient = ping->patient;
     patient->round_trip = clock_now() - patient->asked_at;
+    patient->refuses_info = true; /* until it answers for a section */
     static const char *const sections[] = {"server", "replication", "memory"};
     for (size_t i = 0; i < sizeof sections / sizeof *sections; i++) {
         ask((struct probe){patient, "info", .read = read_info}, WORDS("info", sections[i]));
     }
     try_scripts(patient);
-    if (redis_topology(patient->redis) == REDIS_CLUSTER) {
+    if (is_cluster(patient)) {
         try_command(patient, WORDS("asking"));
         ask((struct probe){patient, .command = "cluster|nodes"}, WORDS("cluster", "nodes"));
     }
     try_command(patient, WORDS("scan", "0", "count", "1"));
-    try_command(patient, WORDS("wait", "0", "1"));
     try_unsubscribing(patient, "unsubscribe");
     if (redis_sharded_pubsub(patient->redis)) {
         try_unsubscribing(patient, "sunsubscribe");
     }
     if (redis_node_first_slot(patient->node) >= 0) {
-        expect_answer(patient);
-        redis_confirm_primary(patient->node, read_confirmation, patient);
+        try_looking(patient);
     }
 }
 
@@ -235,6 +260,13 @@ static void admit(struct survey *survey, struct redis *redis, struct redis_node 
     }
 }
 
+static void read_roster(void *argument, const struct store_roster *roster)
+{
+    struct survey *survey = argument;
+    census_take(&survey->fleet, roster, survey->config);
+    survey_put(survey);
+}
+
 void survey_begin(struct survey *survey, struct store *store, const struct store_config *config,
                   struct arena *arena, void (*finished)(void *argument), void *argument)
 {
@@ -246,7 +278,7 @@ void survey_begin(struct survey *survey, struct store *store, const struct store
         .config = config,
         .arena = arena,
         .patients = must_allocate(arena_allocate(arena, count * sizeof *survey->patients)),
-        .pending = 1,
+        .pending = 1, /* the roster */
         .finished = finished,
         .argument = argument,
     };
@@ -256,5 +288,5 @@ void survey_begin(struct survey *survey, struct store *store, const struct store
             admit(survey, redis, redis_node_at(redis, j));
         }
     }
-    survey_put(survey);
+    store_pods(store, false, read_roster, survey);
 }

@@ -1,8 +1,10 @@
-/* Asks each primary about itself, and tries each command that locks need, changing no data. */
+/* Asks each primary about itself, and tries each command that locks need, changing no data. It
+ * also reads the roster. */
 #ifndef SIDELOCK_DOCTOR_SURVEY_H
 #define SIDELOCK_DOCTOR_SURVEY_H
 
 #include "common/arena.h"
+#include "sidecar/doctor/census.h"
 #include "sidecar/store/info.h"
 #include "sidecar/store/store.h"
 
@@ -17,9 +19,11 @@ struct patient {
     nanos asked_at, round_trip;
     const char *product, *version; /* NULL if it does not say */
     struct info info;
+    bool refuses_info, ran_script;
+    long long evicted;       /* keys, as a script sees it; -1 if it cannot */
     uint32_t denied;         /* permissions */
     const char *write_error; /* of a script or its write, other than a denial; or NULL */
-    const char *unconfirmed; /* why its Sentinels, its Cluster or its name do not vouch for it */
+    const char *failed_look; /* why a look from outside did not arrive, or NULL */
 };
 
 struct survey {
@@ -27,6 +31,7 @@ struct survey {
     struct arena *arena;
     struct patient *patients;
     size_t count;
+    struct census fleet;
     unsigned pending;
     void (*finished)(void *argument);
     void *argument;

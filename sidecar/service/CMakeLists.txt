@@ -1,3 +1,3 @@
-add_library(sidelockd_service STATIC diagnose.c fleet.c hold.c inquiry.c leases.c messages.c service.c
-                                     session.c status.c watch.c)
+add_library(sidelockd_service STATIC diagnose.c fleet.c hold.c inquiry.c leases.c messages.c pods.c
+                                     service.c session.c status.c watch.c)
 target_link_libraries(sidelockd_service PUBLIC sidelockd_core sidelockd_doctor sidelockd_rpc sidelockd_store)

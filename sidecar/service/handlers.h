@@ -10,6 +10,7 @@ rpc_handler_fn handle_hold;                                      /* hold.c */
 rpc_handler_fn handle_status;                                    /* status.c */
 rpc_handler_fn handle_inspect, handle_list, handle_revoke;       /* fleet.c */
 rpc_handler_fn handle_watch;                                     /* watch.c */
+rpc_handler_fn handle_pods;                                      /* pods.c */
 rpc_handler_fn handle_diagnose;                                  /* diagnose.c */
 
 #endif

@@ -18,6 +18,7 @@ static const struct rpc_method methods[] = {
     {"List", &sidelock__v1__list_request__descriptor, RPC_UNARY, handle_list},
     {"Watch", &sidelock__v1__watch_request__descriptor, RPC_SERVER_STREAM, handle_watch},
     {"Revoke", &sidelock__v1__revoke_request__descriptor, RPC_UNARY, handle_revoke},
+    {"Pods", &sidelock__v1__pods_request__descriptor, RPC_UNARY, handle_pods},
     {"Diagnose", &sidelock__v1__diagnose_request__descriptor, RPC_UNARY, handle_diagnose},
 };
 

@@ -12,6 +12,7 @@ enum {
     SERVICE_PAGE_BYTES_MAX = 1024 * 1024, /* of names in a page of Status */
     SERVICE_QUESTIONS_MAX = 32768,        /* names that Inspect, List and Revoke have out at once */
     SERVICE_WATCHES_MAX = 16384,
+    SERVICE_PODS_MAX = 10000, /* in an answer to Pods */
 };
 
 struct service {

@@ -10,7 +10,18 @@ import pytest
 from integration.command.helpers import UNAVAILABLE, USAGE
 from support.paths import BUILD, ROOT, program
 
-COMMANDS = ["run", "status", "inspect", "list", "watch", "revoke", "health", "doctor", "install"]
+COMMANDS = [
+    "run",
+    "status",
+    "inspect",
+    "list",
+    "watch",
+    "revoke",
+    "pods",
+    "health",
+    "doctor",
+    "install",
+]
 RUN = ["--", "touch", "ran"]
 
 

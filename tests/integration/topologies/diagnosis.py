@@ -14,7 +14,7 @@ class Diagnosis:
         assert all(bool(each.remedy) == (each.severity != OK) for each in self.findings)
         self.worst = max(each.severity for each in self.findings)
         promises = [each for each in self.findings if each.subject.startswith("promise: ")]
-        assert len(promises) == 8
+        assert len(promises) == 9
         self.weakened = {each.subject.split(": ")[1] for each in promises if each.severity != OK}
 
     def says(self, subject, severity, pattern=""):

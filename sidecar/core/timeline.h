@@ -1,5 +1,5 @@
 /* The times of a lease, all derived from the TTL. With the default of 30 s, counted from the
- * sending of the last write that Redis confirmed:
+ * `valid_from` of the last write that Redis confirmed, which is a little before its sending:
  *
  *    10 s    renew; a failure is retried
  *    24.7 s  no confirmation: the sidecar tells the holder that it lost

@@ -14,8 +14,10 @@ subject of a worker's record is WORKER/CALL.
 
     kill WORKER          written before the signal
     pause WORKER, resume WORKER
-    fault NAME           a fault begins
+    fault NAME VICTIM... a fault begins
+    abandoned NAME WHY   Redis did not go along with it
     forgetful on|off     Redis may lose writes in between
+    epoch ID, open ID    a primary was first heard to be closed in that epoch, and to open
     event NAME           something that a fault brought about, such as a promotion
 """
 
@@ -30,9 +32,10 @@ EXCLUSIVE, SHARED = 0, -1
 LOSSES = {"1": "unconfirmed", "2": "gone", "3": "max_hold", "4": "revoked"}
 
 
-def note(path, kind, subject):
+def note(path, *words):
+    line = " ".join(map(str, (time.clock_gettime_ns(time.CLOCK_BOOTTIME), *words)))
     with path.open("ab", buffering=0) as file:
-        file.write(f"{time.clock_gettime_ns(time.CLOCK_BOOTTIME)} {kind} {subject}\n".encode())
+        file.write(f"{line}\n".encode())
 
 
 @dataclasses.dataclass(slots=True)
@@ -80,7 +83,9 @@ class History:
         self.pauses = collections.defaultdict(list)
         self.forgetful = []
         self.faults = collections.Counter()
+        self.abandoned = collections.Counter()
         self.events = collections.Counter()
+        self.epochs_begun, self.epochs_opened = {}, {}
         self._kills = {}
         for line in lines:
             moment, kind, subject, *details = line.split()
@@ -144,6 +149,15 @@ class History:
 
     def _on_fault(self, _moment, name, _details):
         self.faults[name] += 1
+
+    def _on_abandoned(self, _moment, name, _details):
+        self.abandoned[name] += 1
+
+    def _on_epoch(self, moment, epoch, _details):
+        self.epochs_begun.setdefault(epoch, moment)
+
+    def _on_open(self, moment, epoch, _details):
+        self.epochs_opened.setdefault(epoch, moment)
 
     def _on_event(self, _moment, name, _details):
         self.events[name] += 1

@@ -13,6 +13,7 @@ import selectors
 import socket
 import struct
 import threading
+import time
 from collections.abc import Callable
 from types import SimpleNamespace
 
@@ -58,21 +59,25 @@ def _socket_name(port, peer_port):
 
 def _open_files(process):
     with contextlib.suppress(OSError, AttributeError):
-        for entry in list(os.scandir(f"/proc/{process.pid}/fd")):
+        for entry in list(os.scandir(f"/proc/{process.pid}/fd"))[::-1]:
             with contextlib.suppress(OSError):
                 yield os.readlink(entry)
 
 
 class Network:
-    """`members` are the processes that may call; connections of any other are closed."""
+    """`members` are the processes that may call; connections of any other are closed.
+
+    Whoever starts a process and then adds it holds `joining`, so that its first call is not lost.
+    """
 
     def __init__(self, world):
         self.members = []
+        self.joining = threading.Lock()
         self._world = world
         self._rules = []
         self._links = set()
         self._delayed = set()
-        self._owners = {}
+        self._last_called = {}
         self._lock = threading.Lock()
         self._sockets = selectors.DefaultSelector()
         self._open = True
@@ -81,11 +86,15 @@ class Network:
         world.callback(self._close)
 
     def door(self, server, port):
-        """Leads to one port of a server, which becomes a member."""
-        door = SimpleNamespace(port=self._world.port())
+        """Leads to one port of a server, which becomes a member.
+
+        Changing its `leads_to` moves new connections only, as with a DNS name.
+        """
+        door = SimpleNamespace(port=self._world.port(), leads_to=(server, port))
         listener = socket.create_server((HOST, door.port), backlog=128)
-        self._watch(listener, self._accept, listener, server, port)
-        self.members.append(server)
+        self._watch(listener, self._accept, listener, door)
+        if server not in self.members:
+            self.members.append(server)
         return door
 
     def _watch(self, connection, *call):
@@ -101,18 +110,25 @@ class Network:
                     self._deliver(link)
 
     def _caller(self, client):
-        """One look at the members serves all the connections that are waiting by then."""
+        """Sidecars make new connections all the time, so those that called last are tried first."""
         name = _socket_name(client.getpeername()[1], client.getsockname()[1])
-        if name and name not in self._owners:
-            self._owners = {file: each for each in self.members for file in _open_files(each)}
-        return self._owners[name]
+        for wait_for_newcomers in (contextlib.nullcontext(), self.joining) if name else ():
+            with wait_for_newcomers:
+                members = list(self.members)
+            members.sort(key=lambda member: -self._last_called.get(member, 0))
+            for member in members:
+                if name in _open_files(member):
+                    self._last_called[member] = time.monotonic()
+                    return member
+        raise ConnectionError("the caller is gone, or is no member")
 
-    def _accept(self, listener, server, port):
+    def _accept(self, listener, door):
         client = listener.accept()[0]
+        server, port = door.leads_to
         try:
             caller = self._caller(client)
             onward = socket.create_connection((HOST, port), timeout=0.2)
-        except (OSError, KeyError):
+        except OSError:
             client.close()
             return
         link = Link(client, onward, (caller, server))

@@ -2,8 +2,9 @@
 
 import time
 
-from torture.fleet import TTL, must_be_running
+from torture.fleet import TTL, must_be_running, terminate
 from torture.network import across
+from torture.visitors import DEPARTURES
 
 
 def linger(random):
@@ -12,9 +13,7 @@ def linger(random):
 
 
 def kill_application(fleet, pod, random):
-    worker = pod.workers.pop(random.randrange(len(pod.workers)))
-    fleet.note("kill", worker.label)
-    must_be_running(worker).kill()
+    fleet.kill_worker(pod.workers.pop(random.randrange(len(pod.workers))))
     pod.workers.append(fleet.start_worker(pod))
 
 
@@ -32,6 +31,18 @@ def kill_sidecar(_fleet, pod, random):
     if random.random() < 0.5:
         linger(random)
     pod.sidecar.start(wait=None)
+
+
+def terminate_sidecar(_fleet, pod, _random):
+    """Its applications go on, so it leaves their leases behind for its successor."""
+    terminate(pod.sidecar, insist=True)
+    pod.sidecar.start(wait=None)
+
+
+def replace_pod(fleet, pod, random):
+    """As in a rollout: the new one has another identity."""
+    random.choice(DEPARTURES)(fleet, pod)
+    fleet.start(pod)
 
 
 def pause_sidecar(_fleet, pod, random):
@@ -75,6 +86,8 @@ POD_FAULTS = (
     kill_application,
     pause_application,
     kill_sidecar,
+    terminate_sidecar,
+    replace_pod,
     pause_sidecar,
     cut_links,
     refuse_links,

@@ -19,6 +19,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support.world import World
 from torture.fleet import TOPOLOGIES, Fleet
 from torture.ordeal import torture
+from torture.schedule import ALL_FAULTS
+
+FAULTS = {fault.__name__: fault for fault in ALL_FAULTS}
 
 
 def run(topology, options):
@@ -29,9 +32,9 @@ def run(topology, options):
             if options.keep:
                 copy = {"ignore": shutil.ignore_patterns("*.sock"), "dirs_exist_ok": True}
                 world.callback(shutil.copytree, world.folder, options.keep / topology, **copy)
-            figures = torture(
-                Fleet(world, topology, options.seed), options.seed, options.minutes * 60
-            )
+            fleet = Fleet(world, topology, options.seed, options.sidecar)
+            faults = {FAULTS[name] for name in options.faults}
+            figures = torture(fleet, options.seed, options.minutes * 60, faults)
     except Exception:
         return False, traceback.format_exc()
     return True, "".join(f"{name:24}{value}\n" for name, value in figures.items())
@@ -43,6 +46,15 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=1)
     parser.add_argument("--keep", type=Path, help="a folder for the histories and the logs")
+    parser.add_argument("--sidecar", type=Path, help="another sidelockd than the build's")
+    parser.add_argument(
+        "--faults",
+        choices=FAULTS,
+        nargs="+",
+        default=list(FAULTS),
+        metavar="FAULT",
+        help=f"only these, of: {', '.join(sorted(FAULTS))}",
+    )
     options = parser.parse_args()
 
     failed = False

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
+from support.paths import program
 from support.waiting import now
 from torture import checker
 from torture.fleet import TTL, Fleet
-from torture.ordeal import wait_for_grants
 
 pytestmark = pytest.mark.all
 
@@ -51,12 +51,13 @@ MUTANTS = {
 @pytest.mark.parametrize("safeguard", MUTANTS)
 def test_two_holders_are_found_without(world, safeguard):
     mutation, fault = MUTANTS[safeguard]
-    fleet = Fleet(world, "single", seed=1, **mutation)
+    programs = {part: program(mutation[part]) for part in mutation.keys() - {"settle"}}
+    fleet = Fleet(world, "single", seed=1, **(mutation | programs))
     deadline = now() + PATIENCE
     found = None
     while not found:
         assert now() < deadline, "the mutant survived"
-        wait_for_grants(fleet, fleet.history_path.stat().st_size, ["leader"])
+        fleet.wait_for_grants(fleet.mark(), ["leader"])
         fault(fleet)
         found = next(checker.overlap(finished(fleet.history())), None)
     print(found)

@@ -7,10 +7,11 @@ import resource
 import select
 import subprocess
 import time
+from pathlib import Path
 from typing import Any
 
 from bench.rows import Words
-from support.paths import BUILD, program
+from support.paths import BUILD
 from support.world import World
 
 # Enough for a peer that lost a wake-up to wait out its TTL.
@@ -32,12 +33,18 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
+def java(main_class: str) -> list[str]:
+    return [*JVM, "-cp", f"{BUILD}/java/classes:{BUILD}/java/lib/*", main_class]
+
+
 class Driver:
-    def __init__(self, world: World, kind: str) -> None:
+    """Only the C driver holds code of Sidelock's, so only that one comes from `build`."""
+
+    def __init__(self, world: World, kind: str, build: Path) -> None:
         command = {
-            "c": [BUILD / "tests/bin/bench-driver"],
+            "c": [build / "tests/bin/bench-driver"],
             "go": [BUILD / "go/driver"],
-            "java": [*JVM, "-cp", f"{BUILD}/java/classes:{BUILD}/java/lib/*", "Driver"],
+            "java": java("Driver"),
         }[kind]
         pipe = subprocess.PIPE
         self.process = world.spawn(*command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
@@ -98,7 +105,8 @@ def _command_line(words: Words, caller: int) -> list[str]:
 class CommandDriver:
     """Runs the `sidelock` command again and again, for all its callers at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, build: Path) -> None:
+        self._path = str(build / "bin/sidelock")
         self._words: Words = {}
         self._times: list[int] = []
 
@@ -107,7 +115,7 @@ class CommandDriver:
         self._times = []
 
     def run(self) -> None:
-        path = str(program("sidelock"))
+        path = self._path
         lines = [_command_line(self._words, each) for each in range(int(self._words["callers"]))]
         env = os.environ | {"SIDELOCK_SOCKET": str(self._words["pods"])}
         silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.results import Results
-from bench.rows import ROWS
+from bench.rows import FAILOVERS, ROWS, Row
 
 Figure = Callable[[Results], tuple[float, str]]  # the value, and what it is compared with
 PEERS = {row.key: [each.key for each in row.contenders if not each.ours] for row in ROWS}
@@ -53,6 +53,11 @@ def own(row: str, metric: str) -> Figure:
     return lambda results: (results.median(row, "sidelock", metric), "")
 
 
+def _longest_ms(row: Row) -> float:
+    kind = row.key.split("-")[1]
+    return {"planned": 2000, "name": 2000, "new": 50}.get(kind, 1000)
+
+
 LIBRARIES = "redisson redsync rueidislock"
 FLAT = 1.25
 
@@ -75,7 +80,7 @@ GOALS = [
         3,
     ),
     Goal("64 threads: rate", best("threads"), 2),
-    Goal("64 threads: Redis CPU per pair", best("threads", "redis_cpu_us"), at_most=1 / 3),
+    Goal("64 threads: Redis CPU per pair", best("threads", "redis_cpu_us"), at_most=0.333),
     Goal("One thread, 0.5 ms: rate", best("one-far"), 0.9),
     Goal("One thread, 0.5 ms: rate, against bare hiredis", best("one-far", among="hiredis"), 0.85),
     Goal(
@@ -126,5 +131,10 @@ GOALS = [
             unit=" ms",
         )
         for what in ("renewals", "Status")
+    ),
+    *(
+        Goal(f"Pause: {row.title}", own(row.key, "pause_ms"), at_most=_longest_ms(row), unit=" ms")
+        for row in FAILOVERS
+        if row.key != "failover-frozen"
     ),
 ]

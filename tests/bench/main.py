@@ -8,13 +8,14 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from bench import chart, machine, report
+from bench import chart, compare, failover, machine, report, scale
 from bench.drivers import BenchError
 from bench.measure import measure, warm_up_jvm
-from bench.results import Results
-from bench.rows import ROWS, Row
+from bench.results import Results, Samples
+from bench.rows import FAILOVERS, ROWS, Row
 from bench.special import PROCEDURES
 from bench.stage import Stage
 from support.paths import BUILD, ROOT
@@ -43,6 +44,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--no-run", action="store_true", help="only report what --merge read")
     add("--write-docs", action="store_true", help="put the results in docs/performance.md")
+    add(
+        "--against",
+        type=Path,
+        metavar="BUILD",
+        help="compare Sidelock's rates with those of another checkout's build/bench, in turns",
+    )
+    add(
+        "--scale",
+        type=int,
+        nargs="+",
+        metavar="PODS",
+        help="measure fleets of these sizes in place of the rows, such as 10 100 1000",
+    )
     return parser
 
 
@@ -68,6 +82,24 @@ def _select(row_patterns: str, lock_patterns: str) -> list[Row]:
     return chosen
 
 
+def _failovers(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row.key in {each.key for each in FAILOVERS}]
+
+
+def _comparable(rows: list[Row], build: Path) -> list[Row]:
+    """Sidelock's own part of the rows, less those that measure pauses."""
+    for name in ("bin/sidelockd", "bin/sidelock", "tests/bin/bench-driver"):
+        if not (build / name).exists():
+            raise BenchError(
+                f"{build} has no {name}: run tests/bench/build-driver c in its checkout"
+            )
+    return [
+        dataclasses.replace(row, contenders=ours)
+        for row in rows
+        if row not in _failovers(rows) and (ours := [each for each in row.contenders if each.ours])
+    ]
+
+
 def _say(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -76,25 +108,60 @@ def _drivers(rows: list[Row]) -> set[str]:
     return {contender.driver for row in rows for contender in row.contenders}
 
 
-def _run(rows: list[Row], options: argparse.Namespace, results: Results) -> None:
-    for kind in sorted(_drivers(rows) - {"command"} | {"c"}):
+def _build(kinds: set[str]) -> None:
+    for kind in sorted(kinds - {"command"} | {"c"}):
         _say(f"Building the {kind} driver")
         if subprocess.run([Path(__file__).with_name("build-driver"), kind], check=False).returncode:
             raise BenchError(f"the {kind} driver did not build")
-    start = time.monotonic()
-    # A world prints the logs of its processes when it ends.
-    with LOG.open("w") as log, contextlib.redirect_stdout(log), World() as world:
-        stage = Stage(world)
-        results.machine = machine.describe(stage, options.rounds, options.seconds)
-        if "java" in _drivers(rows):
+
+
+@contextlib.contextmanager
+def _logging() -> Iterator[None]:
+    """A world prints the logs of its processes when it ends."""
+    with LOG.open("w") as log, contextlib.redirect_stdout(log):
+        yield
+
+
+def _measure(
+    rows: list[Row], options: argparse.Namespace, results: Results
+) -> Iterator[tuple[Row, Samples]]:
+    rounds, seconds = options.rounds, options.seconds
+    usual = [row for row in rows if row not in _failovers(rows)]
+    with World() as world:
+        stages = [Stage(world, build) for build in (BUILD, options.against) if build]
+        results.machine = machine.describe(stages[0], rounds, seconds)
+        for stage in stages:
+            stage.open_sites(usual)
+        if "java" in _drivers(usual):
             _say("Warming up the JVM")
-            warm_up_jvm(stage, options.seconds)
-        for at, row in enumerate(rows, 1):
+            warm_up_jvm(stages[0], seconds)
+        _say("Waiting out the first use of each Redis")
+        for stage in stages:
+            stage.wait_for_sites()
+        for row in usual:
+            if options.against:
+                yield row, compare.measure(stages, row, rounds, seconds)
+            else:
+                yield row, PROCEDURES.get(row.key, measure)(stages[0], row, rounds, seconds)
+    yield from failover.measure_rows(_failovers(rows))
+
+
+def _run(rows: list[Row], options: argparse.Namespace, results: Results) -> None:
+    _build(_drivers(rows))
+    start = time.monotonic()
+    with _logging():
+        for at, (row, samples) in enumerate(_measure(rows, options, results), 1):
             _say(f"{time.monotonic() - start:4.0f} s  {at}/{len(rows)}  {row.key}: {row.title}")
-            procedure = PROCEDURES.get(row.key, measure)
-            results.add(row.key, procedure(stage, row, options.rounds, options.seconds))
+            results.add(row.key, samples)
             results.save(options.save)
     _say(f"{time.monotonic() - start:4.0f} s  Saved in {options.save}\n")
+
+
+def _measure_fleets(sizes: list[int]) -> None:
+    _build(set())
+    with _logging():
+        table = scale.measure(sizes, _say)
+    print(table, end="")
 
 
 def _report(results: Results, write_docs: bool) -> None:
@@ -118,18 +185,30 @@ def main() -> None:
         parser.error("give at least 1 round, of at least 0.05 seconds")
     if options.no_run and not options.merge:
         parser.error("--no-run needs --merge")
+    if options.against and options.write_docs:
+        parser.error("--against does not go with --write-docs")
+    if options.scale and min(options.scale) < 2:
+        parser.error("a fleet has at least 2 pods")
     rows = _select(options.rows, options.locks)
+    if options.against:
+        rows = _comparable(rows, options.against)
     if options.list:
         for row in rows:
             print(f"{row.key:20}{row.title}: {', '.join(each.key for each in row.contenders)}")
         return
     BUILD.mkdir(parents=True, exist_ok=True)
+    if options.scale:
+        _measure_fleets(options.scale)
+        return
     results = Results()
     for path in options.merge:
         results.merge(path)
     if not options.no_run:
         _run(rows, options, results)
-    _report(results, options.write_docs)
+    if options.against:
+        print(f"{results.machine}\n\n{compare.tables(results)}", end="")
+    else:
+        _report(results, options.write_docs)
 
 
 if __name__ == "__main__":

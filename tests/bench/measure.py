@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from bench.drivers import PATIENCE, BenchError, Driver, cpu_seconds
+from bench.drivers import PATIENCE, BenchError, cpu_seconds
 from bench.results import Sample, Samples
 from bench.rows import COMPARISONS, SIDELOCK, Contender, Row, Words
 from bench.stage import Stage
@@ -60,7 +60,7 @@ def standing(stage: Stage, job: Words) -> Iterator[None]:
     """Keeps a job's standing leases on the near server, in a process of their own."""
     keys = stage.site("near").servers[0].client.dbsize
     keys_before = keys()
-    holder = Driver(stage.world, "c")
+    holder = stage.new_driver("c")
     holder.prepare(job)
     yield
     holder.process.kill()
@@ -84,13 +84,19 @@ def warm_up_jvm(stage: Stage, seconds: float) -> None:
         _warm_up(stage, rows[key], contender, seconds, most)
 
 
-def measure(stage: Stage, row: Row, rounds: int, seconds: float) -> Samples:
-    samples: Samples = {contender.key: [] for contender in row.contenders}
+@contextlib.contextmanager
+def set_up_row(stage: Stage, row: Row, seconds: float) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if row.background:
             stack.enter_context(standing(stage, stage.job(row, SIDELOCK) | row.background))
         for contender in row.contenders:
             _warm_up(stage, row, contender, seconds, LONGEST_WARM_UP)
+        yield
+
+
+def measure(stage: Stage, row: Row, rounds: int, seconds: float) -> Samples:
+    samples: Samples = {contender.key: [] for contender in row.contenders}
+    with set_up_row(stage, row, seconds):
         for number in range(rounds):
             for contender in row.contenders[:: -1 if number % 2 else 1]:
                 samples[contender.key].append(

@@ -5,7 +5,7 @@ import re
 
 from bench.goals import GOALS, Goal
 from bench.results import Results
-from bench.rows import COMPARISONS, INTERFACES, KILLED, WIDE, Row
+from bench.rows import COMPARISONS, FAILOVERS, INTERFACES, KILLED, WIDE, Row
 
 Table = list[list[str]]
 MARKED = re.compile(r"(<!-- scripts/bench writes from here -->\n).*(<!-- to here -->)", re.DOTALL)
@@ -25,7 +25,7 @@ def duration(ms: float) -> str:
     return f"{number(ms)} ms" if ms < 1000 else f"{number(ms / 1000)} s"
 
 
-def _section(title: str, header: list[str], lines: Table, words: int) -> str:
+def section(title: str, header: list[str], lines: Table, words: int) -> str:
     """The first `words` columns are text, and the rest figures."""
     if not lines:
         return ""
@@ -40,7 +40,7 @@ def _section(title: str, header: list[str], lines: Table, words: int) -> str:
 
 def _goal_line(goal: Goal, results: Results) -> list[str]:
     value, against = goal.figure(results)
-    wanted = f"≥ {goal.at_least:g}" if goal.at_least else f"≤ {goal.at_most:.3g}"
+    wanted = f"≥ {goal.at_least:g}" if goal.at_least else f"≤ {goal.at_most:,.4g}"
     verdict = "met" if goal.at_least <= value <= goal.at_most else "**missed**"
     return [goal.title, against, wanted + goal.unit, number(value) + goal.unit, verdict]
 
@@ -52,7 +52,7 @@ def _goals(results: Results) -> str:
             lines.append(_goal_line(goal, results))
         except KeyError:
             continue
-    return _section("Goals", ["Work", "Against", "Goal", "Measured", "Verdict"], lines, 2)
+    return section("Goals", ["Work", "Against", "Goal", "Measured", "Verdict"], lines, 2)
 
 
 def measured(results: Results, row: Row) -> list[str]:
@@ -84,7 +84,7 @@ def _comparison(results: Results, row: Row) -> Table:
 def _comparisons(results: Results) -> str:
     header = ["Work", "Lock", "Pairs/s", "Spread", "p50", "p99", "Worst", "Redis CPU", "Client CPU"]
     lines = [line for row in COMPARISONS for line in _comparison(results, row)]
-    return _section("Side by side", header, lines, 2)
+    return section("Side by side", header, lines, 2)
 
 
 def _killed(results: Results) -> str:
@@ -93,7 +93,27 @@ def _killed(results: Results) -> str:
         times = results.values(KILLED.key, key, "takeover_ms")
         median = results.median(KILLED.key, key, "takeover_ms")
         lines.append([key, str(len(times)), duration(median), duration(max(times))])
-    return _section(KILLED.title, ["Lock", "Kills", "Median", "Worst"], lines, 1)
+    return section(KILLED.title, ["Lock", "Kills", "Median", "Worst"], lines, 1)
+
+
+def _failovers(results: Results) -> str:
+    def cells(row: Row, key: str) -> list[str]:
+        if not results.has(row.key, key):
+            return ["", ""]
+        [sample] = results.rows[row.key][key]
+        fate = (
+            "**two holders**" if sample["second_holder"] else "kept" if sample["kept"] else "lost"
+        )
+        return ["over a minute" if math.isinf(sample["pause_ms"]) else duration(sample["pause_ms"]), fate]
+
+    keys = [each.key for each in FAILOVERS[0].contenders]
+    header = ["Event", *(text for key in keys for text in (f"{key}: pause", "Held lock"))]
+    lines = [
+        [row.title, *(cell for key in keys for cell in cells(row, key))]
+        for row in FAILOVERS
+        if measured(results, row)
+    ]
+    return section("The pause in grants, and a lock held throughout", header, lines, 1)
 
 
 def _wide(results: Results) -> str:
@@ -104,11 +124,11 @@ def _wide(results: Results) -> str:
     header = ["Work", "C, blocking", "C, async", "Go, gRPC", "Command"]
     rows = [row for row in WIDE if measured(results, row)]
     lines = [[row.title, *(cell(row, each.key) for each in INTERFACES)] for row in rows]
-    return _section("Time for each operation, through each interface", header, lines, 1)
+    return section("Time for each operation, through each interface", header, lines, 1)
 
 
 def tables(results: Results) -> str:
-    return "".join(part(results) for part in (_goals, _comparisons, _killed, _wide))
+    return "".join(part(results) for part in (_goals, _comparisons, _killed, _failovers, _wide))
 
 
 def rewrite(page: str, results: Results, chart: str) -> str:

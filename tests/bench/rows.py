@@ -172,4 +172,26 @@ WIDE = [
     *(_listing(work, leases) for work in ("status", "list") for leases in (1000, 10_000)),
 ]
 
-ROWS = [*COMPARISONS, KILLED, IDLE, HELD, *WIDE]
+
+def _failover(key: str, title: str, peers: bool = True) -> Row:
+    return Row(f"failover-{key}", title, [SIDELOCK, *([REDISSON, REDSYNC] if peers else [])])
+
+
+# What happens in each is in outages.py.
+FAILOVERS = [
+    _failover("restart-empty", "Redis restarts empty; from when it answers"),
+    _failover("restart-whole", "Redis restarts with its data; from when it answers"),
+    _failover("flush", "FLUSHALL"),
+    _failover("planned-sentinel", "Planned failover, Sentinel"),
+    _failover("planned-cluster", "Planned failover, Cluster"),
+    _failover("planned-name", "Planned failover, a moved name"),
+    _failover("name-only", "A name moves, and the old primary keeps its clients"),
+    _failover("killed-sentinel", "Primary killed, Sentinel; from the promotion"),
+    _failover("killed-cluster", "Primary killed, Cluster; from the promotion"),
+    _failover("slot", "A slot moves"),
+    _failover("new-pod", "A pod starts; until its first grant"),
+    _failover("new-sidecar", "The holder's sidecar restarts; until its first grant", peers=False),
+    _failover("frozen", "Redis restarts empty, and a pod is frozen", peers=False),
+]
+
+ROWS = [*COMPARISONS, KILLED, IDLE, HELD, *WIDE, *FAILOVERS]

@@ -15,7 +15,7 @@ KILLS_PER_ROUND = 3
 
 def _holder_and_waiter(stage: Stage, row: Row, contender: Contender) -> tuple[Driver, Driver]:
     job = stage.job(row, contender) | {"hot": 1}
-    holder, waiter = (Driver(stage.world, contender.driver) for _ in range(2))
+    holder, waiter = (stage.new_driver(contender.driver) for _ in range(2))
     first, second = stage.pods(row, contender)
     waiter.prepare(job | {"pods": second})
     waiter.run()
@@ -55,7 +55,7 @@ def killed(stage: Stage, row: Row, rounds: int, _seconds: float) -> Samples:
 
 
 def idle(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
-    sidecar = stage.world.sidecar(stage.site(row.site).target)
+    sidecar = stage.new_sidecar(stage.site(row.site))
     return {SIDELOCK.key: [{"memory_mib": sidecar.memory / 2**20}]}
 
 
@@ -70,7 +70,7 @@ def _slowest_call_ms(stage: Stage, job: Words, seconds: float) -> float:
 def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
     """A caller beside the first renewals, which are the densest; then a period of renewals alone;
     then that caller beside Status."""
-    sidecar = stage.world.sidecar(stage.site(row.site).target)
+    sidecar = stage.new_sidecar(stage.site(row.site))
     job: Words = {"pods": str(sidecar.socket)}
     empty, leases = sidecar.memory, int(row.words["standing"])
     with standing(stage, job | row.words):
@@ -79,7 +79,7 @@ def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
         time.sleep(RENEWAL_SECONDS)
         sample["renewal_percent"] = 100 * (cpu_seconds(sidecar.pid) - cpu_before) / RENEWAL_SECONDS
         sample["bytes_each"] = (sidecar.memory - empty) / leases
-        reader = Driver(stage.world, "c")
+        reader = stage.new_driver("c")
         reader.prepare(job | {"work": "status", "seconds": 1})
         reader.proceed()
         sample["beside_status_ms"] = _slowest_call_ms(stage, job, 1)

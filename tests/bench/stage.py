@@ -7,15 +7,27 @@ import subprocess
 import time
 import types
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from bench.drivers import CommandDriver, Driver
+from bench.drivers import PATIENCE, CommandDriver, Driver
 from bench.rows import Contender, Row, Words
-from support.paths import program
+from support.api import pb
+from support.paths import BUILD, program
 from support.topologies import TOPOLOGIES
+from support.transport import DisconnectedError
+from support.waiting import wait_until
 from support.world import World
 
 DELAY_MS = 0.5
+
+
+def wait_out_first_use(sidecars: list[Any]) -> None:
+    """Until they grant, which takes --settle on a Redis that Sidelock has never used."""
+    for sidecar in sidecars:
+        wait_until(sidecar.status, "a sidecar's socket", PATIENCE, (OSError, DisconnectedError))
+        sidecar.wait_for_state(pb.REDIS_STATE_READY, PATIENCE)
+        sidecar.hang_up_clients()
 
 
 @dataclass
@@ -40,10 +52,13 @@ class Site:
 
 
 class Stage:
-    def __init__(self, world: World) -> None:
+    """Sidelock's programs are those in `build`."""
+
+    def __init__(self, world: World, build: Path = BUILD) -> None:
         self.world = world
+        self._build = build
         self._sites: dict[str, Site] = {}
-        self._drivers: dict[str, Driver | CommandDriver] = {"command": CommandDriver()}
+        self._drivers: dict[str, Driver | CommandDriver] = {"command": CommandDriver(build)}
         self._job_numbers = itertools.count(1)
 
     def site(self, name: str) -> Site:
@@ -79,11 +94,11 @@ class Stage:
         return behind_proxy(DELAY_MS - min(max(excess, 0), DELAY_MS / 5))
 
     def _start_tls_site(self) -> Site:
-        certificate, key = self.world.folder / "redis.crt", self.world.folder / "redis.key"
+        port = self.world.port()
+        certificate, key = (self.world.folder / f"{port}.{kind}" for kind in ("crt", "key"))
         request = "openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=bench -addext"
         files = ("-out", certificate, "-keyout", key)
         self.world.run(*request.split(), "subjectAltName=IP:127.0.0.1", *files).check_returncode()
-        port = self.world.port()
         server = self.world.redis(
             config=f"tls-port {port}\ntls-auth-clients no\n"
             f"tls-cert-file {certificate}\ntls-key-file {key}"
@@ -91,14 +106,35 @@ class Stage:
         flags = ["--redis", f"rediss://{server.host}:{port}", "--redis-ca", certificate]
         return Site(types.SimpleNamespace(flags=flags), [server])
 
+    def _start_sidecar(self, site: Site) -> Any:
+        binary = self._build / "bin/sidelockd"
+        return self.world.sidecar(site.target, wait=None, binary=binary, settle=None)
+
+    def open_sites(self, rows: list[Row]) -> None:
+        """Gives each a sidecar now, so that their first uses pass together."""
+        for name in {each.site or row.site for row in rows for each in row.contenders if each.ours}:
+            site = self.site(name)
+            site.sidecars.append(self._start_sidecar(site))
+
+    def wait_for_sites(self) -> None:
+        wait_out_first_use([each for site in self._sites.values() for each in site.sidecars])
+
+    def new_sidecar(self, site: Site) -> Any:
+        sidecar = self._start_sidecar(site)
+        wait_out_first_use([sidecar])
+        return sidecar
+
     def sidecars(self, site: Site, count: int) -> list[Any]:
         while len(site.sidecars) < count:
-            site.sidecars.append(self.world.sidecar(site.target))
+            site.sidecars.append(self.new_sidecar(site))
         return site.sidecars[:count]
+
+    def new_driver(self, kind: str) -> Driver:
+        return Driver(self.world, kind, self._build)
 
     def driver(self, kind: str) -> Driver | CommandDriver:
         if kind not in self._drivers:
-            self._drivers[kind] = Driver(self.world, kind)
+            self._drivers[kind] = self.new_driver(kind)
         return self._drivers[kind]
 
     def pods(self, row: Row, contender: Contender) -> list[str]:

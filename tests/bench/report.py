@@ -104,7 +104,10 @@ def _failovers(results: Results) -> str:
         fate = (
             "**two holders**" if sample["second_holder"] else "kept" if sample["kept"] else "lost"
         )
-        return ["over a minute" if math.isinf(sample["pause_ms"]) else duration(sample["pause_ms"]), fate]
+        return [
+            "over a minute" if math.isinf(sample["pause_ms"]) else duration(sample["pause_ms"]),
+            fate,
+        ]
 
     keys = [each.key for each in FAILOVERS[0].contenders]
     header = ["Event", *(text for key in keys for text in (f"{key}: pause", "Held lock"))]

@@ -9,7 +9,7 @@ import redis
 from torture.fleet import PREFIX, TTL
 from torture.history import SECOND
 
-CHANNEL = PREFIX + "__sidelock__:pods"
+CHANNEL = PREFIX + "__sidelock__roster0"
 RETRY = 0.01
 
 

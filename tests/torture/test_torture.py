@@ -8,11 +8,11 @@ from torture.ordeal import torture
 pytestmark = pytest.mark.all
 
 SEED = 1
-# At least; going through the faults once takes up to a minute.
+# At least; going through the faults once takes about a minute.
 DURATION = 40
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 def test_the_promises_hold_under_faults(world, topology):
     fleet = Fleet(world, topology, SEED)

@@ -125,7 +125,8 @@ static void report_server(struct report *report, const struct patient *patient)
         snprintf(message, sizeof message, "%s%s%s", named ? "" : patient->address,
                  named ? "" : ": ", why);
         report_relay(report, report->if_out, "server", message, usual_remedy);
-    } else if (patient->failed_look) {
+    }
+    if (patient->failed_look) {
         report_relay(report, report->if_out, "look", patient->failed_look, usual_remedy);
     }
     if (patient->write_error) {

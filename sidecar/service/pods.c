@@ -34,7 +34,9 @@ static Sidelock__V1__Pod *describe_pod(struct arena *arena, const struct store_p
     Sidelock__V1__Pod *message = message_allocate(arena, 1, sizeof *message);
     *message = (Sidelock__V1__Pod)SIDELOCK__V1__POD__INIT;
     message->identity = message_text(arena, cut(pod->identity, STORE_IDENTITY_SIZE_MAX));
-    message->state = states[pod->state];
+    /* With --settle 0 it grants without waiting to be admitted. */
+    bool never_waits = pod->state == STORE_POD_JOINING && pod->ttl > 0 && pod->settle == 0;
+    message->state = states[never_waits ? STORE_POD_MEMBER : pod->state];
     message->version = message_text(arena, cut(pod->version, VERSION_SIZE_MAX));
     if (pod->ttl > 0) {
         message->ttl = message_duration(arena, pod->ttl);

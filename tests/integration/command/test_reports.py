@@ -7,6 +7,7 @@ import signal
 import unicodedata
 
 from integration.command.helpers import LOST, UNAVAILABLE, USAGE, Pod
+from support.providers import PROVIDERS
 from support.waiting import wait_until
 
 HOSTILE = "a\x1b[2J\n\u202e\x9b%s"
@@ -215,9 +216,18 @@ def test_doctor_gives_the_findings_and_their_remedies(pod):
     assert all(done.stdout.count(f": {remedy}\n") == 1 for remedy in remedies)
 
 
-def test_doctor_fails_on_a_redis_that_evicts(world):
-    redis = world.redis("--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru")
-    done = Pod(world, world.sidecar(redis, wait="socket")).call("doctor")
+def test_doctor_fails_on_a_redis_that_it_refuses(world, redis):
+    front = world.front(redis, PROVIDERS["enterprise"])
+    done = Pod(world, world.sidecar(front, settle=None, wait="socket")).call("doctor")
     assert done.returncode == 1
-    assert "noeviction" in done.stdout
+    assert "--trust-provider" in done.stdout
     assert done.stdout.endswith("Locks do not work on this set-up.\n")
+
+
+def test_doctor_says_that_locks_work_only_once_redis_has_settled(world, redis):
+    pod = Pod(world, world.sidecar(redis, settle=None, wait="socket"))
+    done = pod.call("doctor")
+    assert done.returncode == 0
+    assert done.stdout.endswith("Grants are paused until Redis has settled.\n")
+    pod = Pod(world, world.sidecar(world.redis(), ttl="3s", settle="3s"))
+    wait_until(lambda: pod.call("doctor").stdout.endswith("Locks work, and every promise holds.\n"))

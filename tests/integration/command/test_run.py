@@ -131,7 +131,7 @@ def test_a_waiter_outlasts_redis_and_a_try_does_not(world):
 
 def test_a_waiter_is_told_of_settling(world, redis):
     pod = Pod(world, world.sidecar(redis, settle="60s", wait="socket"))
-    pod.start("run", "job", "--", "true").wait_for_log("waiting: .*--settle 0")
+    pod.start("run", "job", "--", "true").wait_for_log("waiting: .*settling.*first use")
 
 
 def test_a_key_that_is_no_lock_is_refused_at_once(pod, redis):

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from integration.rpc.raw import RawTtrpc
-from support.api import Code
+from support.api import Code, pb
 from support.client import refused
 from support.transport import request_frame, unix_socket
 from support.waiting import stays_true, wait_until
@@ -45,7 +45,8 @@ def test_clients_cannot_take_the_descriptors_that_redis_needs(world, redis):
 
 
 def test_with_no_descriptor_left_it_neither_spins_nor_loses_a_lock(world, redis):
-    sidecar = world.sidecar(redis, ttl="3s")
+    """It can make no new connection to Redis either, so another pod has to look for it."""
+    sidecar, _ = (world.sidecar(redis, ttl="3s") for _ in range(2))
     session = sidecar.session()
     lease = session.acquire("x")
     usual = resource.prlimit(sidecar.pid, resource.RLIMIT_NOFILE)
@@ -58,6 +59,19 @@ def test_with_no_descriptor_left_it_neither_spins_nor_loses_a_lock(world, redis)
 
     resource.prlimit(sidecar.pid, resource.RLIMIT_NOFILE, usual)
     assert waiting.result().held == 1
+
+
+def test_a_lone_sidecar_with_no_descriptor_left_tells_its_holder_and_recovers(world, redis):
+    sidecar = world.sidecar(redis, ttl="3s")
+    session = sidecar.session()
+    lease = session.acquire("x")
+    usual = resource.prlimit(sidecar.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(sidecar.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+    assert session.wait_for_loss(lease)[0].reason == pb.LOSS_REASON_UNCONFIRMED
+    sidecar.wait_for_log("a new connection to Redis.*Too many open files")
+
+    resource.prlimit(sidecar.pid, resource.RLIMIT_NOFILE, usual)
+    assert session.acquire("y").token > lease.token
 
 
 def test_a_low_soft_limit_on_files_is_raised(world, redis):

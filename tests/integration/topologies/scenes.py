@@ -21,6 +21,13 @@ def pods(world, where, count=2, **flags):
     return [sidecar.session() for sidecar in sidecars]
 
 
+def pods_and_a_frozen_one(world, where, count=2):
+    """The last pod, whose session is not returned, makes each roll call wait for all of SETTLE."""
+    *sessions, absent = pods(world, where, count + 1, **LEASE)
+    absent.pod.pause()
+    return sessions
+
+
 def hand_over(holder, waiter, name="stock"):
     """Under the default TTL, only a message can wake the waiter within the tests' patience."""
     first = holder.acquire(name)

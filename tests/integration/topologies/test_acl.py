@@ -63,9 +63,11 @@ def test_it_is_enough_for_sentinels(world):
 def test_it_has_the_commands_of_the_scripts_and_no_others():
     scripts = "".join(path.read_text() for path in (ROOT / "lua").rglob("*.lua"))
     called = set(re.findall(r'(?:call|call_redis|send)\("(\w+)"', scripts)) | {"spublish"}
-    rules = published_rules("a Cluster from 7.0 on", "`--redisson` on a Cluster from 7.0 on")
+    rules = published_rules(
+        "a Cluster", "a Cluster from 7.0 on", "`--redisson` on a Cluster from 7.0 on"
+    )
     published = {rule[1:].split("|")[0] for rule in rules if rule[0] == "+"}
-    sent_directly = {"eval", "evalsha", "info", "wait", "scan", "ping"}
+    sent_directly = {"eval", "evalsha", "asking", "scan", "ping"}
     assert published - sent_directly == called | {
         f"{kind}{verb}" for kind in ("", "s") for verb in ("subscribe", "unsubscribe")
     }
@@ -77,7 +79,7 @@ def test_the_doctor_names_each_missing_rule(world, kind):
     rules = rules_for(topology)
     sidecar = world.sidecar(None, *as_user(topology, rules))
     # A refused PING is an answer too, and without the slots there is nothing to examine.
-    harmless = ["resetchannels", "+ping", "+cluster|slots", *["+wait"] * (kind == "cluster")]
+    harmless = ["resetchannels", "+ping", "+cluster|slots"]
     for rule in (rule for rule in rules if rule not in harmless):
         as_user(topology, [other for other in rules if other != rule])
 

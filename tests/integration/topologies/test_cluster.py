@@ -17,6 +17,7 @@ from integration.topologies.scenes import (
     major_version,
     name_on,
     pods,
+    pods_and_a_frozen_one,
     works,
 )
 from support.api import Code, pb
@@ -185,11 +186,11 @@ def test_a_slot_that_moves_is_no_reason_to_settle(world):
 
 
 @pytest.mark.parametrize("kind", ["planned", "unplanned"])
-def test_a_failover_settles_one_shard_and_the_holder_keeps_its_lock(world, kind):
+def test_a_failover_with_a_pod_missing_settles_one_shard_and_the_holder_keeps_its_lock(world, kind):
     cluster = Cluster(world, replicas=1)
     old, calm, _ = cluster.primaries
     name, elsewhere = name_on(cluster, old), name_on(cluster, calm)
-    holder, rival = pods(world, cluster, **LEASE)
+    holder, rival = pods_and_a_frozen_one(world, cluster)
     lease = holder.acquire(name)
     failed_at = now()
     if kind == "planned":
@@ -245,13 +246,13 @@ def test_a_prefix_with_a_hash_tag_keeps_all_locks_on_one_shard(world):
 
 
 def test_a_shard_goes_on_while_the_slot_of_its_record_moves(world):
-    """Resharding begins with a primary's lowest slot, which may hold much other data."""
+    """That slot may hold much other data, and take long to move."""
     cluster = Cluster(world, replicas=1)
     source, target, _ = cluster.primaries
     name = name_on(cluster, source)
     holder, rival = pods(world, cluster, ttl="3s")
     lease = holder.acquire(name)
-    (record,) = source.client.keys("*__sidelock__*primary")
+    (record,) = source.client.keys("*__sidelock__*record")
     migration = cluster.migration(record, target)
     migration.move(record)
     keeps_lock(holder, lease, rival, name, 3.5)

@@ -5,6 +5,7 @@ import pytest
 from integration.topologies.diagnosis import FAILURE, OK, WARNING, Diagnosis
 from integration.topologies.scenes import major_version
 from support.api import pb
+from support.providers import PROVIDERS, Provider
 from support.topologies import TOPOLOGIES, Cluster, Redlock, Replicated, SentinelGroup, ask
 from support.waiting import now, wait_until
 
@@ -36,30 +37,117 @@ def test_a_sound_set_up_is_described_and_left_as_it_was(world, kind):
         about = rf"{primary.address}: \w+ {version}, {info['connected_slaves']} replica.*\d ms"
         assert diagnosis.says("server", OK, about)
     assert diagnosis.says("eviction", OK, "noeviction")
-    assert diagnosis.says("permissions", OK)
+    assert diagnosis.says("permissions", OK) and diagnosis.says("identity", OK)
+    assert diagnosis.says("pods", OK, "1 on the roster")
     assert diagnosis.weakened == ({"no starvation"} if kind == "redlock" else set())
     assert diagnosis.worst == WARNING
     assert keys == [sorted(primary.client.scan_iter()) for primary in topology.primaries]
 
 
 def test_it_writes_nothing(redis, sidecar):
-    changes = redis.client.info("persistence")["rdb_changes_since_last_save"]
-    diagnosis = Diagnosis(sidecar)
-    assert redis.client.info("persistence")["rdb_changes_since_last_save"] == changes
+    def changes():
+        return redis.client.info("persistence")["rdb_changes_since_last_save"]
+
+    def diagnosed_between_check_ins():
+        before = changes()
+        diagnosis = Diagnosis(sidecar)
+        return changes() == before and diagnosis
+
+    diagnosis = wait_until(diagnosed_between_check_ins)
     assert diagnosis.says("state", OK)
     assert diagnosis.says("settling", WARNING, "--settle 0")
     assert diagnosis.weakened == SAFETY | {"tokens rise"}
 
 
-def test_eviction_fails_unless_it_was_accepted(world, redis):
-    strict = world.sidecar(redis)
+def test_a_server_that_can_evict_is_fine_for_as_long_as_that_is_watched(world, redis):
+    strict = world.sidecar(redis, **SAFE)
     redis.client.config_set("maxmemory-policy", "volatile-lru")
     assert Diagnosis(strict).says("eviction", OK, "no maxmemory")
     redis.client.config_set("maxmemory", "100mb")
-    assert Diagnosis(strict).says("eviction", FAILURE, "volatile-lru.*=>.*noeviction")
-    lenient = Diagnosis(world.sidecar(redis, allow_eviction=True, **SAFE))
-    assert lenient.says("eviction", WARNING, "volatile-lru")
-    assert (lenient.worst, lenient.weakened) == (WARNING, SAFETY)
+    diagnosis = Diagnosis(strict)
+    assert diagnosis.says("eviction", OK, "each grant checks.*volatile-lru")
+    assert not diagnosis.weakened
+
+    lenient = world.sidecar(redis, allow_eviction=True, **SAFE)
+    for diagnosis in map(Diagnosis, (lenient, strict)):
+        assert diagnosis.says("eviction", WARNING, "volatile-lru.*--allow-eviction")
+        assert (diagnosis.worst, diagnosis.weakened) == (WARNING, SAFETY)
+
+
+def test_a_server_that_keeps_evicting_fails(world):
+    redis = world.redis("--maxmemory", "8mb", "--maxmemory-policy", "volatile-ttl")
+    sidecar = world.sidecar(redis, **SAFE)
+
+    def refused_after_more_evictions():
+        for _ in range(10):
+            redis.client.set(f"cache:{now()}", "x" * 100_000, ex=600)
+        return "keeps evicting" in sidecar.status().redis.message
+
+    wait_until(refused_after_more_evictions, timeout=40)
+    diagnosis = Diagnosis(sidecar)
+    assert diagnosis.says("state", FAILURE, "keeps evicting")
+    assert diagnosis.says("eviction", WARNING, r"has evicted \d+ keys.*=>.*noeviction")
+
+
+def test_evictions_that_scripts_cannot_see_fail_unless_that_is_accepted(world, redis):
+    front = world.front(redis, Provider(refused_in_scripts=("info",)))
+    refused = Diagnosis(world.sidecar(front, **SAFE))
+    assert refused.says("eviction", FAILURE, "cannot be seen.*--trust-provider")
+    trusting = Diagnosis(world.sidecar(front, trust_provider=True, **SAFE))
+    assert trusting.says("eviction", WARNING, "cannot be seen")
+    assert trusting.worst == WARNING
+    assert refused.weakened == trusting.weakened == SAFETY
+
+
+@pytest.mark.parametrize(
+    ("provider", "by_default"),
+    [("dragonfly", WARNING), ("kvrocks", WARNING), ("enterprise", FAILURE), ("envoy", FAILURE)],
+)
+def test_no_promise_rests_on_an_identity_that_is_hidden(world, redis, provider, by_default):
+    front = world.front(redis, PROVIDERS[provider])
+    for trust, severity in ((False, by_default), (True, WARNING)):
+        diagnosis = Diagnosis(world.sidecar(front, trust_provider=trust, **SAFE))
+        assert diagnosis.says("identity", severity)
+        assert diagnosis.worst == severity
+        assert diagnosis.weakened == SAFETY | {"tokens rise"}
+
+
+def test_pods_are_compared(world, redis):
+    sidecar, twin = (world.sidecar(redis, **SAFE) for _ in range(2))
+    twin.wait_for_state(pb.REDIS_STATE_SETTLING)
+    assert Diagnosis(sidecar).says("pods", OK, "2 on the roster, all with this version")
+
+    world.sidecar(redis, **SAFE | {"ttl": "10s"}).wait_for_state(pb.REDIS_STATE_SETTLING)
+    diagnosis = Diagnosis(sidecar)
+    assert diagnosis.says("pods", WARNING, r"1 of 3 has other settings.*pod-3 \(.*--ttl 10s")
+    assert not diagnosis.weakened
+
+    world.sidecar(redis, settle="0")
+    diagnosis = Diagnosis(sidecar)
+    assert diagnosis.says("pods", WARNING, "1 of 4 has settling turned off: pod-4")
+    assert diagnosis.weakened == SAFETY | {"tokens rise"}
+
+
+def test_another_version_is_named(world, redis):
+    sidecar, other = (world.sidecar(redis) for _ in range(2))
+    other.kill()
+    record, version = "sidelock:__sidelock__", sidecar.status().version
+    for field, value in redis.client.hgetall(record).items():
+        if field.startswith("@") and value.endswith(other.identity):
+            redis.client.hset(record, field, value.replace(version, "7.0.1"))
+    assert Diagnosis(sidecar).says("pods", WARNING, r"another version.*pod-2 \(version 7.0.1")
+
+
+def test_version_0_1_makes_pauses_long_and_promises_unsure(world, redis):
+    redis.client.hset("sidelock:__sidelock__", "checked", 1)  # the mark that 0.1 leaves
+    diagnosis = Diagnosis(world.sidecar(redis, **SAFE))
+    assert diagnosis.says("pods", WARNING, "whole --settle => .*sidelock pods --forget-0.1")
+    assert diagnosis.weakened == SAFETY | {"tokens rise", "no needless pause"}
+
+
+def test_a_server_that_takes_no_new_connection_fails(redis, sidecar):
+    redis.client.config_set("maxclients", 1)
+    assert Diagnosis(sidecar).says("look", FAILURE, "too many clients => raise its maxclients")
 
 
 @pytest.mark.parametrize(
@@ -73,13 +161,9 @@ def test_a_server_that_takes_no_writes_fails(redis, sidecar, setting, value, cau
     assert Diagnosis(sidecar).says("writes", FAILURE, cause)
 
 
-def test_a_provider_that_refuses_wait_has_to_be_trusted_with_failover(world):
-    alone = Diagnosis(everything_but(world, Replicated(world, replicas=0), "-wait"))
-    assert alone.says("permissions", OK) and not alone.weakened
-    replicated = Diagnosis(everything_but(world, Replicated(world), "-wait"))
-    assert replicated.says("permissions", WARNING, r"\+wait")
-    assert replicated.weakened == SAFETY | {"tokens rise"}
-    assert not Diagnosis(everything_but(world, SentinelGroup(world), "-wait")).weakened
+def test_wait_is_not_needed(world):
+    diagnosis = Diagnosis(everything_but(world, Replicated(world), "-wait"))
+    assert diagnosis.says("permissions", OK) and not diagnosis.weakened
 
 
 def test_without_info_nothing_is_known_of_eviction(world):
@@ -88,7 +172,7 @@ def test_without_info_nothing_is_known_of_eviction(world):
     blind = Diagnosis(everything_but(world, server, "-info", settle="0", allow_eviction=True))
     assert blind.says("eviction", WARNING, "does not show")
     assert blind.says("permissions", WARNING, r"\+info")
-    assert blind.says("promise: tokens rise", WARNING, "cannot be told from")
+    assert blind.says("promise: tokens rise", WARNING, "breaks every connection")
     assert blind.worst == WARNING
 
 
@@ -97,7 +181,7 @@ def test_a_command_that_was_renamed_away_is_named(world):
     diagnosis = Diagnosis(world.sidecar(server, **SAFE))
     assert diagnosis.says("permissions", FAILURE, r"without \+hscan,")
     assert diagnosis.says("permissions", WARNING, r"without \+subscribe,")
-    assert diagnosis.weakened == {"no starvation"}
+    assert diagnosis.weakened == {"no starvation", "no needless pause"}
 
 
 @pytest.mark.parametrize("fault", ["kill", "pause"])
@@ -147,9 +231,9 @@ def test_a_dead_shard_is_named_among_the_others(world):
     assert diagnosis.says("server", OK, alive.address)
 
 
-def test_sentinels_that_cannot_vouch_are_noticed_before_they_are_needed(world):
+def test_sentinels_that_cannot_vouch_for_the_primary_are_a_failure(world):
     group = SentinelGroup(world)
     sidecar = world.sidecar(group)
     for sentinel in group.sentinels[:2]:
         sentinel.kill()
-    assert Diagnosis(sidecar).says("failover", WARNING, "Sentinels")
+    assert Diagnosis(sidecar).says("look", FAILURE, "Sentinels")

@@ -1,4 +1,4 @@
-"""Servers that take commands away, and drop idle connections."""
+"""Servers that take commands away, and drop connections."""
 
 import pytest
 
@@ -23,10 +23,10 @@ def test_locks_work_without_what_providers_block(world, kind):
         url = limited(Replicated(world), *BLOCKED, "cluster", "command", "role")
     else:
         url = limited(Cluster(world, replicas=1), *BLOCKED)
-    hand_over(*pods(world, url))
     holder, rival = pods(world, url, ttl="2s", settle="2s")
     keeps_lock(holder, holder.acquire("held"), rival, "held", 2.5)
     assert list(rival.list()) == ["held"]
+    hand_over(*pods(world, url))
 
 
 def test_locks_work_when_commands_are_renamed_away(world):
@@ -47,7 +47,9 @@ def test_a_cluster_is_detected_without_hello(world):
 def test_a_refusal_of_info_is_named_and_can_be_accepted(world):
     url = limited(Replicated(world, replicas=0), "info")
     sidecar = world.sidecar(url, wait="socket", ttl="2s", settle="2s")
-    assert is_unavailable(sidecar, "refuses INFO.*--settle 0 --allow-eviction")
+    assert is_unavailable(sidecar, "refuses INFO.*--trust-provider")
+    sidecar.stop()
+    hand_over(*pods(world, url, ttl="3s", settle="3s", trust_provider=True))
     hand_over(*pods(world, url, settle="0", allow_eviction=True))
 
 
@@ -56,13 +58,14 @@ def test_a_cluster_that_hides_its_slots_says_so(world):
     assert is_unavailable(sidecar, "refused CLUSTER SLOTS")
 
 
-def test_connections_that_are_dropped_when_idle_come_back(world):
-    server = world.redis("--timeout", "1")
-    holder, waiter = pods(world, server)
+def test_connections_that_are_dropped_come_back(world, redis):
+    holder, waiter = pods(world, redis)
     lease = holder.acquire("held")
     waiting = waiter.start_acquire("held")
+    wait_until(lambda: holder.pod.inspect("held").waiting, "a waiter in Redis")
+    for kind in ("normal", "pubsub"):
+        redis.connect().client_kill_filter(_type=kind)
     holder.pod.wait_for_log("closed by the server")
-    server.connect().client_kill_filter(_type="pubsub")
     assert works(holder)
     holder.unlock(lease)
     assert waiting.result().token > lease.token

@@ -1,12 +1,20 @@
-"""A slot takes the settling of its old primary along."""
+"""A slot may come from a primary that had forgotten its locks, so it waits for a roll call."""
 
 import pytest
 
-from integration.topologies.scenes import LEASE, SETTLE, is_refused, name_on, pods, works
+from integration.topologies.scenes import (
+    LEASE,
+    SETTLE,
+    is_refused,
+    name_on,
+    pods,
+    pods_and_a_frozen_one,
+    works,
+)
 from support.api import Code
 from support.client import refused
 from support.topologies import Cluster
-from support.waiting import wait_until
+from support.waiting import now, wait_until
 
 
 def forget_a_held_lock(world, cluster, name):
@@ -78,7 +86,7 @@ def test_a_sidecar_that_saw_a_shard_leave_tells_those_that_start_later(world):
     move_all_slots(cluster, source, target)
     source.kill()
     witness.pod.wait_for_log(f"{source.address} no longer serves")
-    is_refused(witness, name)  # it checks every primary, and so writes the new count
+    is_refused(witness, name)  # it checks in with the primary that has the slots now
     witness.pod.stop()
     rival = world.sidecar(target, wait="socket", **LEASE).session()
     assert is_granted_after(rival, name, lease_end)
@@ -89,10 +97,10 @@ def test_a_move_that_is_learnt_from_a_redirection_waits_too(world):
     cluster = Cluster(world)
     target, source, third = cluster.primaries
     moved = name_on(cluster, source)
-    (session,) = pods(world, cluster, 1, **LEASE)
+    (session,) = pods_and_a_frozen_one(world, cluster, 1)
     cluster.migration(f"sidelock:{moved}", target).finish()
     third.pause()
-    with refused(Code.UNAVAILABLE):
+    with refused(Code.UNAVAILABLE, "settling.*waits for pod-2"):
         session.acquire(moved, wait=0)
 
 
@@ -103,12 +111,14 @@ def test_a_record_that_came_from_another_primary_opens_no_slot(world):
     (first,) = pods(world, cluster, 1, **LEASE)
     assert works(first, name)
     first.pod.stop()
-    (record,) = calm.client.keys("*__sidelock__*primary")
-    run = calm.client.info("server")["run_id"]
-    calm.client.hset(record, "slots", calm.client.hget(record, "slots").replace(run, "a" * 40))
+    (record,) = calm.client.keys("*__sidelock__*record")
+    (foreign,) = third.client.keys("*__sidelock__*record")
+    own_slots = calm.client.hget(record, "scope")
+    calm.client.delete(record)
+    calm.client.hset(record, mapping=third.client.hgetall(foreign) | {"scope": own_slots})
     third.kill()
     newcomer = world.sidecar(calm, wait="socket", **LEASE).session()
-    with refused(Code.UNAVAILABLE, "slot is settling"):
+    with refused(Code.UNAVAILABLE, "settling"):
         newcomer.acquire(name, wait=0)
 
 
@@ -124,21 +134,22 @@ def test_a_new_sidecar_is_not_held_up_by_another_shard(world, fault):
     assert newcomer.acquire(name, wait=SETTLE / 2).token
 
 
-def test_a_moved_slot_alone_waits_while_a_primary_cannot_be_checked(world):
+def test_a_moved_slot_alone_waits_for_a_missing_pod(world):
     cluster = Cluster(world)
     target, source, third = cluster.primaries
     moved, stayed = name_on(cluster, source), name_on(cluster, target)
-    (session,) = pods(world, cluster, 1, **LEASE)
+    (session,) = pods_and_a_frozen_one(world, cluster, 1)
+    moved_at = now()
     cluster.migration(f"sidelock:{moved}", target).finish()
     third.kill()
-    with refused(Code.UNAVAILABLE, "slot is settling .* cannot be checked"):
+    with refused(Code.UNAVAILABLE, "settling.*slots have moved.*waits for pod-2"):
         session.acquire(moved, wait=0)
     assert session.acquire(stayed, wait=0).token
-    assert session.acquire(moved).token
+    assert is_granted_after(session, moved, moved_at + SETTLE)
 
 
 def test_a_sidecar_that_missed_a_move_learns_of_it_from_the_record(world):
-    """It would otherwise go on recording a shard that is gone, and make each new sidecar wait."""
+    """It would otherwise go on checking in with a shard that is gone."""
     cluster = Cluster(world)
     target, _, source = cluster.primaries
     stayed = name_on(cluster, target)

@@ -5,6 +5,7 @@ from integration.topologies.scenes import (
     SETTLE,
     keeps_lock,
     pods,
+    pods_and_a_frozen_one,
     works,
 )
 from support.api import pb
@@ -12,10 +13,10 @@ from support.topologies import Replicated, ask, wait_for_replicas
 from support.waiting import now, stays_true
 
 
-def test_a_promoted_replica_settles_from_its_promotion(world):
+def test_with_a_pod_missing_a_promoted_replica_settles_from_its_promotion(world):
     old, new = Replicated(world).servers
     address = world.proxy(old)
-    holder, rival = pods(world, address, **LEASE)
+    holder, rival = pods_and_a_frozen_one(world, address)
     ask(new, "REPLICAOF", "NO", "ONE")
     lease = holder.acquire("held")
     moved_at = now()

@@ -10,6 +10,7 @@ from integration.topologies.scenes import (
     is_unavailable,
     keeps_lock,
     pods,
+    pods_and_a_frozen_one,
     works,
 )
 from support.api import Code, pb
@@ -96,7 +97,7 @@ def test_a_stale_replica_is_promoted_and_the_holder_keeps_its_lock(world):
     network = Network(world)
     group = SentinelGroup(world, network=network)
     old, stale = group.servers
-    holder, rival = pods(world, group, **LEASE)
+    holder, rival = pods_and_a_frozen_one(world, group)
     network.isolate(stale, bridging=[*group.sentinels, holder.pod, rival.pod])
     lease = holder.acquire("held")
     assert stale.lock_keys() == []
@@ -104,8 +105,8 @@ def test_a_stale_replica_is_promoted_and_the_holder_keeps_its_lock(world):
     assert group.fail_over(old) is stale
     old.kill()
 
-    rival.pod.wait_for_state(pb.REDIS_STATE_SETTLING)
-    with refused(Code.UNAVAILABLE, "settl"):
+    rival.pod.wait_for_log("waits for pod-3")
+    with refused(Code.UNAVAILABLE, "settling.*waits for pod-3"):
         rival.acquire("other", wait=0)
     other = rival.start_acquire("other")
     keeps_lock(holder, lease, rival, "held", SETTLE)
@@ -150,7 +151,7 @@ def test_a_cut_off_primary_stops_with_the_pods_on_its_side(world):
 
 
 def test_a_replica_that_came_while_the_pods_were_idle_counts_too(world):
-    """No sidecar has seen it, so the old primary's record says that none can take its place."""
+    """No sidecar has seen it, so only the Sentinels can tell that it has taken over."""
     network = Network(world)
     group = SentinelGroup(world, network=network, replicas=0)
     old = group.primary

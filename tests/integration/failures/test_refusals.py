@@ -171,13 +171,22 @@ def test_locks_do_without_a_command_that_services_withhold(world, command, how):
 
 
 @each_way
-def test_without_info_the_remedy_is_named_and_works(world, how):
+@pytest.mark.parametrize("settle", ["0", "2s"])
+def test_without_info_the_remedy_is_named_and_works(world, how, settle):
     where = without(world, "INFO", how)
+    doubter = world.sidecar(where, wait="socket", ttl="2s", settle=settle)
+    doubter.wait_for_state(pb.REDIS_STATE_UNAVAILABLE)
 
-    with refused(Code.UNAVAILABLE, "INFO.*--settle 0 --allow-eviction"):
-        world.sidecar(where, wait="socket").session().acquire("stock", wait=0)
+    with refused(Code.UNAVAILABLE, "INFO.*cannot be seen.*--trust-provider"):
+        doubter.session().acquire("stock", wait=0)
 
-    hand_over(world, where, allow_eviction=True)
+    doubter.stop()
+    hand_over(world, where, ttl="2s", settle=settle, trust_provider=True)
+
+
+@each_way
+def test_without_info_the_remedy_of_version_0_1_still_works(world, how):
+    hand_over(world, without(world, "INFO", how), settle="0", allow_eviction=True)
 
 
 @each_way
@@ -207,35 +216,55 @@ def test_without_messages_a_waiter_enters_within_a_ttl(world, redis, rule):
         pod.wait_for_log("refused a subscription.*sidelock doctor")
 
 
-@pytest.mark.parametrize("policy", ["volatile-lru", "allkeys-random", "volatile-ttl"])
-def test_a_server_that_can_evict_grants_nothing_and_both_remedies_are_named(world, policy):
-    redis = world.redis("--maxmemory", "100mb", "--maxmemory-policy", policy)
-    session = world.sidecar(redis, wait="socket").session()
-    waiter = session.start_acquire("stock")
-
-    with refused(Code.UNAVAILABLE, "noeviction.*--allow-eviction|--allow-eviction.*noeviction"):
-        session.acquire("other", wait=0.3)
-
-    assert redis.lock_keys() == [] and not waiter.done
-    world.sidecar(redis, allow_eviction=True).session().acquire("allowed", wait=0)
-    redis.client.config_set("maxmemory-policy", "noeviction")
-    waiter.result()
+def evict_a_key(redis):
+    """Fills the server with one key that any policy may evict, and no lock while there is none."""
+    before = redis.client.info("stats")["evicted_keys"]
+    redis.client.set("cached", "x" * 8_000_000, ex=1000)
+    with setting(redis, "maxmemory", "6mb"):
+        wait_until(lambda: redis.client.info("stats")["evicted_keys"] > before, "an eviction")
 
 
 @pytest.mark.parametrize(
-    "option", [("--maxmemory", "100mb"), ("--maxmemory-policy", "allkeys-lru")]
+    "options",
+    [
+        ("--maxmemory", "100mb"),
+        ("--maxmemory-policy", "allkeys-lru"),
+        *(
+            ("--maxmemory", "100mb", "--maxmemory-policy", policy)
+            for policy in ("volatile-lru", "allkeys-random", "volatile-ttl")
+        ),
+    ],
+    ids=" ".join,
 )
-def test_a_limit_or_a_policy_alone_evicts_nothing(world, option):
-    session = world.sidecar(world.redis(*option)).session()
+def test_a_server_that_does_not_evict_grants_whatever_its_settings(world, options):
+    session = world.sidecar(world.redis(*options)).session()
 
     session.unlock(session.acquire("stock", wait=0))
 
 
-def test_eviction_that_is_turned_on_later_is_noticed(world, redis):
-    session = world.sidecar(redis, ttl="2s").session()
-    session.acquire("kept")
+@pytest.mark.parametrize("policy", ["volatile-lru", "volatile-random", "volatile-ttl"])
+def test_a_server_that_keeps_evicting_grants_nothing_and_both_remedies_are_named(
+    world, redis, policy
+):
+    times = {"ttl": "4s", "settle": "4s"}
+    session = world.sidecar(redis, **times).session()
+    redis.client.config_set("maxmemory-policy", policy)
 
-    redis.client.config_set("maxmemory-policy", "allkeys-lru")
-    redis.client.config_set("maxmemory", "100mb")
+    def evicts_and_is_refused():
+        evict_a_key(redis)
+        return session.status().redis.state == pb.REDIS_STATE_UNAVAILABLE
 
-    assert "evict" in session.pod.wait_for_state(pb.REDIS_STATE_UNAVAILABLE).message
+    wait_until(evicts_and_is_refused)
+    waiter = session.start_acquire("stock")
+    evict_a_key(redis)
+    with refused(Code.UNAVAILABLE, "keeps evicting.*noeviction.*--allow-eviction"):
+        session.acquire("other", wait=0.3)
+    assert redis.lock_keys() == [] and not waiter.done
+
+    daring = world.sidecar(redis, prefix="daring:", allow_eviction=True, wait="socket", **times)
+    allowed = daring.session().start_acquire("allowed")
+    wait_until(lambda: evict_a_key(redis) or allowed.done)
+    allowed.result()
+    assert not waiter.done
+    redis.client.config_set("maxmemory-policy", "noeviction")
+    waiter.result()

@@ -1,4 +1,4 @@
-"""A restarted Redis grants nothing until the leases that it may have forgotten are over."""
+"""A restarted Redis grants nothing until the leases that it may have forgotten are back or over."""
 
 import pytest
 
@@ -18,8 +18,9 @@ def test_by_default_a_new_server_settles_and_callers_learn_why(world, redis):
     status = session.pod.wait_for_state(pb.REDIS_STATE_SETTLING)
 
     assert 15 < seconds(status.settling_for) <= 32
-    with refused(Code.UNAVAILABLE, r"\d ?s.*--settle 0"):
+    with refused(Code.UNAVAILABLE, r"settling.*\d ?s.*first use") as caught:
         session.acquire("stock", wait=0)
+    assert "--settle 0" not in f"{caught.value} {status.message} {session.pod.log}"
     assert redis.lock_keys() == []
 
 
@@ -126,6 +127,7 @@ def test_a_settled_server_takes_no_write_back(world, redis):
 def test_a_lock_released_while_redis_settles_is_not_written_back(world, redis):
     session = world.sidecar(redis, **SAFE).session()
     lease = session.acquire("stock")
+    world.sidecar(redis, **SAFE).kill()  # It answers no roll call, so the settling lasts.
     redis.kill()
     release = session.start_release(lease)
 

@@ -101,6 +101,18 @@ class Fleet:
     def script_calls(self):
         return sum(server.script_calls() for server in self.deployment.primaries)
 
+    @contextlib.contextmanager
+    def commands(self):
+        """Gives a list, which after the block has the commands that the primaries got in it."""
+        heard = []
+        with contextlib.ExitStack() as stack:
+            servers = self.deployment.primaries
+            monitors = [stack.enter_context(server.connect().monitor()) for server in servers]
+            yield heard
+            for server, monitor in zip(servers, monitors, strict=True):
+                server.client.echo("the end")
+                heard += iter(lambda m=monitor: m.next_command()["command"], "ECHO the end")
+
     def queue(self, session, name, **fields):
         """Starts to wait for a busy lock, and returns once the session's pod is in the queue."""
         before = session.status().waiting

@@ -1,6 +1,7 @@
 """Trying, waiting and cancelling; who is next; and that waiting costs nothing."""
 
 import itertools
+import math
 
 import pytest
 
@@ -32,19 +33,19 @@ def test_waiters_on_odd_names_are_woken_too(fleet, name):
 
 
 @pytest.mark.timed
-def test_waiting_sends_nothing_to_redis(fleet):
+def test_waiting_asks_redis_nothing_about_the_lock(fleet):
     holder, *others = fleet.sessions(3)
     holder.acquire("stock")
     waiters = [fleet.queue(other, "stock") for other in others for _ in range(5)]
     still_waiting(*waiters, seconds=0.3)
-    calls, cpu = fleet.script_calls(), others[0].pod.cpu_seconds
+    start, calls, cpu = now(), fleet.script_calls(), others[0].pod.cpu_seconds
 
-    still_waiting(*waiters, seconds=1.5)
+    with fleet.commands() as commands:
+        still_waiting(*waiters, seconds=1.5)
 
-    # With replicas, each pod proves its primary about once a second.
-    allowance = (
-        0 if fleet.topology in ("single", "redlock") else 6 * len(fleet.deployment.primaries)
-    )
+    assert [command for command in commands if "stock" in command] == []
+    # However many wait, a pod checks in once a second, and may be asked to look and to confirm it.
+    allowance = 3 * 3 * math.ceil(now() - start) * len(fleet.deployment.primaries)
     assert fleet.script_calls() - calls <= allowance
     assert others[0].pod.cpu_seconds - cpu < 0.1
 

@@ -11,6 +11,11 @@ PLAIN, READ_WRITE = "redisson_lock__channel:", "redisson_rwlock:"
 CHANNELS = {"plain": PLAIN, "fenced": PLAIN, "read": READ_WRITE, "write": READ_WRITE}
 
 
+def tries(servers):
+    """Each try at a busy lock asks for its TTL. A sidecar's check-ins, also scripts, do not."""
+    return sum(server.calls("pttl") for server in servers)
+
+
 def wait_until_asleep(servers, name, kind="plain"):
     """Until the waiter has subscribed and made the further try that follows."""
     tag = name if "{" in name else f"{{{name}}}"
@@ -21,9 +26,9 @@ def wait_until_asleep(servers, name, kind="plain"):
         return sum(client.execute_command("PUBSUB", ask, channel)[1] for ask in asks)
 
     def quiet():
-        before = sum(server.script_calls() for server in servers)
+        before = tries(servers)
         time.sleep(0.1)
-        return before == sum(server.script_calls() for server in servers)
+        return before == tries(servers)
 
     wait_until(lambda: any(subscribers(server.client) for server in servers), "a subscriber")
     wait_until(quiet, "the waiter to sleep")
@@ -37,9 +42,9 @@ def pass_back_and_forth(servers, session, redisson, name, kind="plain"):
     redisson.call("unlock", name, kind)
     lease = waiting.result()
 
-    calls = sum(server.script_calls() for server in servers)
+    before = tries(servers)
     redisson.start("lock", name, kind)
-    wait_until(lambda: sum(server.script_calls() for server in servers) >= calls + 2, "two tries")
+    wait_until(lambda: tries(servers) >= before + 2, "two tries")
     wait_until_asleep(servers, name, kind)
     assert not redisson.done
     session.unlock(lease)
@@ -75,12 +80,18 @@ def test_it_is_woken_when_our_holder_dies(redis, sidecar, redisson):
     redisson.result()
 
 
-def test_each_is_woken_on_a_cluster(world, connect):
+def test_an_uncontended_lock_broadcasts_nothing_on_a_cluster(world):
     cluster = Cluster(world)
-    session = world.sidecar(cluster, redisson=True).session()
+    # With a settling time, it is ready only once the notices of the first roll call are over.
+    session = world.sidecar(cluster, redisson=True, ttl="3s", settle="3s").session()
     broadcasts = [server.calls("publish") for server in cluster.servers]
     session.unlock(session.acquire("uncontended"))
     assert [server.calls("publish") for server in cluster.servers] == broadcasts
+
+
+def test_each_is_woken_on_a_cluster(world, connect):
+    cluster = Cluster(world)
+    session = world.sidecar(cluster, redisson=True).session()
 
     for sharded_pubsub in ("AUTO", "OFF"):
         redisson = connect(cluster.servers[0], topology=sharded_pubsub)

@@ -1,4 +1,6 @@
 /* Pods: the roster of the sidecars that use this Redis. */
+#include <stdlib.h>
+
 #include "sidecar/process/log.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/service/handlers.h"

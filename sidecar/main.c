@@ -19,7 +19,7 @@ struct sidecar {
     ev_signal terminate, interrupt;
     ev_prepare draining;
     ev_timer last_releases;
-    bool is_hurried; /* by a second signal */
+    unsigned signals;
     int exit_status;
 };
 
@@ -84,8 +84,7 @@ static void signalled(struct ev_loop *loop, ev_signal *watcher, int events)
 {
     (void)events;
     struct sidecar *sidecar = watcher->data;
-    if (ev_is_active(&sidecar->draining)) {
-        sidecar->is_hurried = true;
+    if (++sidecar->signals > 1) {
         ev_break(loop, EVBREAK_ALL);
         return;
     }
@@ -130,11 +129,12 @@ static void leave(struct sidecar *sidecar, struct store *store)
 {
     ev_prepare_stop(sidecar->loop, &sidecar->draining);
     ev_timer_stop(sidecar->loop, &sidecar->last_releases);
+    unsigned signals = sidecar->signals = sidecar->signals > 0 ? sidecar->signals : 1;
     ev_timer limit;
     timer_init(&limit, stop_waiting, NULL);
-    timer_set(sidecar->loop, &limit, sidecar->is_hurried ? HURRIED_LEAVING : ANSWER_TIME_LIMIT);
+    timer_set(sidecar->loop, &limit, signals > 1 ? HURRIED_LEAVING : ANSWER_TIME_LIMIT);
     store_leave(store);
-    while (!store_has_left(store) && ev_is_active(&limit)) {
+    while (!store_has_left(store) && ev_is_active(&limit) && sidecar->signals == signals) {
         ev_run(sidecar->loop, EVRUN_ONCE);
     }
     ev_timer_stop(sidecar->loop, &limit);

@@ -7,7 +7,7 @@
 local call, try, format = redis.call, redis.pcall, string.format
 local keys, args = KEYS, ARGV
 local flags, identity, ttl = args[1], args[3], args[4]
-local epoch, counter_seen, latest, record_key = args[5], args[6], args[7], args[8]
+local epoch, counter_seen, expected, record_key = args[5], args[6], args[7], args[8]
 local size = (#args - 8) / 2
 local cluster = flags:byte(1) == 49
 
@@ -36,12 +36,14 @@ if counter < tonumber(counter_seen) and (saved or not cluster) then
     return redis.error_reply("UNCHECKED the counter has gone back")
 end
 local now_us, token_clock = 0, 0
-if latest ~= "" then -- the batch may grant
+if expected ~= "" then -- the batch may grant
     local time = call("time")
     now_us = time[1] * 1000000 + time[2]
     token_clock = clock and now_us + clock:match("%d+") or now_us
-    if now_us > tonumber(latest) then
-        return redis.error_reply("UNCHECKED the clock is further on than expected")
+    -- A smaller step, or a longer delay, is judged by the sidecar from the reply.
+    local gap, gap_max = now_us - expected, ttl * 1000 / 6
+    if gap > gap_max or -gap > gap_max then
+        return redis.error_reply("UNCHECKED the clock is not where it was expected")
     end
     -- Redis evicts only between commands, so this holds until the script ends.
     if flags:byte(6) == 49
@@ -67,7 +69,7 @@ for i = 1, size do
             try("publish", args[2] .. key, "open")
         end
     elseif letter >= 97 then -- "a" or "t", and perhaps the least token
-        if unwatched and latest ~= "" and try("exists", key) == 0 then
+        if unwatched and expected ~= "" and try("exists", key) == 0 then
             counter = counter < token_clock and token_clock or counter + 1
             if #words > 1 then
                 counter = math.max(counter, words:sub(2))

@@ -80,6 +80,16 @@ local function close_all(cause, layout)
     old_version.tell(IS_NEW[cause])
 end
 
+local function check_life(layout)
+    if epoch.may_hide_leases(caller.life) then
+        close_all("longer", layout)
+        record.waited = now - record.blind
+    elseif caller.life > record.longest and now < record.members_until then
+        -- Every member must know of longer leases before there are any.
+        close_all("longer", layout)
+    end
+end
+
 function M.check(layout)
     local cause = find_break(layout)
     if cause then
@@ -89,10 +99,8 @@ function M.check(layout)
         if stepped_from and not caller.expected then
             require("token_clock").note_step(stepped_from, tokens)
         end
-    elseif not record.closed and caller.life > record.longest and now < record.members_until
-        and not caller.never_waits then
-        -- Every member must know of longer leases before there are any.
-        close_all("longer", layout)
+    elseif not record.closed and not caller.never_waits then
+        check_life(layout)
     end
     if layout and layout.slots ~= record.scope then
         local slots = require("slots")

@@ -25,7 +25,22 @@ local function expect_everybody(keeps_roles)
     end
 end
 
+-- When the present epoch opens if its roll call is not complete, or nil before the first look.
+function M.deadline()
+    return record.counted and record.counted + record.longest - (record.waited or 0)
+end
+
+-- An epoch that opened without its roll call has outlasted only leases as long as it knew of.
+-- Longer ones, whose holders it never heard of, may still be valid.
+function M.may_hide_leases(life)
+    return record.blind and now >= record.blind and now < record.blind + life
+end
+
 local function begin(closed, cause, doubted)
+    record.before = cause == "connection" and record.closed == "all" and record.counted
+        and string.format("%s %d %d", record.epoch, record.serial,
+            now + record.longest - M.deadline()) or nil
+    record.waited = nil
     record.epoch, record.closed, record.cause, record.doubted = caller.fresh, closed, cause, doubted
     record.counted, record.vouched, record.merged, record.names = nil, nil, nil, nil
     record.longest, record.told = math.max(record.longest or 0, caller.life), nil
@@ -58,12 +73,25 @@ function M.close_some(arrived, slots)
     expect_everybody(true)
 end
 
+-- A broken connection is only a doubt. A sidecar whose connection has lasted shows that nothing was
+-- lost, so what the epoch before had waited still counts. Otherwise one pod that keeps reconnecting
+-- would make the fleet wait for a dead one without end.
+local function clear_doubt()
+    local epoch, serial, waited = record.before:match("^(%d+) (%d+) (%d+)$")
+    if caller.same_connection and caller.epoch == epoch and caller.serial <= tonumber(serial) then
+        record.waited, record.before = tonumber(waited), nil
+    end
+end
+
 -- The wait counts from the first look. Until then, the old primary may have gone on.
 function M.keep_time()
     if not record.closed then
         return
     end
     record.counted = record.counted or record.looked and now
+    if record.before then
+        clear_doubt()
+    end
     record.longest = math.max(record.longest, caller.longest or 0)
     local token_clock = require("token_clock")
     token_clock.pass(math.max(caller.highest, (caller.tokens or 0) - caller.life * 1000 / 2))
@@ -82,7 +110,7 @@ local function open()
             roster.remove(id)
         end
     end
-    record.closed, record.merged, record.names = nil, nil, nil
+    record.closed, record.merged, record.names, record.before = nil, nil, nil, nil
     record.newest = record.changes
     roster.summarize(false)
     caller.announce("open", record.base, record.epoch)
@@ -102,7 +130,11 @@ function M.open_if_due()
         return
     end
     local is_complete = record.vouched and record.awaited == 0 and record.cause ~= "evicting"
-    local is_over = record.counted and now >= record.counted + record.longest and not caller.is_late
+        and not M.may_hide_leases(record.longest)
+    local is_over = record.counted and now >= M.deadline() and not caller.is_late
+    if is_over and not is_complete then
+        record.blind = M.deadline() - record.longest
+    end
     if is_complete or is_over then
         open()
         return

@@ -19,7 +19,11 @@ if caller.list then
     return roster.describe()
 end
 
--- A replica refuses this write, and a full Redis lets a script go on once it has written.
+-- A replica may be set to take writes.
+if require("server").is_replica then
+    return redis.error_reply("READONLY it is a replica")
+end
+-- A full Redis lets a script go on once it has written.
 redis.call("hdel", caller.key, "")
 if caller.former_key then
     redis.pcall("del", caller.former_key)
@@ -40,6 +44,6 @@ if entry then
     epoch.open_if_due()
     entry = member.admit_or_leave()
 end
-local reply = require("report")(entry)
+local reply = require("report")(entry, layout)
 record.save()
 return reply

@@ -4,12 +4,12 @@ local caller = require("caller")
 
 local TEXTS = {
     "epoch", "base", "cause", "closed", "vouched", "merged", "names", "lookout", "run_id", "replid",
-    "evicted", "clock", "scope", "doubted", "config",
+    "evicted", "clock", "scope", "doubted", "config", "before",
 }
 local NUMBERS = {
     "counted", "looked", "looking", "serial", "beat", "evictions", "evicted_at", "longest",
     "counter", "floor", "changes", "digest", "size", "awaited", "witnessed", "newest", "sweep",
-    "members_until", "orphaned", "told",
+    "members_until", "orphaned", "told", "waited", "blind",
 }
 
 local fields = { unpack(TEXTS) }

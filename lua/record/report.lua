@@ -23,7 +23,7 @@ end
 -- When the caller can expect to grant, if no other sidecar is heard from.
 local function waits_until(entry)
     if record.closed then
-        return (record.counted or now) + record.longest
+        return require("epoch").deadline() or now + record.longest
     elseif entry.role == "member" then
         return now
     end
@@ -38,7 +38,7 @@ local function needs_copy(entry)
         or (entry.role == "member" and not caller.is_member))
 end
 
-return function(entry)
+return function(entry, layout)
     if not entry then
         return { caller.leave and "left" or "full", 1 }
     end
@@ -56,6 +56,8 @@ return function(entry)
     }) do
         say(name, record[name])
     end
+    say("waiting", layout and layout.slots ~= record.scope
+        and require("slots").without(layout.slots, record.scope))
     say("highest", math.max(record.floor, record.counter or 0))
     say("lead", record.clock and require("token_clock").lead())
     say("until", waits_until(entry))
@@ -65,7 +67,7 @@ return function(entry)
     say("look", wants_look(entry))
     say("lookout", record.lookout == caller.id)
     say("identified", server.replid ~= nil)
-    say("counts_evictions", server.evicted ~= nil and record.evicted ~= nil)
+    say("evicted", record.evicted and server.evicted)
     say("copy", needs_copy(entry) and roster.copy())
     return reply
 end

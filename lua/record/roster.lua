@@ -111,22 +111,21 @@ function M.clear()
     record.changes, record.digest, record.size, record.awaited = 0, 0, 0, 0
 end
 
--- Time counts only as far as somebody has looked. An old primary that has been replaced therefore
--- drops nobody who could still vouch at its successor.
-function M.has_lapsed(id, entry)
-    return entry.ends < (record.looked or 0) and entry.roll ~= "expected"
-        and id ~= M.OLD_VERSION and (entry.roll ~= "left" or not record.closed)
+local function can_lapse(id, entry)
+    return entry.roll ~= "expected" and id ~= M.OLD_VERSION
+        and (entry.roll ~= "left" or not record.closed)
 end
 
 -- Works out anew what the record says of the whole roster. With `sweep`, lapsed entries go first.
 function M.summarize(sweep)
     local earliest, members_until, longest = caller.now + caller.life, 0, caller.life
     for id, entry in pairs(M.all()) do
-        if sweep and M.has_lapsed(id, entry) then
+        -- Time counts only as far as somebody has looked. An old primary that has been replaced
+        -- therefore drops nobody who could still vouch at its successor.
+        if sweep and can_lapse(id, entry) and entry.ends < (record.looked or 0) then
             M.remove(id)
         else
-            local can_lapse = entry.roll ~= "expected" and id ~= M.OLD_VERSION
-            earliest = can_lapse and math.min(earliest, entry.ends) or earliest
+            earliest = can_lapse(id, entry) and math.min(earliest, entry.ends) or earliest
             members_until = math.max(members_until, entry.role == "member" and entry.ends or 0)
             longest = math.max(longest, entry.life)
         end

@@ -12,6 +12,7 @@ local function field(section, name)
 end
 
 local replication = info("replication")
+M.is_replica = (field(replication, "role") or "master") ~= "master"
 M.replid = field(replication, "master_replid")
 -- The replication id that it gave up when it was promoted.
 M.promotion = (field(replication, "master_replid2") or ""):match(".*[^0].*")

@@ -218,7 +218,9 @@ static void send_batch(struct batch *batch, nanos now)
     struct server *server = batch->primary->server;
     const struct trust *trust = &owner_of(server, batch->slot)->trust;
     batch->epoch = trust->epoch;
-    batch->settling = trust_allows_write_back(trust, server_trust_slot(server, batch->slot));
+    unsigned slot = server_trust_slot(server, batch->slot);
+    batch->settling = trust_may_have_forgotten(trust, slot);
+    batch->may_spread = trust_allows_spreading(trust, slot, now);
     batch->sent_at = now;
     request_send(batch, batch_answered);
 }

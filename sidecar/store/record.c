@@ -199,6 +199,10 @@ void record_send_listing(struct primary *primary, bool forget_old_version, redis
 void record_send_look(struct primary *primary, redis_looked_fn *answered)
 {
     const struct trust *trust = &primary->trust;
+    if (trust->is_look_blind) {
+        redis_look(primary->node, 1, &(struct text){"PING", 4}, answered, primary);
+        return;
+    }
     char key[OWN_KEY_SIZE_MAX];
     char base[24];
     char began[24];
@@ -277,11 +281,13 @@ bool record_read_report(const redisReply *reply, struct report *report)
                                         : CLOSURE_ALL,
         .scope = text_in(reply, "scope"),
         .doubted = text_in(reply, "doubted"),
+        .waiting = text_in(reply, "waiting"),
         .highest_token = number_in(reply, "highest"),
         .lead = time_in(reply, "lead", MICROSECOND),
         .longest_life = time_in(reply, "longest", MILLISECOND),
         .is_identified = number_in(reply, "identified"),
-        .counts_evictions = number_in(reply, "counts_evictions"),
+        .counts_evictions = reply_field(reply, "evicted"),
+        .evicted = number_in(reply, "evicted"),
         .is_admitted = number_in(reply, "admitted"),
         .has_answered = number_in(reply, "answered"),
         .needs_witness = number_in(reply, "witness"),

@@ -54,24 +54,26 @@ static char *put_acquire(char *out, const struct store_config *config, const str
     return out + keys_id((struct grant_id){op->id.instance, op->leader}, out).size;
 }
 
-static char *put_renewal(char *out, const struct store_config *config, const struct store_op *op)
+static char *put_renewal(char *out, const struct store_config *config, const struct store_op *op,
+                         bool may_spread)
 {
     if (is_plain(config, op) && op->count == 1 && !op->raise && !op->restore) {
         return keys_put_number(out, op->token);
     }
     out = put_number(put_number(put_terms(stpcpy(out, "N"), op), op->token), op->count);
-    return put_number(put_number(out, op->raise), op->restore);
+    return put_number(put_number(out, op->raise), op->restore && may_spread);
 }
 
-static struct text op_words(const struct store_config *config, const struct store_op *op, char *out)
+static struct text op_words(const struct batch *batch, const struct store_op *op, char *out)
 {
+    const struct store_config *config = &batch->primary->server->config;
     char *end = out;
     switch (op->verb) {
     case STORE_ACQUIRE:
         end = put_acquire(out, config, op);
         break;
     case STORE_RENEW:
-        end = put_renewal(out, config, op);
+        end = put_renewal(out, config, op, batch->may_spread);
         break;
     case STORE_RELEASE:
         end = op->keep == 0 && !op->quiet
@@ -104,10 +106,12 @@ static struct text *put_settings(struct text *word, const struct batch *batch, s
     const struct server *server = batch->primary->server;
     const struct store_config *config = &server->config;
     bool cluster = redis_topology(server->redis) == REDIS_CLUSTER;
-    const bool flags[] = {
-        cluster,          redis_sharded_pubsub(server->redis),
-        config->redisson, config->redlock,
-        batch->settling,  !config->allow_eviction && batch->primary->trust.counts_evictions};
+    const bool flags[] = {cluster,
+                          redis_sharded_pubsub(server->redis),
+                          config->redisson,
+                          config->redlock,
+                          batch->settling && batch->may_spread,
+                          !config->allow_eviction && batch->primary->trust.counts_evictions};
     char *digits = room(arena, sizeof flags);
     for (size_t i = 0; i < sizeof flags; i++) {
         digits[i] = flags[i] ? '1' : '0';
@@ -130,8 +134,8 @@ static struct text *put_expectations(struct text *word, const struct batch *batc
     *word++ = checks ? number_word(arena, batch->epoch) : text_of("");
     *word++ = number_word(arena, checks ? trust_counter_seen(trust, slot, batch->sent_at) : 0);
     *word++ = checks && batch->may_grant
-                  ? number_word(arena,
-                                (uint64_t)(trust_latest_grant(trust, batch->sent_at) / MICROSECOND))
+                  ? number_word(arena, (uint64_t)(trust_expected_clock(trust, batch->sent_at) /
+                                                  MICROSECOND))
                   : text_of("");
     *word++ = redis_topology(batch->primary->server->redis) == REDIS_CLUSTER ? record : text_of("");
     return word;
@@ -172,7 +176,7 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
         const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
         *key++ = keys_lock(config, op->name, room(&arena, prefix_size + op->name.size));
         *word++ = keys_id(op->id, room(&arena, ID_SIZE_MAX));
-        *word++ = op_words(config, op, room(&arena, WORDS_SIZE_MAX));
+        *word++ = op_words(batch, op, room(&arena, WORDS_SIZE_MAX));
     }
 
     if (batch->is_asked) {

@@ -17,7 +17,7 @@ struct batch {
     uint16_t slot;
     /* As the trust of the slot's owner had them when it was sent. */
     uint64_t epoch;
-    bool settling;
+    bool settling, may_spread;
     bool is_asked; /* it follows ASK, to a primary whose record does not cover the slot */
     bool may_grant;
     nanos sent_at;

@@ -106,16 +106,16 @@ static void checked_in(void *argument, const redisReply *reply)
             primary->problem[0] = '\0';
         }
         server->clock_offset = trust->offset.low + report.lead;
+    } else if (reply_error_starts(reply, "ASK ")) {
+        note_error(primary, reply);
+        trust_record_has_gone_ahead(trust, now);
     } else {
         bool lacks_script = reply_error_starts(reply, "NOSCRIPT");
-        primary->has_record_script = false;
         if (!lacks_script) {
             note_error(primary, reply);
         }
-        trust_check_in_failed(trust,
-                              lacks_script || reply_error_starts(reply, "MOVED ") ||
-                                  reply_error_starts(reply, "ASK "),
-                              now);
+        primary->has_record_script = false;
+        trust_check_in_failed(trust, lacks_script || reply_error_starts(reply, "MOVED "), now);
     }
     if (before != OBSTACLE_NONE && trust_standing(trust) == OBSTACLE_NONE) {
         server->events.opened(server->events.context);

@@ -82,9 +82,11 @@ struct report {
     enum cause cause;
     enum closure closure;
     struct text scope, doubted; /* the slots that the record covers, and that this epoch closed */
+    struct text waiting;        /* those that have arrived, and wait for a roll call */
     uint64_t highest_token;
     nanos lead, longest_life;
     bool is_identified, counts_evictions;
+    uint64_t evicted; /* how many keys, ever */
 
     bool is_admitted, has_answered;
     bool needs_witness; /* some newcomer does */

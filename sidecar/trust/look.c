@@ -14,7 +14,7 @@ static void find_successor(struct trust *trust, nanos now)
 
 void trust_looked(struct trust *trust, enum trust_sight sight, nanos now)
 {
-    bool still_counts = trust->look_began != 0;
+    bool still_counts = trust->look_began != 0 || trust->is_look_blind;
     trust->look = LOOK_NONE;
     trust->look_failed_at = sight == TRUST_SIGHT_FAILED ? now : 0;
     if (trust->state == TRUST_LEFT || trust->state == TRUST_AWAY) {
@@ -41,7 +41,7 @@ void look_take_report(struct trust *trust, const struct report *report, nanos no
     trust->stale_count = is_fresh ? 0 : trust->stale_count + 1;
     if (trust->look == LOOK_VERIFYING) {
         trust->look = LOOK_NONE;
-        if (report->looked < trust->look_began) {
+        if (!trust->is_look_blind && report->looked < trust->look_began) {
             find_successor(trust, now);
             return;
         }
@@ -49,8 +49,22 @@ void look_take_report(struct trust *trust, const struct report *report, nanos no
     bool is_resting = now < trust->look_failed_at + interval(trust) / 4;
     if (report->wants_look && trust->look == LOOK_NONE && !is_resting) {
         trust->look = LOOK_DUE;
+        trust->is_look_blind = false;
         trust->look_began = report->now - report->now % MILLISECOND;
     } else if (!report->wants_look && is_fresh) {
         trust->look_failed_at = 0; /* somebody else can look */
+    }
+}
+
+void look_take_ask(struct trust *trust, nanos now)
+{
+    if (trust->look == LOOK_VERIFYING) {
+        trust->look = LOOK_NONE;
+        trust->looked_at = clock_max(trust->looked_at, trust->look_sent_at);
+    }
+    trust->stale_count = trust_has_fresh_look(trust, now) ? 0 : trust->stale_count + 1;
+    if (trust->look == LOOK_NONE && now - trust->looked_at >= interval(trust)) {
+        trust->look = LOOK_DUE;
+        trust->is_look_blind = true;
     }
 }

@@ -8,4 +8,8 @@
  * another if the record asks for one. */
 void look_take_report(struct trust *trust, const struct report *report, nanos now);
 
+/* The same when the record has gone ahead of its slot. A look is then only the Cluster's vote, and
+ * ASK shows that the slot was still here after it. */
+void look_take_ask(struct trust *trust, nanos now);
+
 #endif

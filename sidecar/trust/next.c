@@ -47,7 +47,7 @@ static void describe_past(struct trust *trust, struct check_in *out, nanos now)
  * this one lacks are over once the sidecar has watched it for as long as they can last. */
 static bool may_be_alone(const struct trust *trust, bool anonymous, nanos now)
 {
-    return !anonymous || trust->config->trust_provider || trust->config->settle == 0 ||
+    return !anonymous || trust->config->trust_provider ||
            (trust->watching_since != 0 && now >= trust->watching_since + trust->longest_life);
 }
 
@@ -97,6 +97,17 @@ static void begin_check_in(struct trust *trust, struct check_in *out, nanos now)
     trust->look = trust->look == LOOK_ARRIVED ? LOOK_VERIFYING : trust->look;
 }
 
+/* In a storm each check-in may begin another epoch, so they slow down. */
+static nanos next_check_in(const struct trust *trust)
+{
+    nanos at = trust->source->is_wanted ? 0 : trust->check_at;
+    if (trust->storm < STORM_LEAST || trust->state == TRUST_REPLACED) {
+        return at;
+    }
+    nanos rest = MILLISECOND << clock_min(trust->storm, 10);
+    return clock_max(at, trust->base_met_at + clock_min(rest, interval(trust)));
+}
+
 static bool is_due(nanos at, nanos *wake_at, nanos now)
 {
     *wake_at = at > now ? clock_min(*wake_at, at) : *wake_at;
@@ -127,10 +138,10 @@ enum trust_action trust_next(struct trust *trust, struct check_in *check_in, nan
     }
     if (trust->look == LOOK_DUE) {
         trust->look = LOOK_OUT;
+        trust->look_sent_at = now;
         return TRUST_LOOK;
     }
-    if (!trust->is_checking &&
-        (trust->source->is_wanted || is_due(trust->check_at, wake_at, now))) {
+    if (!trust->is_checking && is_due(next_check_in(trust), wake_at, now)) {
         begin_check_in(trust, check_in, now);
         return TRUST_CHECK_IN;
     }

@@ -29,9 +29,23 @@ static bool contradicts_memory(const struct trust *trust, const struct report *r
     return false;
 }
 
+/* A server that keeps forgetting its record cannot count how often, so the sidecar does. */
+static enum cause count_storm(struct trust *trust, const struct report *report, nanos now)
+{
+    bool is_soon = trust->base_met_at != 0 && now - trust->base_met_at < 3 * interval(trust);
+    trust->storm = is_soon ? trust->storm + 1 : 0;
+    trust->base_met_at = now;
+    if (report->cause != CAUSE_EMPTY || trust->epoch == 0 || report->evicted <= trust->evicted) {
+        return report->cause;
+    }
+    return trust->storm >= STORM_LEAST ? CAUSE_EVICTING : CAUSE_EVICTION;
+}
+
 static void adopt_epoch(struct trust *trust, const struct report *report, nanos now)
 {
+    trust->cause = report->cause;
     if (report->base != trust->base) {
+        trust->cause = count_storm(trust, report, now);
         trust->looked_at = trust->look_began = 0;
         trust->look = trust->look == LOOK_OUT ? LOOK_OUT : LOOK_NONE;
         trust->changes_known = 0;
@@ -45,7 +59,6 @@ static void adopt_epoch(struct trust *trust, const struct report *report, nanos 
     trust->epochs_met += trust->epoch != 0;
     trust->epoch = report->epoch;
     trust->base = report->base;
-    trust->cause = report->cause;
     trust->roll = report->closure == CLOSURE_NONE ? ROLL_OVER : ROLL_CALLED;
     trust->waiting_since = now;
 }
@@ -71,7 +84,7 @@ static void take_copy(struct trust *trust, const struct report *report)
 }
 
 /* What this sidecar can say of each slot in the next roll call. */
-static void remember_slots(struct trust *trust, const struct report *report)
+static void remember_slots(struct trust *trust, const struct report *report, nanos now)
 {
     nanos membership_end =
         trust->looked_at ? trust_membership_end(trust->looked_at, trust_life(trust->config)) : 0;
@@ -92,6 +105,15 @@ static void remember_slots(struct trust *trust, const struct report *report)
         cover->looked_at = clock_max(cover->looked_at, trust->looked_at);
         memory_cover(trust->memory, slot, trust->source);
     }
+    /* Nobody is granted a slot that waits here, so what was true of its holders stays so. */
+    struct slots waiting;
+    slots_read(&waiting, report->waiting, trust->memory->slot_count);
+    SLOTS_EACH (slot, &waiting) {
+        struct cover *cover = &trust->memory->covers[slot];
+        if (trust->is_admitted && now < cover->vouches_until) {
+            cover->vouches_until = clock_max(cover->vouches_until, membership_end);
+        }
+    }
 }
 
 static void take_standing(struct trust *trust, const struct report *report, nanos now)
@@ -105,6 +127,7 @@ static void take_standing(struct trust *trust, const struct report *report, nano
     trust->longest_life = report->longest_life;
     trust->is_anonymous = !report->is_identified || trust->identity != TRUST_IDENTITY_SHOWN;
     trust->counts_evictions = report->counts_evictions;
+    trust->evicted = report->evicted;
     trust->is_admitted = report->is_admitted && source->copy.base == report->base;
     trust->is_marked_busy = trust->sent_busy;
     trust->waits_until = now + (report->until - report->now);
@@ -184,7 +207,7 @@ static void take_listing(struct trust *trust, const struct report *report, nanos
     look_take_report(trust, report, now);
     take_copy(trust, report);
     take_standing(trust, report, now);
-    remember_slots(trust, report);
+    remember_slots(trust, report, now);
     advance_roll(trust, report, now);
     plan_check_in(trust, report, now);
     trust->checked_from = trust->sent_at;
@@ -254,4 +277,19 @@ void trust_check_in_failed(struct trust *trust, bool is_passing, nanos now)
         follow_place(trust, PLACE_UNKNOWN, now);
     }
     retry(trust, is_passing, now);
+}
+
+/* With all locks in that one slot, nothing can be granted until it has moved, and its new primary
+ * then begins an epoch. So leases may go on being renewed, though the sidecar's listing is not. */
+void trust_record_has_gone_ahead(struct trust *trust, nanos now)
+{
+    if (trust->memory->slot_count > 1 || trust->state != TRUST_CHECKED || trust->looked_at == 0) {
+        trust_check_in_failed(trust, true, now);
+        return;
+    }
+    end_check_in(trust);
+    look_take_ask(trust, now);
+    trust->checked_from = trust->sent_at;
+    trust->is_marked_busy = trust->sent_busy;
+    check_by(trust, trust->sent_at + interval(trust));
 }

@@ -5,6 +5,10 @@
 #include "sidecar/trust/timing.h"
 #include "sidecar/trust/trust.h"
 
+enum {
+    STORM_LEAST = 3 /* so many epochs in a row are a storm */
+};
+
 static inline bool trust_has_fresh_look(const struct trust *trust, nanos now)
 {
     return trust->looked_at != 0 && now - trust->looked_at < trust_look_life(trust->config->ttl);

@@ -95,12 +95,15 @@ struct trust {
     struct slots doubted;
     nanos longest_life;
     bool is_anonymous, counts_evictions, is_full;
-    uint64_t epochs_met;
+    uint64_t evicted, epochs_met;
+    nanos base_met_at;
+    unsigned storm; /* epochs in a row that closed everything soon after the last */
 
     enum trust_look look;
     nanos look_began; /* on Redis's clock */
-    nanos look_failed_at;
-    nanos looked_at; /* the last look in this epoch, or 0 */
+    nanos look_sent_at, look_failed_at;
+    bool is_look_blind; /* there is no record for it to write to */
+    nanos looked_at;    /* the last look in this epoch, or 0 */
     nanos watching_since;
 
     enum trust_roll roll;
@@ -148,6 +151,9 @@ void trust_set_serving(struct trust *trust, bool is_serving, nanos now);
 void trust_checked_in(struct trust *trust, const struct report *report, nanos now);
 /* `is_passing` if Redis had only forgotten the script, or sent the call to another server. */
 void trust_check_in_failed(struct trust *trust, bool is_passing, nanos now);
+
+/* The check-in met ASK: the record has left for another primary, but its slot has not yet. */
+void trust_record_has_gone_ahead(struct trust *trust, nanos now);
 
 enum trust_sight {
     TRUST_SIGHT_ARRIVED,

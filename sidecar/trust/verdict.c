@@ -45,13 +45,6 @@ static enum obstacle obstacle_in_record(const struct trust *trust)
     return OBSTACLE_NONE;
 }
 
-/* A lease of Redlock can spread by renewals to a server where nobody knows of its holder. */
-static bool may_renew(const struct trust *trust, unsigned slot, nanos now)
-{
-    return !trust->config->is_one_of_several || !waits(trust) || trust->is_admitted ||
-           now < trust->memory->covers[slot].vouches_until;
-}
-
 enum obstacle trust_obstacle(const struct trust *trust, enum trust_need need, unsigned slot,
                              nanos now)
 {
@@ -68,8 +61,8 @@ enum obstacle trust_obstacle(const struct trust *trust, enum trust_need need, un
     if (need == NEED_GRANT && waits(trust) && !is_open(trust, slot)) {
         return OBSTACLE_CLOSED;
     }
-    if (need == NEED_GRANT ? waits(trust) && !trust->is_admitted : !may_renew(trust, slot, now)) {
-        return trust->closure == CLOSURE_ALL ? OBSTACLE_CLOSED : OBSTACLE_NEWCOMER;
+    if (need == NEED_GRANT && waits(trust) && !trust->is_admitted) {
+        return OBSTACLE_NEWCOMER;
     }
     return trust->is_marked_busy ? OBSTACLE_NONE : OBSTACLE_UNCHECKED;
 }
@@ -147,9 +140,9 @@ uint64_t trust_counter_seen(const struct trust *trust, unsigned slot, nanos now)
     return trust->config->is_cluster && age > trust->config->ttl ? 0 : counter;
 }
 
-nanos trust_latest_grant(const struct trust *trust, nanos now)
+nanos trust_expected_clock(const struct trust *trust, nanos now)
 {
-    return offset_latest(&trust->offset, now) + trust_look_life(trust->config->ttl);
+    return now + trust->offset.high;
 }
 
 bool trust_is_done_leaving(const struct trust *trust)
@@ -157,7 +150,13 @@ bool trust_is_done_leaving(const struct trust *trust)
     return trust->state == TRUST_LEFT || !trust->is_serving || trust->failures > 0;
 }
 
-bool trust_allows_write_back(const struct trust *trust, unsigned slot)
+bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now)
+{
+    return !trust->config->is_one_of_several || !waits(trust) || trust->is_admitted ||
+           now < trust->memory->covers[slot].vouches_until;
+}
+
+bool trust_may_have_forgotten(const struct trust *trust, unsigned slot)
 {
     return waits(trust) && !is_open(trust, slot);
 }

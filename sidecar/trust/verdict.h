@@ -50,14 +50,17 @@ bool trust_is_troubled(const struct trust *trust);
 bool trust_is_done_leaving(const struct trust *trust);
 
 /* Whether the primary may have forgotten locks in this slot, so that they may be written back. */
-bool trust_allows_write_back(const struct trust *trust, unsigned slot);
+bool trust_may_have_forgotten(const struct trust *trust, unsigned slot);
+
+/* Whether a lease may be written where its key is missing. A lease of Redlock must not spread to a
+ * server whose next roll call would not wait for this sidecar. */
+bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now);
 
 /* The highest token counter that the slot must show, or 0. */
 uint64_t trust_counter_seen(const struct trust *trust, unsigned slot, nanos now);
 
-/* The latest that Redis's clock may read for a batch that is sent now to grant. A smaller step, or
- * a longer delay, is judged from its reply. */
-nanos trust_latest_grant(const struct trust *trust, nanos now);
+/* What Redis's clock should read for a batch that is sent now. */
+nanos trust_expected_clock(const struct trust *trust, nanos now);
 
 /* From when a write counts that was submitted at `submitted_at`. */
 nanos trust_valid_from(const struct trust *trust, nanos submitted_at);

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import socket
 import threading
 import time
@@ -34,9 +35,9 @@ class Flow:
         """Whether anything waits to be delivered."""
         return bool(self._queue)
 
-    def start(self):
+    def start(self, on_end):
         _background(self._read)
-        _background(self._write)
+        _background(lambda: (self._write(), on_end()))
 
     def set(self, mode):
         with self._changed:
@@ -80,6 +81,12 @@ class Link:
         self._on_request = on_request
         self.requests = Flow(client, server, self._observe_request)
         self.replies = Flow(server, client, lambda data: None)
+
+    def start(self):
+        """Sidecars keep making short connections, so a link that is over frees its sockets."""
+        ended = itertools.count(1)
+        for flow in (self.requests, self.replies):
+            flow.start(on_end=lambda: next(ended) == 2 and self.close())
 
     def _observe_request(self, data):
         self.open = self.open and bool(data)
@@ -180,8 +187,7 @@ class Proxy:
             self._links.append(link)
             for fault in self._faults:
                 fault(link)
-        link.requests.start()
-        link.replies.start()
+        link.start()
 
     def _on_request(self, link, data):
         with self._lock:

@@ -1,0 +1,73 @@
+"""Redis's clock steps ahead, which ends keys early, or back, which keeps them and lowers tokens."""
+
+import pytest
+
+from integration.topologies.network import Network
+from integration.trust.contests import TTL, Contests, lasting, start_pod, wait_until_ready
+from integration.trust.servers import on_each_topology, restart_all, topology_of
+from support.api import pb
+from support.waiting import PATIENCE
+
+HOUR = 3600
+
+
+def step(topology, seconds):
+    for server in topology.servers:
+        server.clock.step(seconds)
+
+
+@on_each_topology
+@pytest.mark.parametrize("seconds", [60, -HOUR], ids=["ahead", "back"])
+def test_one_holder_through_a_step(world, kind, seconds):
+    network = Network(world)
+    topology = topology_of(world, kind, network=network, steppable=True)
+    if kind == "cluster":
+        # The nodes time each other by the wall clock, and their failure is another scenario.
+        topology.detect_failures_in(2 * HOUR)
+    contests = Contests(world, topology).wait_until_ready()
+    contests.take()
+    network.isolate(*contests.to_cut_off)
+
+    step(topology, seconds)
+
+    contests.play()
+
+
+@on_each_topology
+def test_a_step_back_keeps_no_lock_of_a_dead_pod(world, kind):
+    topology = topology_of(world, kind, steppable=True)
+    pods = [start_pod(world, topology, **lasting(TTL)) for _ in range(2)]
+    wait_until_ready(pods)
+    doomed, rival = (pod.session() for pod in pods)
+    modes = {"plain": {}, "revoked": {}, "shared": {"mode": pb.MODE_SHARED}}
+    if kind != "redlock":
+        modes["pool"] = {"permits": 1}
+    leases = {name: doomed.acquire(name, **mode) for name, mode in modes.items()}
+    doomed.pod.kill()
+
+    step(topology, -HOUR)
+
+    waiters = {name: rival.start_acquire(name) for name in modes if name != "revoked"}
+    assert rival.revoke("revoked") == 1
+    waiters["revoked"] = rival.start_acquire("revoked")
+    for name, waiter in waiters.items():
+        assert waiter.result(TTL + PATIENCE).token > leases[name].token
+        assert waiter.call.ended_at >= doomed.stopped_by(leases[name])
+
+
+@on_each_topology
+def test_tokens_rise_through_a_step_back_and_a_restart(world, kind):
+    topology = topology_of(world, kind, steppable=True)
+    running = start_pod(world, topology, **lasting(TTL)).session()
+    before = running.acquire("stock")
+    running.unlock(before)
+
+    step(topology, -HOUR)
+    restart_all(topology.primaries)
+
+    tokens = [before.token]
+    for session in (start_pod(world, topology, **lasting(TTL)).session(), running):
+        lease = session.acquire("stock")
+        session.unlock(lease)
+        tokens.append(lease.token)
+    assert tokens[0] < tokens[1] < tokens[2], "tokens fell"

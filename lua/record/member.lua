@@ -150,7 +150,7 @@ function M.admit_or_leave()
     if entry.role == "member" then
         record.members_until = math.max(record.members_until, entry.ends)
     end
-    entry.busy = caller.busy and (entry.role == "member" or entry.busy)
+    entry.busy = caller.busy
     roster.save(caller.id, entry)
     return entry
 end

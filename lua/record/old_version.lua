@@ -9,6 +9,8 @@ local IDENTITY = "sidecars of version 0.1"
 local LAST_LEASES = "0000000000000002" -- stands for them while their last leases run out
 local FAR_AHEAD = 10 * 365 * 24 * 3600 * 1000
 
+local TRIPWIRE_LIVES = 20
+
 local M = {}
 
 -- On a Cluster the key may be another primary's by now, which is no reason to fail.
@@ -28,10 +30,17 @@ local function lay_tripwire()
     redis.pcall("hdel", caller.old_key, "checked")
     redis.pcall("hset", caller.old_key, "run", record.run_id or "", "promotion",
         require("server").promotion or "", "since", text(now + FAR_AHEAD), "replicas", "-1")
-    is_used = false
+    if caller.old_key ~= caller.key then
+        -- Resharding carries it off with the lowest slot, and another is laid.
+        redis.pcall("pexpire", caller.old_key, text(TRIPWIRE_LIVES * caller.life))
+    end
+    is_used, since = false, now + FAR_AHEAD
 end
 
 function M.notice()
+    if not since and not old.err then
+        lay_tripwire()
+    end
     if is_used and not roster.get(roster.OLD_VERSION) then
         list(roster.OLD_VERSION)
     end

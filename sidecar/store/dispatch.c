@@ -97,6 +97,14 @@ static void send_alone(struct server *server, struct store_op *op, const char *w
     send_again(server, op, why, now);
 }
 
+/* Under Redlock a later batch may pass where this one did not, and carry the acquire's release. */
+static bool must_not_follow_its_release(const struct server *server, const struct store_op *op,
+                                        const char *error)
+{
+    return server->config.redlock && op->verb == STORE_ACQUIRE &&
+           (strstr(error, "clock") || strstr(error, "evicted"));
+}
+
 static void batch_refused(struct batch *batch, const char *error, nanos now)
 {
     struct primary *primary = batch->primary;
@@ -117,7 +125,7 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
     answer_explain_error(error, message);
     for (struct store_op *op; (op = pop_op(&batch->ops));) {
         op->asked_node = text_starts_with(text, text_of("ASK ")) ? target : NULL;
-        if (again) {
+        if (again && !must_not_follow_its_release(server, op, error)) {
             send_again(server, op, message, now);
         } else if (text_starts_with(text, text_of("TRYAGAIN"))) {
             send_alone(server, op, message, now);

@@ -25,8 +25,12 @@ static uint64_t fresh_name(struct trust *trust)
 static void describe_past(struct trust *trust, struct check_in *out, nanos now)
 {
     const struct slots *doubted = &trust->doubted;
+    bool had_rivals = trust->has_rivals;
     trust->has_rivals =
         trust->roll != ROLL_OVER && memory_find_rivals(trust->memory, trust->source, doubted);
+    if (had_rivals && !trust->has_rivals && trust->roll != ROLL_OVER) {
+        trust->roll = ROLL_CALLED; /* the write-back may have gone to a rival */
+    }
     out->answers = (trust->roll == ROLL_READY || trust->roll == ROLL_COPYING) &&
                    trust->state == TRUST_CHECKED && trust->looked_at != 0 && !trust->has_rivals;
     out->sends_copies = out->answers && trust->roll == ROLL_COPYING;
@@ -69,7 +73,7 @@ static void begin_check_in(struct trust *trust, struct check_in *out, nanos now)
         .same_connection = trust->checked_from != 0,
         .anonymous = anonymous,
         .is_new = trust->epoch == 0,
-        .is_busy = is_busy(trust, now),
+        .is_busy = is_within_ttl(trust, trust->leased_at, now),
         .is_member = trust->is_admitted && now < trust_membership_end(trust->looked_at, life),
         .may_be_alone = may_be_alone(trust, anonymous, now),
         .leaves = trust->is_leaving && trust->doubt == CAUSE_NONE,

@@ -158,7 +158,7 @@ static void plan_check_in(struct trust *trust, const struct report *report, nano
 {
     nanos usual = interval(trust);
     nanos pause = trust_life(trust->config) / 3;
-    if (is_busy(trust, now)) {
+    if (is_within_ttl(trust, trust->used_at, now)) {
         pause = usual;
     } else if (report->is_lookout && !trust->config->is_cluster) {
         /* Only a Cluster carries a successor's notices to the old primary. Elsewhere one sidecar

@@ -19,9 +19,9 @@ static inline nanos interval(const struct trust *trust)
     return trust_interval(trust->config->ttl);
 }
 
-static inline bool is_busy(const struct trust *trust, nanos now)
+static inline bool is_within_ttl(const struct trust *trust, nanos moment, nanos now)
 {
-    return trust->used_at != 0 && now - trust->used_at < trust->config->ttl;
+    return moment != 0 && now - moment < trust->config->ttl;
 }
 
 static inline void check_by(struct trust *trust, nanos at)

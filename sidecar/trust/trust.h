@@ -114,9 +114,9 @@ struct trust {
     char awaited_names[TRUST_NAMES_SIZE];
 
     bool is_admitted, is_marked_busy;
-    nanos used_at;
-    nanos needed_since;     /* as a witness, or 0 */
-    uint64_t changes_known; /* the roster has at least so many, which its copy may lack */
+    nanos used_at, leased_at; /* when a lease was last wanted; and when one could be had */
+    nanos needed_since;       /* as a witness, or 0 */
+    uint64_t changes_known;   /* the roster has at least so many, which its copy may lack */
 };
 
 /* `config` and `memory` must outlive it. */

@@ -101,7 +101,8 @@ static void want_check_in(struct trust *trust, bool is_retry, nanos now)
 static nanos await_check_in(struct trust *trust, enum obstacle obstacle, nanos now)
 {
     bool is_look_coming = obstacle == OBSTACLE_NO_LOOK && trust->look != LOOK_NONE;
-    if (!is_look_coming && !(trust->is_checking && trust->sent_busy && trust->failures > 0)) {
+    /* Whoever waits for the check-in that is out asks again when it is answered. */
+    if (!is_look_coming && !trust->is_checking) {
         want_check_in(
             trust, trust->failures > 0 || (obstacle == OBSTACLE_NO_LOOK && trust->stale_count > 0),
             now);
@@ -114,6 +115,10 @@ enum obstacle trust_ask(struct trust *trust, const struct trust_request *request
                         nanos now)
 {
     trust->used_at = request->need == NEED_RECORD ? trust->used_at : now;
+    if (request->need == NEED_RENEWAL ||
+        (request->need == NEED_GRANT && (trust->is_admitted || !waits(trust)))) {
+        trust->leased_at = now;
+    }
     enum obstacle obstacle = trust_obstacle(trust, request->need, request->slot, now);
     if (obstacle == OBSTACLE_NONE && trust->checked_from < request->doubted_at) {
         obstacle = OBSTACLE_UNCHECKED;

@@ -1,10 +1,11 @@
--- Tries each command that the lock scripts use, in a form that changes nothing. KEYS[1] is a
--- reserved key that never exists, ARGV[1] is the topology, and the rest are pairs of a publishing
--- command and a channel.
+-- Tries each command that the lock scripts use, in a form that changes nothing. It is given two
+-- reserved keys that never exist. On a Cluster the second is not declared, and comes first in ARGV.
+-- The rest of ARGV is pairs of a publishing command and a channel.
 --
 -- Returns the count of evicted keys, or -1 if scripts cannot see it, and then pairs of a command
 -- and its error.
-local key = KEYS[1]
+local is_cluster = #KEYS == 1
+local key, second_key = KEYS[1], KEYS[2] or table.remove(ARGV, 1)
 local errors = {}
 
 local function try(command, ...)
@@ -20,7 +21,7 @@ end
 -- script that has written may go on when the memory is full.
 try("hset", key, "field", "value", "field")
 try("time")
-try("exists", key)
+try("exists", second_key)
 try("hmget", key, "field")
 try("hexists", key, "field")
 try("hlen", key)
@@ -30,10 +31,10 @@ try("pttl", key)
 try("hdel", key, "field")
 try("pexpire", key, "1")
 try("del", key)
-if ARGV[1] == "cluster" then
+if is_cluster then
     try("cluster", "nodes")
 end
-for i = 2, #ARGV, 2 do
+for i = 1, #ARGV, 2 do
     try(ARGV[i], ARGV[i + 1], "")
 end
 

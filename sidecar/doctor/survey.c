@@ -89,15 +89,21 @@ static void try_command(struct patient *patient, const char *const *words)
     ask((struct probe){patient, .command = words[0]}, words);
 }
 
-/* A reserved name, for a key or a channel, that hashes to a slot of this primary. */
-static char *reserved_name(const struct patient *patient, const char *ending,
-                           char out[PROBE_NAME_SIZE])
+/* A reserved name, for a key or a channel, that on a Cluster hashes to `slot`. */
+static char *name_in_slot(const struct patient *patient, int slot, const char *ending,
+                          char out[PROBE_NAME_SIZE])
 {
-    int slot = redis_node_first_slot(patient->node);
     struct text start =
         keys_state(patient->survey->config, patient->redis, (uint16_t)(slot < 0 ? 0 : slot), out);
     stpcpy(out + start.size, ending);
     return out;
+}
+
+/* The same, in a slot of this primary. */
+static char *reserved_name(const struct patient *patient, const char *ending,
+                           char out[PROBE_NAME_SIZE])
+{
+    return name_in_slot(patient, redis_node_first_slot(patient->node), ending, out);
 }
 
 static bool is_cluster(const struct patient *patient)
@@ -128,11 +134,13 @@ static void read_info(const struct probe *probe, const redisReply *reply)
 static void note_write_error(struct patient *patient, const char *error)
 {
     /* The probe's slot is moving or lives elsewhere, which says nothing against the server. */
-    bool redirected = text_starts_with(text_of(error), text_of("MOVED ")) ||
-                      text_starts_with(text_of(error), text_of("ASK "));
-    if (!redirected && !patient->write_error) {
+    if (text_starts_with(text_of(error), text_of("MOVED ")) ||
+        text_starts_with(text_of(error), text_of("ASK "))) {
+        patient->redirected = true;
+    } else if (!patient->write_error) {
         char explained[REDIS_MESSAGE_SIZE];
-        patient->write_error = keep(patient, text_of(answer_explain_error(error, explained)));
+        const char *cause = strstr(error, "non local key") ? "CROSSSLOT " : error;
+        patient->write_error = keep(patient, text_of(answer_explain_error(cause, explained)));
     }
 }
 
@@ -152,20 +160,23 @@ static void read_script(const struct probe *probe, const redisReply *reply)
     }
 }
 
+/* The lock script uses keys of two slots, which some proxies refuse. On a Cluster it does not
+ * declare the second. There that is tried only with one primary, as such proxies announce, since
+ * otherwise the slot might be moving. */
 static void try_scripts(struct patient *patient)
 {
     char name[PROBE_NAME_SIZE];
+    char other[PROBE_NAME_SIZE];
     char tagged[2][PROBE_NAME_SIZE + 32];
+    reserved_name(patient, "doctor", name);
+    bool has_all_slots = redis_node_count(patient->redis) == 1 &&
+                         redis_route(patient->redis, REDIS_SLOTS - 1) == patient->node;
+    name_in_slot(patient, REDIS_SLOTS - 1, "doctor-2", other);
     const char *publish = redis_sharded_pubsub(patient->redis) ? "spublish" : "publish";
-    const char *words[WORDS_MAX + 1] = {"eval",
-                                        probe_script,
-                                        "1",
-                                        reserved_name(patient, "doctor", name),
-                                        is_cluster(patient) ? "cluster" : "single",
-                                        "publish",
-                                        name,
-                                        publish,
-                                        name};
+    const char *key_count = is_cluster(patient) ? "1" : "2";
+    const char *second_key = has_all_slots ? other : name;
+    const char *words[WORDS_MAX + 1] = {"eval",    probe_script, key_count, name, second_key,
+                                        "publish", name,         publish,   name};
     static const char *const redissons[] = {"redisson_lock__channel:", "redisson_rwlock:"};
     for (size_t i = 0; i < 2 && patient->survey->config->redisson; i++) {
         stpcpy(stpcpy(tagged[i], redissons[i]), name);

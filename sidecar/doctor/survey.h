@@ -19,7 +19,7 @@ struct patient {
     nanos asked_at, round_trip;
     const char *product, *version; /* NULL if it does not say */
     struct info info;
-    bool refuses_info, ran_script;
+    bool refuses_info, ran_script, redirected;
     long long evicted;       /* keys, as a script sees it; -1 if it cannot */
     uint32_t denied;         /* permissions */
     const char *write_error; /* of a script or its write, other than a denial; or NULL */

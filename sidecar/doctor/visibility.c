@@ -125,9 +125,11 @@ void visibility_report(struct report *report)
         if (!by_identity || identity_of(patient) > identity_of(by_identity)) {
             by_identity = patient;
         }
-        if (!patient->ran_script) {
+        if (!patient->ran_script && !patient->redirected) {
             report_weakness(report, WEAKNESS_UNEXAMINED);
-        } else if (!by_eviction || eviction_of(patient) > eviction_of(by_eviction)) {
+        }
+        if (patient->ran_script &&
+            (!by_eviction || eviction_of(patient) > eviction_of(by_eviction))) {
             by_eviction = patient;
         }
     }
@@ -136,5 +138,7 @@ void visibility_report(struct report *report)
     }
     if (by_eviction) {
         report_eviction(report, by_eviction);
+    } else {
+        report_weakness(report, WEAKNESS_UNEXAMINED);
     }
 }

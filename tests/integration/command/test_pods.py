@@ -89,6 +89,29 @@ def test_version_0_1_is_listed_until_it_is_forgotten(world, redis):
     assert "--forget-0.1" not in pod.call("doctor").stdout
 
 
+def test_a_full_roster_with_the_longest_names_fits_one_answer(pod, redis):
+    record = "sidelock:__sidelock__"
+    (entry,) = (value for field, value in redis.client.hgetall(record).items() if field[0] == "@")
+    start = entry.removesuffix(pod.sidecar.identity)
+    others = {f"@{number:016x}": f"{start}{number:0255}" for number in range(10, 10010)}
+    redis.client.hset(record, mapping=others)
+
+    report = pod.json("pods")
+
+    assert (report["pod_count"], len(report["pods"])) == (10001, 10000)
+    assert pod.call("pods").stdout.endswith("(1 more)\n")
+
+
+def test_a_name_from_redis_cannot_steer_the_terminal(pod, redis):
+    record = "sidelock:__sidelock__"
+    (entry,) = (value for field, value in redis.client.hgetall(record).items() if field[0] == "@")
+    hostile = entry.replace(pod.sidecar.identity, "a\x1b[2J\u202e").replace("30000", "29000")
+    redis.client.hset(record, f"@{10:016x}", hostile)
+    for command in ("pods", "doctor"):
+        assert r"a\x1b[2J\xe2\x80\xae" in pod.call(command).stdout
+    assert pod.json("pods")["pods"][0]["identity"] == "a\x1b[2J\u202e"
+
+
 def test_without_redis_it_gives_the_cause(pod, redis):
     redis.kill()
     wait_until(lambda: redis.address in pod.call("pods").stderr)

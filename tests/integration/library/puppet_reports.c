@@ -84,6 +84,24 @@ static json_t *list_to_json(const sidelock_list_report *list)
     return to;
 }
 
+static json_t *pod_to_json(const sidelock_pod_report *pod)
+{
+    json_t *to = json_object();
+    STRING(to, pod, identity);
+    NUMBER(to, pod, state);
+    STRING(to, pod, version);
+    NUMBER(to, pod, ttl_ms);
+    NUMBER(to, pod, is_self);
+    return to;
+}
+
+static json_t *pods_to_json(const sidelock_pods_report *roster)
+{
+    json_t *to = json_object();
+    ARRAY(to, roster, pods, pod_count, pod_to_json);
+    return to;
+}
+
 static json_t *finding_to_json(const sidelock_finding *finding)
 {
     json_t *to = json_object();
@@ -142,6 +160,14 @@ json_t *obey_report(sidelock *sl, const char *call, const json_t *order)
         sidelock_list_report *list;
         sidelock_result result = sidelock_list(sl, string_in(order, "prefix"), &list);
         return answer(result, list, list ? list_to_json(list) : NULL);
+    }
+    if (strcmp(call, "pods") == 0) {
+        sidelock_pods_report *roster;
+        sidelock_result result = sidelock_pods(sl, &roster);
+        return answer(result, roster, roster ? pods_to_json(roster) : NULL);
+    }
+    if (strcmp(call, "forget_old_version") == 0) {
+        return with_result(sidelock_forget_old_version(sl, NULL), json_object());
     }
     if (strcmp(call, "diagnose") == 0) {
         sidelock_diagnosis *diagnosis;

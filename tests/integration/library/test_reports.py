@@ -1,4 +1,4 @@
-"""Status, Inspect, List, Watch and Diagnose, as C structs."""
+"""Status, Inspect, List, Watch, Pods and Diagnose, as C structs."""
 
 from integration.library.puppet import PATIENCE_MS, Puppet, ok
 from support.api import pb
@@ -63,6 +63,16 @@ def test_a_watch_goes_on_through_a_restart(app, rival, sidecar):
     sidecar.start()
     assert wait_until(lambda: getattr(watch(), "holders", None))[0].token == lease.token
     app.call("watch")
+
+
+def test_pods_gives_the_roster(world, redis, app, sidecar):
+    world.sidecar(redis, ttl="5s")
+    ok(app.call("forget_old_version"))
+    pods = ok(app.call("pods")).pods
+    assert [(each.identity, each.ttl_ms, each.is_self) for each in pods] == [
+        (sidecar.identity, 30000, True),
+        ("pod-2", 5000, False),
+    ]
 
 
 def test_diagnose_gives_the_sidecars_findings(app, sidecar):

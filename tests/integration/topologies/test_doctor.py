@@ -112,6 +112,20 @@ def test_no_promise_rests_on_an_identity_that_is_hidden(world, redis, provider, 
         assert diagnosis.weakened == SAFETY | {"tokens rise"}
 
 
+@pytest.mark.parametrize("provider", ["enterprise-sharded", "elasticache-serverless"])
+def test_a_proxy_that_keeps_a_script_in_one_slot_fails_without_a_hash_tag(world, redis, provider):
+    front = world.front(redis, PROVIDERS[provider])
+    plain = Diagnosis(world.sidecar(front, trust_provider=True, **SAFE))
+    assert plain.says("writes", FAILURE, "one slot => use --prefix '{sidelock}:'")
+    tagged = Diagnosis(world.sidecar(front, trust_provider=True, prefix="{sidelock}:", **SAFE))
+    assert tagged.worst == WARNING
+
+
+def test_shards_that_a_hash_tag_leaves_unused_weaken_nothing(world):
+    diagnosis = Diagnosis(world.sidecar(Cluster(world), prefix="{locks}:", **SAFE))
+    assert diagnosis.says("eviction", OK) and not diagnosis.weakened
+
+
 def test_pods_are_compared(world, redis):
     sidecar, twin = (world.sidecar(redis, **SAFE) for _ in range(2))
     twin.wait_for_state(pb.REDIS_STATE_SETTLING)

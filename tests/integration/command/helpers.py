@@ -83,6 +83,19 @@ class Member:
         self.signal(signal.SIGSTOP)
         wait_until(lambda: self.stopped, "the process to stop")
 
+    def thaw(self):
+        """Only if it is frozen: a CONT can hang LeakSanitizer in a process that is exiting."""
+        if self.stopped:
+            self.signal(signal.SIGCONT)
+
+    @property
+    def child(self):
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                if int(stat.read_text().rpartition(")")[2].split()[1]) == self.pid:
+                    return int(stat.parent.name)
+        return None
+
     @property
     def guarded_groups(self):
         """The guard has a pipe with O_ASYNC on both ends for each process group that it knows."""

@@ -25,6 +25,9 @@ class Terminal:
         self.world.callback(self.hang_up)
         self._unread = ""
         env = pod.env | {"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""}
+        # LeakSanitizer stops a process as it exits, and spins for good if a CONT undoes that, as
+        # the one that comes with a hang-up can.
+        env["ASAN_OPTIONS"] = "detect_leaks=0"
         shell = ["setsid", "--ctty", "--wait", "bash", "--norc", "--noediting", "-i"]
         self.world.spawn(
             *shell, env=env, cwd=self.world.folder, stdin=slave, stdout=slave, stderr=slave

@@ -106,7 +106,7 @@ def test_a_lost_lease_ends_the_job_in_time(world, redis, proxy, short, frozen):
         getattr(job, role).freeze()
     proxy.black_hole()
     assert rival.finds_alive(job) == []
-    job.front.signal(signal.SIGCONT)
+    job.front.thaw()
     assert job.run.wait() == LOST
     assert "lost the lock" in job.run.log
 
@@ -119,7 +119,7 @@ def test_with_both_frozen_the_kernel_ends_the_job(world, redis, proxy, short):
     job.guard.freeze()
     proxy.black_hole()
     assert rival.finds_alive(job) == []
-    job.front.signal(signal.SIGCONT)
+    job.front.thaw()
     assert job.run.wait() == LOST
 
 
@@ -138,7 +138,7 @@ def test_max_hold_ends_the_job(world, redis, pod, frozen):
     for role in frozen:
         getattr(job, role).freeze()
     assert Rival(world, redis).finds_alive(job) == []
-    job.front.signal(signal.SIGCONT)
+    job.front.thaw()
     assert job.run.wait() == LOST
 
 

@@ -11,27 +11,6 @@ static void refuse_acquire(sidelock *sl, struct call *call, struct outcome outco
     calls_end_wait(sl, call, outcome);
 }
 
-static void hear_grant(sidelock *sl, struct call *call, const Sidelock__V1__Lease *grant, nanos now)
-{
-    nanos ahead = sidecar_clock_check(&sl->leases.clock, grant->validity, call->asked_at);
-    if (lease_accept(sl, call->acquiring, grant, now)) {
-        call->lease.token = grant->token;
-        call_complete(sl, call, (struct outcome){0});
-    } else if (ahead > 0) {
-        /* Waiting on would take the lock and give it back without end. */
-        calls_end_wait(
-            sl, call,
-            outcome_of(SIDELOCK_UNAVAILABLE,
-                       "the grant had run out by this process's CLOCK_BOOTTIME, which is "
-                       "%.1fs ahead of the sidecar's; run both in one time namespace",
-                       clock_seconds(ahead)));
-    } else {
-        calls_wait_on(sl, call,
-                      "the grant had run out when it arrived; this process may have been paused",
-                      now);
-    }
-}
-
 static bool hear_acquire(sidelock *sl, struct call *call, const struct frame *frame, nanos now)
 {
     int32_t code = frame->response.code;
@@ -51,8 +30,13 @@ static bool hear_acquire(sidelock *sl, struct call *call, const struct frame *fr
     }
     if (response->outcome_case == SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_BUSY) {
         refuse_acquire(sl, call, outcome_of_busy(response->busy));
+    } else if (lease_accept(sl, call->acquiring, response->lease, call->asked_at, now)) {
+        call->lease.token = response->lease->token;
+        call_complete(sl, call, (struct outcome){0});
     } else {
-        hear_grant(sl, call, response->lease, now);
+        calls_wait_on(sl, call,
+                      "the grant had run out when it arrived; this process may have been paused",
+                      now);
     }
     return true;
 }
@@ -76,8 +60,7 @@ static bool hear_resume(sidelock *sl, struct call *call, const struct frame *fra
     if (!response || response->outcome_case != SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_LEASE) {
         return false;
     }
-    sidecar_clock_check(&sl->leases.clock, response->lease->validity, asked_at);
-    if (lease->state == LEASE_HELD && lease_accept(sl, lease, response->lease, now)) {
+    if (lease->state == LEASE_HELD && lease_accept(sl, lease, response->lease, asked_at, now)) {
         calls_catch_up(sl, lease);
     }
     return true;
@@ -153,6 +136,9 @@ static bool hear_session(sidelock *sl, const struct frame *frame, nanos now)
     }
     switch (event->event_case) {
     case SIDELOCK__V1__OPEN_SESSION_RESPONSE__EVENT_OPENED:
+        sl->leases.clock = (struct sidecar_clock){0};
+        sidecar_clock_measure(&sl->leases.clock, sl->link.asked_at,
+                              event->opened->asked_at_boottime_nanos);
         return link_begin_session(&sl->link, wire_to_text(event->opened->session_id));
     case SIDELOCK__V1__OPEN_SESSION_RESPONSE__EVENT_HEARTBEAT:
         heartbeats_add(

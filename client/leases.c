@@ -130,9 +130,11 @@ struct validity lease_validity(const sidelock *sl, struct lease *lease)
     return validity_within(lease->validity, lease->limit);
 }
 
-bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant, nanos now)
+bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant,
+                  nanos asked_at, nanos now)
 {
     struct sidecar_clock *clock = &sl->leases.clock;
+    sidecar_clock_measure(clock, asked_at, grant->asked_at_boottime_nanos);
     struct validity validity = validity_later(
         lease->validity, validity_from_wire(clock, grant->validity, VALIDITY_NONE, now));
     struct validity limit = validity_within(

@@ -79,7 +79,8 @@ void lease_renumber(struct lease *lease);
 
 /* Takes a grant, or the confirmation of a resume. False if it has lapsed already, or without
  * memory; the lease is then unchanged. */
-bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant, nanos now);
+bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant,
+                  nanos asked_at, nanos now);
 
 static inline bool lease_is_exclusive(const struct lease *lease)
 {

@@ -113,6 +113,7 @@ static bool request_session(sidelock *sl)
         (void)snprintf(label, sizeof label, "%.200s[%d]", program_invocation_short_name, getpid());
     }
     text_repair_utf8(label, strlen(label));
+    sl->link.asked_at = clock_now();
     Sidelock__V1__OpenSessionRequest request = SIDELOCK__V1__OPEN_SESSION_REQUEST__INIT;
     request.client = wire_from_text(text_of(label));
     return ttrpc_write_request(&sl->link.out, SESSION_STREAM, TTRPC_REMOTE_CLOSED, WIRE_SERVICE,

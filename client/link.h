@@ -27,6 +27,7 @@ struct link {
     struct transport_fault fault; /* while it is down: why */
     nanos retry_at, back_off, forbidden_since;
 
+    nanos asked_at;    /* for the session */
     uint64_t session;  /* the number of the present session, or 0 */
     uint64_t sessions; /* so far */
     ProtobufCBinaryData session_id;

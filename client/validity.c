@@ -1,23 +1,18 @@
 #include "client/validity.h"
 
+void sidecar_clock_measure(struct sidecar_clock *clock, nanos asked_at, nanos read_at)
+{
+    if (read_at > 0) {
+        clock->lead = clock_min(clock->is_measured ? clock->lead : NEVER, read_at - asked_at);
+        clock->is_measured = true;
+    }
+}
+
 nanos sidecar_clock_read(struct sidecar_clock *clock, nanos moment, nanos left, nanos now)
 {
     moment = clock_max(moment, 0);
     clock->lead = clock_max(clock->lead, moment - clock_after(now, clock_max(left, 0)));
-    return clock_max(moment - clock->lead, 0);
-}
-
-nanos sidecar_clock_check(struct sidecar_clock *clock, const Sidelock__V1__Validity *answer,
-                          nanos asked_at)
-{
-    /* A moment that had passed when it was sent does not say when that was. */
-    nanos held_for = answer ? wire_to_duration(answer->held_for, 0) : 0;
-    if (held_for <= 0 || answer->held_until_boottime_nanos < held_for) {
-        return 0;
-    }
-    nanos lead_at_most = answer->held_until_boottime_nanos - held_for - asked_at;
-    clock->lead = clock_max(clock_min(clock->lead, lead_at_most), 0);
-    return clock_max(-lead_at_most, 0);
+    return clock->lead < 0 ? clock_after(moment, -clock->lead) : clock_max(moment - clock->lead, 0);
 }
 
 struct validity validity_from_wire(struct sidecar_clock *clock,

@@ -6,22 +6,23 @@
 #include "common/wire.h"
 
 /* This process's CLOCK_BOOTTIME differs from the sidecar's if they are in different time
- * namespaces. A Validity gives a moment and the time until it, and so what the sidecar's clock read
- * when it was sent. The message that came the soonest shows best how far that clock is ahead.
- * Moments are brought forward by that much, so each is the earlier of a message's two deadlines,
- * and earlier still if the message lay in the socket. They are never put off. */
+ * namespaces. The sidecar says when it read a request. That was after the request was made, so it
+ * shows the most that its clock can lead by, and moments brought forward by that much are never
+ * late, however long a message lay in the socket.
+ *
+ * Version 0.1 does not say. Its clock is taken to be this one until a message seems to come from
+ * the future, which makes each moment no later than the earlier of a message's two forms. */
 struct sidecar_clock {
-    nanos lead; /* never negative, and never more than the truth */
+    nanos lead;
+    bool is_measured;
 };
+
+/* All zeroes is the state for a new session. `read_at` is on the sidecar's clock, or 0. */
+void sidecar_clock_measure(struct sidecar_clock *clock, nanos asked_at, nanos read_at);
 
 /* A moment of the sidecar's, which was `left` away when it was sent, on this process's clock.
  * `left` is NEVER if it is not known. `now` is any time after the message arrived. */
 nanos sidecar_clock_read(struct sidecar_clock *clock, nanos moment, nanos left, nanos now);
-
-/* For the answer to a request made at `asked_at`, which bounds the lead from above: a restarted
- * sidecar may have another clock. Returns how far this process's clock is surely ahead, or 0. */
-nanos sidecar_clock_check(struct sidecar_clock *clock, const Sidelock__V1__Validity *answer,
-                          nanos asked_at);
 
 struct validity {
     nanos held_until; /* the lease counts as lost from then */

@@ -13,6 +13,7 @@ enum {
 struct hold {
     struct session session;
     struct core_call acquire;
+    nanos asked_at;
     ev_timer grace;
     const char *loss; /* in words */
 };
@@ -27,7 +28,7 @@ static void send_held(struct session *session, const struct core_answer *answer)
     struct lease_message lease;
     Sidelock__V1__Held held = SIDELOCK__V1__HELD__INIT;
     held.session_id = wire_from_text((struct text){session->id, SESSION_ID_SIZE});
-    held.lease = message_lease(&lease, answer, session->heartbeats);
+    held.lease = message_lease(&lease, answer, session->heartbeats, hold_of(session)->asked_at);
     Sidelock__V1__HoldResponse response = SIDELOCK__V1__HOLD_RESPONSE__INIT;
     response.event_case = SIDELOCK__V1__HOLD_RESPONSE__EVENT_HELD;
     response.held = &held;
@@ -139,6 +140,7 @@ void handle_hold(void *context, struct rpc_call *call, const ProtobufCMessage *r
         struct hold *hold = hold_of(session);
         hold->acquire.answered = acquired;
         timer_init(&hold->grace, grace_ended, hold);
-        core_acquire(session->core, &wanted, &hold->acquire, clock_now());
+        hold->asked_at = clock_now();
+        core_acquire(session->core, &wanted, &hold->acquire, hold->asked_at);
     }
 }

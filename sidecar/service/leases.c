@@ -7,8 +7,8 @@
 /* How long before a call's deadline its answer is due, at most: the time to travel and be read. */
 #define DEADLINE_MARGIN (100 * MILLISECOND)
 
-typedef void reply_fn(struct rpc_call *rpc, const struct session *session,
-                      const struct core_answer *answer);
+struct pending;
+typedef void reply_fn(const struct pending *pending, const struct core_answer *answer);
 
 /* A call that the core has yet to answer. Its session lives at least as long. */
 struct pending {
@@ -17,6 +17,7 @@ struct pending {
     struct rpc_call *rpc; /* NULL once the client has gone */
     reply_fn *reply;
     uint64_t waiting_lease; /* of an Acquire, or 0 */
+    nanos asked_at;
 };
 
 static void answered(struct core_call *call, const struct core_answer *answer)
@@ -25,7 +26,7 @@ static void answered(struct core_call *call, const struct core_answer *answer)
     if (pending->rpc && !pending->session->core) {
         rpc_finish(pending->rpc, RPC_NOT_FOUND, "the session has ended; open a new one");
     } else if (pending->rpc) {
-        pending->reply(pending->rpc, pending->session, answer);
+        pending->reply(pending, answer);
     }
     session_call_answered(pending->session);
     free(pending);
@@ -45,21 +46,22 @@ static struct core_call *pending_new(struct session *session, struct rpc_call *r
                                      uint64_t waiting_lease)
 {
     struct pending *pending = must_allocate(malloc(sizeof *pending));
-    *pending = (struct pending){{answered}, session, rpc, reply, waiting_lease};
+    *pending = (struct pending){{answered}, session, rpc, reply, waiting_lease, clock_now()};
     session->calls++;
     rpc_call_on_end(rpc, caller_left, pending);
     return &pending->core;
 }
 
-static void reply_acquire(struct rpc_call *rpc, const struct session *session,
-                          const struct core_answer *answer)
+static void reply_acquire(const struct pending *pending, const struct core_answer *answer)
 {
+    struct rpc_call *rpc = pending->rpc;
     Sidelock__V1__AcquireResponse response = SIDELOCK__V1__ACQUIRE_RESPONSE__INIT;
     struct lease_message lease;
     struct busy_message busy;
     if (answer->result == CORE_OK) {
         response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_LEASE;
-        response.lease = message_lease(&lease, answer, session->heartbeats);
+        response.lease =
+            message_lease(&lease, answer, pending->session->heartbeats, pending->asked_at);
     } else if (answer->result == CORE_BUSY) {
         response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_BUSY;
         response.busy = message_busy(&busy, answer);
@@ -100,10 +102,9 @@ void handle_acquire(void *context, struct rpc_call *call, const ProtobufCMessage
                  pending_new(session, call, reply_acquire, message->lease_id), now);
 }
 
-static void reply_release(struct rpc_call *rpc, const struct session *session,
-                          const struct core_answer *answer)
+static void reply_release(const struct pending *pending, const struct core_answer *answer)
 {
-    (void)session;
+    struct rpc_call *rpc = pending->rpc;
     static const Sidelock__V1__ReleaseResult results[CORE_RESULTS] = {
         [CORE_OK] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_RELEASED,
         [CORE_LOST] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_LOST,
@@ -130,10 +131,9 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     }
 }
 
-static void reply_downgrade(struct rpc_call *rpc, const struct session *session,
-                            const struct core_answer *answer)
+static void reply_downgrade(const struct pending *pending, const struct core_answer *answer)
 {
-    (void)session;
+    struct rpc_call *rpc = pending->rpc;
     Sidelock__V1__DowngradeResponse response = SIDELOCK__V1__DOWNGRADE_RESPONSE__INIT;
     if (answer->result == CORE_OK) {
         rpc_reply(rpc, &response.base);

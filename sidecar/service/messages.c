@@ -92,7 +92,7 @@ Sidelock__V1__Validity *message_validity(struct validity_message *room,
 }
 
 Sidelock__V1__Lease *message_lease(struct lease_message *room, const struct core_answer *answer,
-                                   uint64_t heartbeats)
+                                   uint64_t heartbeats, nanos asked_at)
 {
     nanos now = clock_now();
     Sidelock__V1__Lease *lease = &room->lease;
@@ -106,6 +106,7 @@ Sidelock__V1__Lease *message_lease(struct lease_message *room, const struct core
     }
     lease->receipt = wire_from_text(answer->receipt);
     lease->after_heartbeat = heartbeats;
+    lease->asked_at_boottime_nanos = asked_at;
     return lease;
 }
 

@@ -30,8 +30,9 @@ struct lease_message {
     struct validity_message validity, limit;
 };
 
+/* `asked_at` is when the request was read. */
 Sidelock__V1__Lease *message_lease(struct lease_message *room, const struct core_answer *answer,
-                                   uint64_t heartbeats);
+                                   uint64_t heartbeats, nanos asked_at);
 
 struct busy_message {
     Sidelock__V1__Busy busy;

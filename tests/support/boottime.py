@@ -24,9 +24,14 @@ needs_time_namespaces = pytest.mark.skipif(
 )
 
 
+def reading(lead=0, age=0):
+    """What a clock that is `lead` ahead of this one read `age` ago, in nanoseconds."""
+    return round((now() + lead - age) * 1e9)
+
+
 def validity(held_for, grace=0.2, lead=0, age=0):
     """From a sidecar whose clock is `lead` ahead of this one, as it was sent `age` ago."""
-    message = pb.Validity(held_until_boottime_nanos=round((now() + lead - age + held_for) * 1e9))
+    message = pb.Validity(held_until_boottime_nanos=reading(lead + held_for, age))
     message.held_for.FromNanoseconds(round(max(held_for, 0) * 1e9))
     message.grace.FromNanoseconds(round(grace * 1e9))
     return message

@@ -33,12 +33,13 @@ func Hold(ctx context.Context, locks pb.LocksClient, request *pb.HoldRequest,
 	// Ending the stream frees the lock, so it must not end with ctx.
 	streamCtx, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
+	askedAt := boottime()
 	stream, held, err := awaitGrant(ctx, streamCtx, hangUp, locks, request)
 	if err != nil {
 		return err
 	}
 
-	lease := newLease(ctx, held.Lease)
+	lease := newLease(ctx, held.Lease, askedAt)
 	defer lease.cancel(nil)
 	go lease.follow(stream)
 	if err = lease.Err(); err == nil { // The process may have been paused since the grant.
@@ -96,12 +97,15 @@ type lease struct {
 	cancel context.CancelCauseFunc
 	until  atomic.Int64
 	limit  int64
-	lead   atomic.Int64 // of that clock over ours, in another time namespace
+	lead   atomic.Int64 // the most that it can lead ours by, as in another time namespace
 }
 
-func newLease(parent context.Context, granted *pb.Lease) *lease {
+func newLease(parent context.Context, granted *pb.Lease, askedAt int64) *lease {
 	l := &lease{limit: math.MaxInt64}
 	l.Context, l.cancel = context.WithCancelCause(parent)
+	if granted.AskedAtBoottimeNanos != 0 {
+		l.lead.Store(granted.AskedAtBoottimeNanos - askedAt)
+	}
 	l.until.Store(l.hear(granted.Validity))
 	if granted.Limit != nil {
 		l.limit = l.hear(granted.Limit)
@@ -125,7 +129,7 @@ func boottime() int64 {
 	return now.Nano()
 }
 
-// hear returns the deadline, and learns the lead. A message that came late shows less of it.
+// hear returns the deadline. Only here does a sidecar of version 0.1 show its lead.
 func (l *lease) hear(validity *pb.Validity) int64 {
 	until := validity.GetHeldUntilBoottimeNanos()
 	sentAt := until - validity.GetHeldFor().AsDuration().Nanoseconds()

@@ -35,9 +35,10 @@ def _now() -> float:
 class Lease:
     """A held lock. Give `token` to whatever you write to, and check() between steps."""
 
-    def __init__(self, lease: pb.Lease, events: Iterator[pb.HoldResponse]) -> None:
+    def __init__(self, lease: pb.Lease, events: Iterator[pb.HoldResponse], asked_at: float) -> None:
         self.token: int = lease.token
-        self._lead = 0.0
+        # The most that the sidecar's clock can lead ours by, as it may in another time namespace.
+        self._lead: float = (lease.asked_at_boottime_nanos / 1e9 or asked_at) - asked_at
         self._until = self._hear(lease.validity)
         self._limit = self._hear(lease.limit) if lease.HasField("limit") else float("inf")
         self._lost = ""
@@ -66,10 +67,10 @@ class Lease:
             self._changed.notify_all()
 
     def _hear(self, validity: pb.Validity) -> float:
-        """Its deadline on the sidecar's clock, which may lead ours in another time namespace."""
+        """Its deadline on the sidecar's clock. Only here does version 0.1 show its lead."""
         until: float = validity.held_until_boottime_nanos / 1e9
         sent_at = until - validity.held_for.ToNanoseconds() / 1e9
-        self._lead = max(self._lead, sent_at - _now())  # A message that came late shows less.
+        self._lead = max(self._lead, sent_at - _now())
         return until
 
     def _left(self) -> float:
@@ -90,10 +91,11 @@ class Lease:
 @contextlib.contextmanager
 def hold(locks: LocksStub, request: pb.HoldRequest) -> Iterator[Lease]:
     """Without the lock: BusyError, TimeoutError or grpc.RpcError. If it did not last: LostError."""
+    asked_at = _now()
     events = locks.Hold(request)  # No timeout: it would free the lock in mid-work.
     try:
         held = _await_grant(events, request)
-        lease = Lease(held.lease, events)
+        lease = Lease(held.lease, events, asked_at)
         try:
             lease.check()  # The process may have been paused since the grant.
             yield lease

@@ -1,13 +1,15 @@
 """`run`, when its CLOCK_BOOTTIME is not the sidecar's. The library's tests have more."""
 
+import signal
+
 import pytest
 
-from integration.command.helpers import LOST, UNAVAILABLE, Job, Pod
+from integration.command.helpers import LOST, Job, Member, Pod
 from integration.library.scripted_sidecar import ScriptedSidecar
 from support.api import pb
-from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, validity
+from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.paths import program
-from support.waiting import now, stays_true
+from support.waiting import stays_true
 
 
 @pytest.mark.parametrize("end", ["silence", "limit", "loss"])
@@ -28,7 +30,7 @@ def test_a_day_behind_the_job_is_killed_in_time(world, end):
             lost=pb.Loss(
                 lease_id=request.message.lease_id,
                 grace={"seconds": 1},
-                ends_at_boottime_nanos=round((now() + DAY + 1) * 1e9),
+                ends_at_boottime_nanos=reading(DAY + 1),
             )
         )
     assert run.wait() == LOST
@@ -47,9 +49,29 @@ def test_a_day_behind_a_job_outlives_a_restart_but_not_a_frozen_sidecar(world, r
 
 
 @needs_time_namespaces
-def test_a_day_ahead_it_names_the_clock_and_starts_nothing(pod):
-    run = pod.start("run", "job", "--", "echo", "started", wrapper=A_DAY_AHEAD)
-    assert run.wait() == UNAVAILABLE
-    assert "ahead of the sidecar's" in run.log
+def test_a_day_ahead_a_job_outlives_its_ttl_but_not_a_frozen_sidecar(world, redis):
+    pod = Pod(world, world.sidecar(redis, ttl="3s"))
+    run = pod.start("run", "job", "-c", "echo started $$; exec sleep 100", wrapper=A_DAY_AHEAD)
+    command = Member(world, int(run.wait_for_log(r"started (\d+)\n")[1]))
+    stays_true(lambda: command.can_run, 3.2)
+    pod.sidecar.pause()
+    world.sidecar(redis).session().acquire("job")
+    assert not command.can_run
+    assert run.wait() == LOST
+
+
+@needs_time_namespaces
+def test_a_day_behind_it_does_not_start_on_a_grant_that_ran_out_in_the_socket(world, redis):
+    pod = Pod(world, world.sidecar(redis, wrapper=A_DAY_AHEAD))
+    session = pod.sidecar.session()
+    earlier = session.acquire("job")
+    run = pod.start("run", "--max-hold", "1s", "job", "--", "echo", "started")
+    run.wait_for_log("waiting")
+    pod.sidecar.wait_for_waiters(1)
+    guard = Member(world, Member(world, run.pid).child)
+    guard.freeze()
+    session.unlock(earlier)
+    session.acquire("job")
+    guard.signal(signal.SIGCONT)
+    pod.sidecar.wait_for_waiters(1)
     assert "started" not in run.log
-    pod.sidecar.session().acquire("job", wait=5)

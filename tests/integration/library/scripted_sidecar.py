@@ -25,10 +25,10 @@ class ScriptedSidecar:
         self.connection = self._world.enter_context(self._listener.accept()[0])
         self.connection.settimeout(PATIENCE)
 
-    def open_session(self):
+    def open_session(self, **fields):
         self.accept()
         self._session = self.expect("OpenSession")
-        self.tell(opened=pb.Session(session_id="scripted"))
+        self.tell(opened=pb.Session(session_id="scripted", **fields))
 
     def _read(self, size):
         data = b""

@@ -1,11 +1,16 @@
-"""The library, when its CLOCK_BOOTTIME is not the sidecar's."""
+"""The library, when its CLOCK_BOOTTIME is not the sidecar's.
+
+Unless a test says when the scripted sidecar read a request, that plays version 0.1.
+"""
+
+import time
 
 import pytest
 
 from integration.library.puppet import FOREVER, LOSS, Puppet, ok
 from integration.library.scripted_sidecar import ScriptedSidecar
 from support.api import pb
-from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, validity
+from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.waiting import now, stays_true
 
 any_lead = pytest.mark.parametrize("lead", [DAY, 0, -5], ids=["behind", "same", "ahead"])
@@ -49,7 +54,7 @@ def test_a_heartbeat_that_lay_in_the_socket_gains_no_time(app, sidecar, lead):
 @any_lead
 def test_a_loss_ends_at_the_earlier_deadline(app, sidecar, lead):
     lease = hold(app, sidecar, validity=validity(600, lead=lead))
-    ends_at = round((now() + lead + 30) * 1e9)
+    ends_at = reading(lead + 30)
     loss = pb.Loss(lease_id=lease.id, ends_at_boottime_nanos=ends_at, grace={"seconds": 30})
     sidecar.tell(lost=loss)
     app.event(LOSS)
@@ -75,14 +80,29 @@ def test_a_restarted_sidecar_may_have_another_clock(app, sidecar):
     assert_lasts(app, hold(app, sidecar, "b", validity=validity(60)), 60)
 
 
-def test_a_clock_too_far_ahead_ends_even_an_endless_wait(app, sidecar):
+@pytest.mark.parametrize("lead", [DAY, 0, -10], ids=["behind", "same", "ahead"])
+def test_a_first_grant_that_lay_in_the_socket_until_it_ran_out_is_given_back(app, sidecar, lead):
     app.start("lock", name="a", wait_ms=FOREVER)
     sidecar.open_session()
-    sidecar.grant(sidecar.expect("Acquire"), validity=validity(2, lead=-10))
-    answer = app.answer()
-    assert answer.result == "unavailable"
-    assert "ahead of the sidecar's" in answer.error
-    sidecar.expect("Release")
+    request = sidecar.expect("Acquire")
+    app.process.pause()
+    sidecar.grant(request, validity=validity(0.3, lead=lead), asked_at_boottime_nanos=reading(lead))
+    time.sleep(0.3)
+    app.process.resume()
+    assert sidecar.expect("Release").message.lease_id == request.message.lease_id
+
+    request = sidecar.expect("Acquire")
+    sidecar.grant(request, validity=validity(9, lead=lead), asked_at_boottime_nanos=reading(lead))
+    assert 0 < app.describe(ok(app.answer())).valid_for_ms <= 9000
+
+
+def test_a_request_that_the_sidecar_was_slow_to_read_costs_the_lease_nothing(app, sidecar):
+    app.start("lock", name="a", wait_ms=FOREVER)
+    sidecar.open_session(asked_at_boottime_nanos=reading(DAY + 5))
+    request = sidecar.expect("Acquire")
+    later = DAY + 100
+    sidecar.grant(request, validity=validity(160, lead=DAY), asked_at_boottime_nanos=reading(later))
+    assert_lasts(app, ok(app.answer()), 160)
 
 
 @needs_time_namespaces

@@ -2,13 +2,14 @@
 
 import concurrent.futures
 import queue
+import time
 
 import grpc
 import pytest
 
 from interop.grpc import builds
 from support.api import pb
-from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, validity
+from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.waiting import stays_true
 
 pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
@@ -94,10 +95,25 @@ def test_a_day_behind_a_heartbeat_that_lay_in_the_socket_gains_it_no_time(script
     assert holder.wait() == LOST, holder.log
 
 
-def test_ahead_by_more_than_the_lease_it_does_not_start(scripted, holder):
+def test_ahead_of_version_0_1_by_more_than_the_lease_it_does_not_start(scripted, holder):
     scripted.grant(validity=validity(8, lead=-10))
     assert holder.wait() == LOST, holder.log
     assert "holding" not in holder.log
+
+
+def test_a_day_behind_it_does_not_start_on_a_grant_that_ran_out_in_the_socket(scripted, holder):
+    holder.pause()
+    scripted.grant(validity=validity(1, lead=DAY), asked_at_boottime_nanos=reading(DAY))
+    time.sleep(1)
+    holder.resume()
+    assert holder.wait() == LOST, holder.log
+    assert "holding" not in holder.log
+
+
+def test_ahead_by_more_than_the_lease_it_holds_for_as_long_as_it_may(scripted, holder):
+    scripted.grant(validity=validity(6, lead=-10), asked_at_boottime_nanos=reading(-10))
+    holder.wait_for_log("holding")
+    assert holder.wait(9) == LOST, holder.log
 
 
 @needs_time_namespaces

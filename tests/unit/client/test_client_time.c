@@ -121,17 +121,18 @@ static void a_late_message_gains_no_time_whatever_the_clocks(void **state)
     }
 }
 
-static void an_answer_shows_that_the_sidecar_has_another_clock(void **state)
+static void a_measured_clock_makes_even_the_first_message_true(void **state)
 {
     (void)state;
-    struct sidecar_clock clock = {0};
-    struct message message;
-    hear(&clock, 9100, 100);
-    assert_int_equal(sidecar_clock_check(&clock, sent_at(&message, 9200), 150), 0);
-    assert_int_equal(hear(&clock, 9200, 205).held_until, 210);
-    assert_int_equal(sidecar_clock_check(&clock, sent_at(&message, 300), 299), 0);
-    assert_int_equal(hear(&clock, 300, 301).held_until, 309);
-    assert_int_equal(sidecar_clock_check(&clock, sent_at(&message, 330), 400), 70);
+    for (nanos lead = -90; lead <= 9000; lead += 5) {
+        struct sidecar_clock clock = {0};
+        sidecar_clock_measure(&clock, 100, 103 + lead);
+        assert_int_equal(hear(&clock, 104 + lead, 500).held_until, 111);
+        sidecar_clock_measure(&clock, 600, 601 + lead);
+        sidecar_clock_measure(&clock, 700, 750 + lead);
+        sidecar_clock_measure(&clock, 800, 0);
+        assert_int_equal(hear(&clock, 800 + lead, 805).held_until, 809);
+    }
 }
 
 int main(void)
@@ -141,7 +142,7 @@ int main(void)
         cmocka_unit_test(a_lease_gets_the_best_heartbeat_since_its_grant),
         cmocka_unit_test(falling_heartbeats_never_give_more_than_was_sent),
         cmocka_unit_test(a_late_message_gains_no_time_whatever_the_clocks),
-        cmocka_unit_test(an_answer_shows_that_the_sidecar_has_another_clock),
+        cmocka_unit_test(a_measured_clock_makes_even_the_first_message_true),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

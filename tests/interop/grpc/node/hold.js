@@ -33,8 +33,10 @@ function check() {
   timer = setTimeout(check, left * 1000);
 }
 
+const askedAt = os.uptime();
 const stream = locks.Hold({ names: [name] });
 stream.on("data", ({ held, heartbeat }) => {
+  if (held?.lease.askedAtBoottimeNanos) lead = held.lease.askedAtBoottimeNanos / 1e9 - askedAt;
   const validity = (held?.lease ?? heartbeat)?.validity;
   until = validity ? Math.max(until, hear(validity)) : 0;
   limit = held?.lease.limit ? hear(held.lease.limit) : limit;

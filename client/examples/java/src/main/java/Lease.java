@@ -34,10 +34,12 @@ public final class Lease implements AutoCloseable {
 
   // The sidecar gives Redis one second; later than this, it is silent.
   private static final long ANSWER_MILLIS = 3000;
+  private static final long TICK_MILLIS = 10; // of /proc/uptime
 
   private final Channel channel;
   // Not the caller's context, whose end or deadline would free the lock in mid-work.
   private final Context.CancellableContext stream = Context.ROOT.withCancellation();
+  private final long askedAt = now() - TICK_MILLIS;
   private HoldResponse first;
   private Status ending;
   private String lost;
@@ -138,6 +140,8 @@ public final class Lease implements AutoCloseable {
   private synchronized void receive(HoldResponse event) {
     first = first == null ? event : first;
     if (event.hasHeld()) {
+      long readAt = event.getHeld().getLease().getAskedAtBoottimeNanos() / 1_000_000;
+      lead = readAt == 0 ? 0 : readAt - askedAt;
       until = hear(event.getHeld().getLease().getValidity());
       if (event.getHeld().getLease().hasLimit()) {
         limit = hear(event.getHeld().getLease().getLimit());
@@ -177,7 +181,7 @@ public final class Lease implements AutoCloseable {
     }
   }
 
-  // Returns the deadline, and learns the lead. A message that came late shows less of it.
+  // Returns the deadline. Only here does a sidecar of version 0.1 show its lead.
   private synchronized long hear(Validity validity) {
     long end = validity.getHeldUntilBoottimeNanos() / 1_000_000;
     lead = Math.max(lead, end - millis(validity.getHeldFor()) - now());
@@ -197,7 +201,7 @@ public final class Lease implements AutoCloseable {
   private static long now() {
     try (FileInputStream uptime = new FileInputStream("/proc/uptime")) {
       String seconds = new String(uptime.readAllBytes()).split(" ")[0];
-      return Math.round(Double.parseDouble(seconds) * 1000) + 10;
+      return Math.round(Double.parseDouble(seconds) * 1000) + TICK_MILLIS;
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }

@@ -1,4 +1,5 @@
 import com.google.protobuf.util.JsonFormat;
+import io.grpc.ConnectivityState;
 import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
@@ -23,6 +24,7 @@ public final class Main {
     String target = "unix://" + Path.of(socket).toUri().getRawPath();
     ManagedChannel channel =
         Grpc.newChannelBuilder(target, InsecureChannelCredentials.create()).build();
+    connect(channel);
 
     try (Lease lease = Lease.hold(channel, request.build())) {
       System.out.println("holding, with token " + lease.token());
@@ -35,6 +37,17 @@ public final class Main {
       exit(69, "failed: " + error.getMessage());
     }
     exit(0, "released");
+  }
+
+  // The time that a request takes to reach the sidecar comes off its lease, and a new JVM is slow.
+  private static void connect(ManagedChannel channel) throws InterruptedException {
+    for (int waits = 0; waits < 300 && !isSettled(channel.getState(true)); waits++) {
+      Thread.sleep(10);
+    }
+  }
+
+  private static boolean isSettled(ConnectivityState state) {
+    return state == ConnectivityState.READY || state == ConnectivityState.TRANSIENT_FAILURE;
   }
 
   private static void exit(int status, String message) {

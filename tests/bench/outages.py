@@ -118,7 +118,10 @@ def _kill_primary(scene: Scene) -> float:
     [replica] = redis.replicas_of(primary) if isinstance(redis, Cluster) else redis.replicas
     redis.detect_failures_in(DETECTION)
     primary.kill()
-    return moment_when(lambda: is_primary(replica))
+    if isinstance(redis, Cluster):
+        return moment_when(lambda: is_primary(replica))
+    # A Sentinel sees up to a second later that its order was carried out, and only then tells.
+    return moment_when(lambda: replica in map(redis.named_by, redis.sentinels))
 
 
 def _move_slot(scene: Scene) -> None:

@@ -186,7 +186,7 @@ FAILOVERS = [
     _failover("planned-cluster", "Planned failover, Cluster"),
     _failover("planned-name", "Planned failover, a moved name"),
     _failover("name-only", "A name moves, and the old primary keeps its clients"),
-    _failover("killed-sentinel", "Primary killed, Sentinel; from the promotion"),
+    _failover("killed-sentinel", "Primary killed, Sentinel; from when one names the successor"),
     _failover("killed-cluster", "Primary killed, Cluster; from the promotion"),
     _failover("slot", "A slot moves"),
     _failover("new-pod", "A pod starts; until its first grant"),

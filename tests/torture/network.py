@@ -5,6 +5,7 @@ that of replication, of Sentinels, of the Cluster bus, and to addresses that a s
 door finds out from the kernel which process has called.
 """
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -13,13 +14,13 @@ import selectors
 import socket
 import struct
 import threading
-import time
 from collections.abc import Callable
 from types import SimpleNamespace
 
 from torture.link import Link
 
 HOST = "127.0.0.1"
+RECENT_DESCRIPTORS = 32
 NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST = 4, 20, 1
 
 
@@ -57,11 +58,17 @@ def _socket_name(port, peer_port):
     return f"socket:[{inode}]" if kind == SOCK_DIAG_BY_FAMILY and inode else None
 
 
-def _open_files(process):
+def _descriptors(process):
     with contextlib.suppress(OSError, AttributeError):
-        for entry in list(os.scandir(f"/proc/{process.pid}/fd"))[::-1]:
-            with contextlib.suppress(OSError):
-                yield os.readlink(entry)
+        return [f"/proc/{process.pid}/fd/{each}" for each in os.listdir(f"/proc/{process.pid}/fd")]
+    return []
+
+
+def _is_open_on(descriptor, name):
+    try:
+        return os.readlink(descriptor) == name
+    except OSError:
+        return False
 
 
 class Network:
@@ -77,7 +84,7 @@ class Network:
         self._rules = []
         self._links = set()
         self._delayed = set()
-        self._last_called = {}
+        self._recent = collections.OrderedDict()
         self._lock = threading.Lock()
         self._sockets = selectors.DefaultSelector()
         self._open = True
@@ -109,17 +116,22 @@ class Network:
                 for link in list(self._delayed):
                     self._deliver(link)
 
+    def _suspects(self):
+        """Sidecars make new connections all the time, mostly on descriptors that they reuse."""
+        yield from reversed(list(self._recent.items()))
+        with self.joining:
+            members = self.members[::-1]
+        yield from ((each, member) for member in members for each in _descriptors(member))
+
     def _caller(self, client):
-        """Sidecars make new connections all the time, so those that called last are tried first."""
         name = _socket_name(client.getpeername()[1], client.getsockname()[1])
-        for wait_for_newcomers in (contextlib.nullcontext(), self.joining) if name else ():
-            with wait_for_newcomers:
-                members = list(self.members)
-            members.sort(key=lambda member: -self._last_called.get(member, 0))
-            for member in members:
-                if name in _open_files(member):
-                    self._last_called[member] = time.monotonic()
-                    return member
+        for descriptor, member in self._suspects() if name else ():
+            if _is_open_on(descriptor, name):
+                self._recent[descriptor] = member
+                self._recent.move_to_end(descriptor)
+                if len(self._recent) > RECENT_DESCRIPTORS:
+                    self._recent.popitem(last=False)
+                return member
         raise ConnectionError("the caller is gone, or is no member")
 
     def _accept(self, listener, door):

@@ -8,8 +8,11 @@ The seed fixes the order of the faults, not their timing.
 import argparse
 import concurrent.futures
 import contextlib
+import ctypes
 import io
+import os
 import shutil
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -22,6 +25,14 @@ from torture.ordeal import torture
 from torture.schedule import ALL_FAULTS
 
 FAULTS = {fault.__name__: fault for fault in ALL_FAULTS}
+PR_SET_PDEATHSIG = 1
+
+
+def _stand_apart():
+    """Linux shares the CPU among sessions, and each program under test has its own. The network
+    must keep up with them all, so it gets one too. It still ends with this script."""
+    os.setsid()
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def run(topology, options):
@@ -58,7 +69,9 @@ def main():
     options = parser.parse_args()
 
     failed = False
-    with concurrent.futures.ProcessPoolExecutor(len(options.topology)) as processes:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    count = len(options.topology)
+    with concurrent.futures.ProcessPoolExecutor(count, initializer=_stand_apart) as processes:
         runs = {processes.submit(run, each, options): each for each in options.topology}
         for done in concurrent.futures.as_completed(runs):
             held, report = done.result()

@@ -284,6 +284,7 @@ static void begin_release(struct core *core, struct grant *grant, nanos now)
 {
     set_state(core, grant, GRANT_RELEASING);
     grant->failures = 0;
+    grant->write_back = WRITE_BACK_DONE; /* or a release that fails would be repeated at once */
     grant->write_at = now;
     grant->end = clock_max(grant->end, now + core->config.ttl);
     struct limits *limits = grant->limits;

@@ -3,6 +3,8 @@
 
 /* How long an old primary is given to take the news of its successor. */
 #define TELLING_TIME (100 * MILLISECOND)
+/* While two primaries both claim a slot, each one's check-in asks for one of the other. */
+#define WANTED_GAP (10 * MILLISECOND)
 #define WRITTEN_POLL_GAP_MAX (50 * MILLISECOND)
 /* A witness answers within this on most networks, so more are called only after it. */
 #define WITNESS_PATIENCE (8 * MILLISECOND)
@@ -104,7 +106,8 @@ static void begin_check_in(struct trust *trust, struct check_in *out, nanos now)
 /* In a storm each check-in may begin another epoch, so they slow down. */
 static nanos next_check_in(const struct trust *trust)
 {
-    nanos at = trust->source->is_wanted ? 0 : trust->check_at;
+    nanos wanted_at = trust->source->is_wanted ? trust->sent_at + WANTED_GAP : NEVER;
+    nanos at = clock_min(trust->check_at, wanted_at);
     if (trust->storm < STORM_LEAST || trust->state == TRUST_REPLACED) {
         return at;
     }

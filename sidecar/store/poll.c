@@ -114,8 +114,10 @@ static void spoil_forgotten_grants(struct poll *poll)
 
 static void count(struct poll *poll, bool out_of_patience, nanos now)
 {
-    spoil_forgotten_grants(poll);
     const struct quorum *quorum = poll->quorum;
+    if (!quorum->closing) { /* or some servers are freed already, and nobody takes a grant */
+        spoil_forgotten_grants(poll);
+    }
     struct redlock_conditions conditions = {out_of_patience, quorum->closing,
                                             quorum->twins ? quorum->twins_message : NULL};
     struct redlock_decision decision;

@@ -27,7 +27,7 @@ function M.read(key, id)
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
         "sweep", "told")
     if found[1] == "sidelock" then
-        if batch.step and require("step")(key, tonumber(found[3]) or 0, found[5]) then
+        if batch.step and require("step").undo(key, tonumber(found[3]) or 0, found[5]) then
             return M.read(key, id)
         end
         local lock = {

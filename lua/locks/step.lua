@@ -6,6 +6,8 @@ local call, format, now = redis.call, string.format, batch.now
 
 local QUEUE_LIFE_MAX = 3000 -- of a key that has only waiters
 
+local M = {}
+
 local size, made_at, first_token, safe_until, longest =
     batch.step:match("^ (%d+) (%d+) (%d+) (%d+) (%d+)$")
 -- Holders that renew do this themselves first. Where that is not certain, they get a whole TTL.
@@ -15,8 +17,16 @@ local function shortened(ends)
     return math.min(ends, math.max(ends - size, safe_until))
 end
 
+-- A lock that is renewed or written back after the step keeps its old token, but its expiry is by
+-- the new clock and must stay.
+function M.spare(key, token)
+    if token < tonumber(first_token) then
+        call("hset", key, "shortened", made_at)
+    end
+end
+
 -- `token` is the lock's highest. Returns whether the lock was changed.
-return function(key, token, capacity)
+function M.undo(key, token, capacity)
     if token >= tonumber(first_token) then
         return false
     end
@@ -37,3 +47,5 @@ return function(key, token, capacity)
     call("pexpire", key, format("%d", token == 0 and 0 or shortened(now + life) - now))
     return true
 end
+
+return M

@@ -34,7 +34,11 @@ end
 -- name their highest tokens, and the others have been silent for longer than is given up.
 function M.restart()
     local lead, step = read()
-    write(0, step)
+    write(0, (step:gsub("%d+$", function(longest)
+        return text(math.max(longest, record.longest))
+    end)))
+    -- A lock with a token below the step's first is taken for one from before the step.
+    M.pass(tonumber(step:match("^ %d+ %d+ (%d+)")) or 0)
     local reached = ((record.beat or 0) - caller.life / 2) * 1000 + lead
     M.pass(math.max(reached, record.counter or 0, record.floor or 0))
 end

@@ -1,3 +1,103 @@
 include(Mutants.cmake)
+pkg_check_modules(LUA REQUIRED lua5.1)
+# Most of a run is spent in Lua, whose archive is quicker than its shared library.
+find_library(LUA_ARCHIVE NAMES liblua5.1.a ${LUA_LIBRARIES} HINTS ${LUA_LIBRARY_DIRS} REQUIRED)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 
-add_script_without_owner_check(script_without_owner_check)
+# These objects define sidecar/redis/redis.h, the log and as much of libev as the store uses, so the
+# linker leaves the real ones out.
+add_library(
+  simulation_objects OBJECT
+  app.c audit.c connection.c core_remains.c liveness.c loop.c main.c pod.c probe.c remains.c run.c safety.c
+  schedule.c sidecar.c summary.c tap.c wishes.c
+  faults/failovers.c faults/faults.c faults/moves.c faults/pods.c faults/sequences.c
+  faults/servers.c
+  network/link.c network/look.c network/node.c network/redis.c network/routes.c
+  network/subscriptions.c network/trace.c
+  redis/commands.c redis/deployment.c redis/info.c redis/keyspace.c redis/redirection.c
+  redis/script.c redis/server.c)
+target_link_libraries(simulation_objects PUBLIC sidelockd_store sidelockd_core ${LUA_ARCHIVE} m
+                                                PkgConfig::CRYPTO)
+target_include_directories(simulation_objects SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+foreach(function clock_gettime arc4random arc4random_buf arc4random_uniform)
+  target_link_options(simulation_objects PUBLIC LINKER:--wrap=${function})
+endforeach()
+
+add_test_program(simulation simulation_objects)
+add_test(NAME simulation COMMAND simulation 1 500)
+
+# add_mutant(<what it lacks> <file of the product> <sed script> <simulation's option>...)
+#
+# Its test passes at the first seed that gives a lock two holders.
+function(add_mutant lack file script)
+  set(name simulation_without_${lack})
+  if(file MATCHES "\\.lua$")
+    add_mutant_script(${name}_script ${file} "${script}")
+    set(mutated $<TARGET_OBJECTS:${name}_script>)
+  else()
+    set(mutated ${CMAKE_CURRENT_BINARY_DIR}/without_${lack}.c)
+    mutate(${mutated} ${file} "${script}")
+  endif()
+  add_test_program(${name} simulation_objects ${mutated})
+  add_test(NAME ${name} COMMAND ${name} --find "one holder" --runs storm ${ARGN} 1 1000)
+endfunction()
+
+set(one_server --topologies single)
+set(hidden_join ${one_server} --faults hidden-join)
+
+# --- The six rules of the roll call ---
+
+# A newcomer is admitted at once.
+add_mutant(witness lua/record/member.lua "s/entry.joined <= record.witnessed or/true or/"
+           ${hidden_join})
+# Any other newcomer will do as a witness.
+add_mutant(chain lua/record/member.lua
+           "s/entry.joined <= record.witnessed or/& entry.joined < record.newest or/" ${hidden_join})
+# A lone newcomer opens a young epoch and admits itself, though nobody has vouched.
+add_mutant(age lua/record/epoch.lua
+           "s/= record.vouched and/= (record.vouched or now > (record.counted or now) + record.longest \\/ 20) and/"
+           ${one_server} --faults cut,flush,crash)
+# A member vouches after its membership has lapsed.
+add_mutant(lapse sidecar/trust/next.c "s/now < past.vouches_until/0 < past.vouches_until/"
+           ${hidden_join})
+# Only the first copy counts.
+add_mutant(merge lua/record/member.lua
+           "s/if (record.merged or \"\"):find(mark, 1, true) then/if record.merged then/" ${hidden_join})
+# A lease outlasts its sidecar's membership.
+add_mutant(cap lua/record/member.lua "s/= now + caller.life,/= now + math.floor(caller.life * 0.4),/"
+           ${one_server} --faults cut,flush)
+
+# --- Epochs and looks ---
+
+# The wait for those who do not answer is a twentieth of what it should be.
+add_mutant(settling lua/record/epoch.lua "s/record.counted + record.longest/& \\/ 20/"
+           ${one_server} --faults cut,restart)
+# Every check-in counts as a look.
+add_mutant(look lua/record/main.lua "s/^epoch.keep_time()/record.looked = caller.now &/"
+           ${one_server} --faults old-primary)
+add_mutant(eviction_check lua/locks/main.lua "s/flags:byte(6) == 49/false/"
+           ${one_server} --faults evict)
+add_mutant(clock_check sidecar/trust/offset.c "s/return !has_stepped/return true/"
+           ${one_server} --faults clock-forward)
+add_mutant(counter_check lua/locks/main.lua "s/counter < tonumber(counter_seen)/false/"
+           ${one_server} --faults rollback)
+# Slots that arrive do not wait for pods that are silent.
+add_mutant(slot_roll_call lua/record/epoch.lua
+           "s/expect_everybody(true)/& record.waited = record.longest * 0.95/"
+           --topologies cluster --faults early-move)
+
+# --- Locks ---
+
+# One server of three is enough.
+add_mutant(majority sidecar/redlock/count.c "s/majority = redlock_majority(round)/& - 1/"
+           --topologies redlock --faults cut)
+# Anybody's release ends the holder's grant. The torture run uses the same script.
+add_mutant_script(script_without_owner_check lua/locks/release.lua "${WITHOUT_OWNER_CHECK}")
+add_mutant(owner_check lua/locks/release.lua "${WITHOUT_OWNER_CHECK}" ${one_server} --faults cut)
+add_mutant(short_cut_owner_check lua/locks/main.lua
+           "s/found and found.1. == \"1\" and not found/found and not found/"
+           ${one_server} --faults cut,weather)
+# The deadline counts from Redis's answer, and not from the sending of the write.
+add_mutant(local_deadline sidecar/core/grant.c
+           "s/timeline_end(valid_from,/timeline_end(clock_max(valid_from, now),/"
+           ${one_server} --faults weather)

@@ -127,7 +127,7 @@ static void connect_and_resume(void *argument)
         return;
     }
     if (!app->pod->sidecar) {
-        schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl / 2), connect_and_resume, app);
+        schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl / 4), connect_and_resume, app);
         return;
     }
     app->connection = connection_open(app, app->pod->sidecar);
@@ -156,7 +156,7 @@ static void start_job(void *argument)
         return;
     }
     /* Little can be learnt while the storm's effects wear off. */
-    if (schedule->now > fleet->healed_at + fleet->ttl / 2 &&
+    if (fleet->is_whole && schedule->now > fleet->healed_at + fleet->ttl / 4 &&
         put_off(fleet, fleet->calm_at, start_job, app)) {
         return;
     }
@@ -280,7 +280,7 @@ void app_start(struct fleet *fleet, unsigned number)
     fleet->apps[number] = app;
     connect_and_resume(app);
     for (uint64_t threads = 1 + random_below(schedule, 3); threads > 0; threads--) {
-        schedule_after(schedule, some_time(fleet, fleet->ttl), start_job, app);
+        schedule_after(schedule, some_time(fleet, fleet->ttl / 2), start_job, app);
     }
 }
 

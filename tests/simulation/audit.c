@@ -2,6 +2,7 @@
 
 #include "tests/simulation/liveness.h"
 #include "tests/simulation/safety.h"
+#include "tests/simulation/summary.h"
 
 #include <inttypes.h>
 
@@ -88,12 +89,13 @@ static void note_first_grant(struct job *job, const struct core_answer *answer)
     audit->limit_at = clock_after(answer->limit.held_until, answer->limit.grace);
     audit->reentered = safety_may_be_reentry(job);
     /* Redis cannot have granted it before the write that its validity counts from. */
-    audit->asked_at = answer->validity.held_until + answer->validity.grace - fleet->ttl;
+    audit->asked_at =
+        answer->validity.held_until + answer->validity.grace - job->app->pod->sidecar->ttl;
     if (job_has_several_names(job)) {
         audit->asked_at = audit->arrived_at; /* its names may have been renewed since */
     }
     if (job->request.min_hold > 0 && !audit->reentered) {
-        audit->closed_until = audit->asked_at + database_shortest(job->request.min_hold);
+        audit->closed_until = audit->asked_at + deployment_shortest(job->request.min_hold);
     }
     safety_check_grant(job);
     liveness_check_order(job);
@@ -217,7 +219,7 @@ void audit_operation(struct sidecar *sidecar, const struct store_op *op)
 void audit_result(struct sidecar *sidecar, const struct store_op *op,
                   const struct store_result *result)
 {
-    unsigned name = database_name_number(op->name);
+    unsigned name = lock_number(op->name);
     nanos now = sidecar->fleet->schedule.now;
     if (result->outcome == STORE_BUSY ||
         (result->outcome == STORE_GRANTED && op->capacity == CAPACITY_EXCLUSIVE)) {
@@ -226,6 +228,9 @@ void audit_result(struct sidecar *sidecar, const struct store_op *op,
         sidecar->heard[name].granted_at = now;
         sidecar->heard[name].capacity = op->capacity;
         sidecar->heard[name].full = op->verb == STORE_ACQUIRE && result->count == 0;
+    }
+    if (result->outcome == STORE_GRANTED && op->verb == STORE_ACQUIRE) {
+        sidecar->last_granted = op->submitted_at;
     }
     if (result->outcome == STORE_GRANTED && op->verb == STORE_ACQUIRE && op->leader == 0) {
         liveness_check_turn(sidecar, op);
@@ -237,7 +242,7 @@ void audit_death(struct job *job)
     struct fleet *fleet = job->app->fleet;
     struct audit *audit = &job->audit;
     if (job->request.crash_delay > 0 && !audit->reentered && job_is_valid(job)) {
-        nanos until = fleet->schedule.now + database_shortest(job->request.crash_delay);
+        nanos until = fleet->schedule.now + deployment_shortest(job->request.crash_delay);
         audit->closed_until = clock_max(audit->closed_until, until);
         fleet->tally->crash_delay++;
     }
@@ -251,6 +256,7 @@ void audit_step(struct fleet *fleet)
             list_remove(link);
         }
     }
+    summaries_refresh(fleet);
     safety_check_step(fleet);
     liveness_check_step(fleet);
 }

@@ -13,7 +13,7 @@ static void reach_sidecar(void *argument)
 {
     struct connection *connection = argument;
     struct sidecar *sidecar = connection->sidecar;
-    if (!put_off(sidecar->fleet, sidecar->paused_until, reach_sidecar, connection)) {
+    if (!put_off(sidecar->fleet, sidecar->host.loop.paused_until, reach_sidecar, connection)) {
         sidecar_receive(take(&connection->to_sidecar));
     }
 }

@@ -1,24 +1,33 @@
-/* One simulated fleet. The cores, the script and the code that calls it are the product's own.
+/* One simulated fleet. The cores, the stores and the scripts are the product's own.
  *
- *   app ==connection== sidecar (a real core) --flight-- database (the real script)
+ *   app ==connection== sidecar (a real core and store) --network/-- redis/ (the real scripts)
  *
  * The audit hears all that a core says to either side, and never looks inside one. */
 #ifndef SIDELOCK_SIMULATION_FLEET_H
 #define SIDELOCK_SIMULATION_FLEET_H
 
 #include "sidecar/core/core.h"
-#include "tests/simulation/database.h"
-#include "tests/simulation/schedule.h"
+#include "tests/simulation/faults/kinds.h"
+#include "tests/simulation/network/network.h"
 
 enum {
     APPS_MAX = 8,
+    PODS_MAX = 4, /* a sidecar's instance, modulo this, is the number of its pod */
 };
+
+/* "In milliseconds": many round trips, and well below a reservation or any timer. */
+#define PROMPTLY (50 * MILLISECOND)
+
+/* In a run of maintenance: the longest that Redis is away, and how soon after that it must grant.
+ */
+#define OUTAGE_MAX (300 * MILLISECOND)
+#define RECOVERY SECOND
 
 /* clang-format off */
 #define TALLIES(X)                                                                                 \
     X(grants) X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs)       \
     X(resumes) X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)  \
-    X(min_hold) X(crash_delay) X(write_backs) X(faults) X(steps)
+    X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps)
 /* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
@@ -26,51 +35,75 @@ struct tally {
 #define X(name) uint64_t name;
     TALLIES(X)
 #undef X
+    uint64_t faults[FAULTS];
 };
 
-/* The network between the sidecars and Redis. The chances hold until it heals. */
-struct weather {
-    nanos latency, timeout;
-    unsigned lost, late, repeated; /* percent */
-    bool quorum; /* the store behaves as on Redlock: no queue, no ranges, and ids get used up */
+enum run {
+    RUN_QUIET,       /* only applications fail */
+    RUN_MAINTENANCE, /* one fault at a time, with every pod alive: no lease is lost, no pause is
+                        long */
+    RUN_STORM,       /* many at once */
+    RUNS,
+};
+
+/* What the primaries say of a lock, on the simulation's clock. Under Redlock a grant is kept if a
+ * majority keeps it, and lingers if any server does. */
+struct lock_summary {
+    nanos expires_at, expired_at;     /* NEVER if there is no key; when a key last expired */
+    nanos kept_until[PODS_MAX];       /* for any grant of that pod */
+    nanos kept_alone_until[PODS_MAX]; /* for an exclusive one */
+    nanos lingers_until[PODS_MAX];
+    nanos held_until[PODS_MAX]; /* the same, without min_hold and crash_delay after a release */
 };
 
 struct fleet {
     struct schedule schedule;
     struct tally *tally;
-    nanos ttl;
+    enum run run;
+    bool is_whole;   /* it goes on to a calm; the others end once all leases of the storm have */
+    uint32_t faults; /* a bit for each kind that it has */
+    nanos ttl;       /* the longest of any sidecar, and its longest --settle */
     struct weather weather;
-    nanos healed_at; /* no sidecar, network or Redis fault lasts beyond this */
+    nanos healed_at; /* no sidecar, network or Redis fault begins after this, or lasts long */
     nanos calm_at;   /* and their effects are over by this */
     nanos ends_at;   /* no job starts after this */
-    struct database database;
+    nanos undisturbed_until; /* in a run of maintenance, the next fault waits for this */
+    struct deployment deployment;
     struct pod {
         struct fleet *fleet;
         unsigned number;
+        char identity[16];
+        uint64_t seat;
+        bool absent;             /* it is stopping or gone, and another will take its number */
+        nanos back_at;           /* when that is */
         struct sidecar *sidecar; /* NULL while it is down */
-        nanos cut_until;
-        bool cut_refuses; /* instead of swallowing */
+        struct cut cut;
     } pods[PODS_MAX];
     struct app *apps[APPS_MAX]; /* a dead one is replaced */
-    unsigned pod_count, app_count, job_count, open_jobs, open_calls;
+    unsigned pod_count, app_count, job_count, open_jobs, open_calls, pods_started, probes_started;
     uint64_t arrivals;
     struct list audited;        /* jobs that are valid, or known to a core */
     struct list granted[NAMES]; /* every job that was granted the name */
     unsigned name_count;
+    unsigned revoking[NAMES];
+    struct lock_summary locks[NAMES];
     nanos revoked_at[NAMES], idle_since[NAMES], orphan_since[NAMES];
 };
 
 /* One run of a sidecar. */
 struct sidecar {
-    struct store store;
+    struct host host;
     struct fleet *fleet;
     struct pod *pod;
-    struct core *core; /* NULL once it has crashed */
+    struct core *core;   /* NULL once it has ended */
+    struct store *store; /* the product's */
+    struct store tap;    /* what the core is given */
     uint64_t instance;
-    nanos paused_until, tick_at;
-    struct list connections, listeners;
-    unsigned flights;
-    nanos left_at[NAMES]; /* when a lease or a wait on the name last ended */
+    nanos ttl, tick_at;
+    nanos last_granted; /* when it asked for its last grant */
+    struct list connections;
+    unsigned operations, listeners; /* that the core has open */
+    nanos left_at[NAMES];           /* when a lease or a wait on the name last ended */
     /* For each name, when Redis last showed it closed to all, and last confirmed a shared grant. */
     struct {
         nanos busy_at, granted_at;
@@ -166,6 +199,30 @@ static inline bool jobs_have_one_owner(const struct job *a, const struct job *b)
 {
     return a->app == b->app && a->request.owner.size > 0 &&
            text_equal(a->request.owner, b->request.owner);
+}
+
+static inline bool sidecar_is_paused(const struct sidecar *sidecar)
+{
+    return sidecar->fleet->schedule.now <= sidecar->host.loop.paused_until;
+}
+
+static inline bool fleet_has(const struct fleet *fleet, enum fault fault)
+{
+    return fleet->faults >> fault & 1;
+}
+
+/* Whether a key may outlive its time, as some clock is behind the one that it was written by. */
+static inline bool fleet_has_late_clocks(const struct fleet *fleet)
+{
+    return fleet_has(fleet, FAULT_CLOCK_BACK) || fleet_has(fleet, FAULT_CLOCK_FORWARD) ||
+           fleet_has(fleet, FAULT_SKEW);
+}
+
+/* The promises assume that some live sidecar remembers the time and the longest TTL. In a run where
+ * those can change, no fault strikes pod 0's sidecar. */
+static inline bool fleet_needs_memory(const struct fleet *fleet)
+{
+    return fleet_has_late_clocks(fleet) || fleet_has(fleet, FAULT_TTLS);
 }
 
 static inline bool fleet_is_stormy(const struct fleet *fleet)

@@ -2,9 +2,6 @@
 
 #include "tests/simulation/safety.h"
 
-/* "In milliseconds": many round trips, and well below a reservation or any timer. */
-#define PROMPTLY (50 * MILLISECOND)
-
 /* A lease with several names gets this long after each of them: to ask about the next, or to write
  * its token. */
 #define TIME_PER_NAME (200 * MILLISECOND)
@@ -31,7 +28,8 @@ static void check_on_time(const struct message *call)
         due = clock_after(
             due, job_has_several_names(job) ? __builtin_popcount(job->names) * TIME_PER_NAME : 0);
     }
-    due = clock_max(due, clock_max(call->arrived_at, call->connection->sidecar->paused_until));
+    due = clock_max(due,
+                    clock_max(call->arrived_at, call->connection->sidecar->host.loop.paused_until));
     REQUIRE(schedule, schedule->now <= due, "calls end on time", "a call of job %u was due by %.6f",
             job_number(job), trace_time(due));
 }
@@ -40,7 +38,7 @@ static void check_on_time(const struct message *call)
 static void check_busy(const struct message *call, struct text busy_name)
 {
     const struct job *job = call->job;
-    unsigned name = database_name_number(busy_name);
+    unsigned name = lock_number(busy_name);
     const struct sidecar *sidecar = call->connection->sidecar;
     uint32_t theirs = sidecar->heard[name].capacity;
     nanos since = job->audit.arrived_at + clock_max(job->request.wait - ANSWER_TIME_LIMIT, 0);
@@ -105,8 +103,8 @@ void liveness_check_loss(const struct job *job, enum core_loss loss)
 {
     const struct fleet *fleet = job->app->fleet;
     bool mishap = loss == CORE_LOSS_UNCONFIRMED || loss == CORE_LOSS_GONE;
-    REQUIRE(&fleet->schedule, !mishap || !fleet_is_calm(fleet), "progress",
-            "job %u lost its lease, but Redis is well", job_number(job));
+    REQUIRE(&fleet->schedule, !mishap || (fleet->run == RUN_STORM && !fleet_is_calm(fleet)),
+            "progress", "job %u lost its lease, but Redis is well", job_number(job));
 }
 
 void liveness_check_order(const struct job *granted)
@@ -126,7 +124,7 @@ void liveness_check_order(const struct job *granted)
 
 void liveness_check_wanted(struct sidecar *sidecar, const struct store_op *op)
 {
-    unsigned name = database_name_number(op->name);
+    unsigned name = lock_number(op->name);
     EACH_AUDITED_JOB (job, sidecar->fleet) {
         if (is_at(job, sidecar, name)) {
             return;
@@ -157,13 +155,13 @@ static struct job *first_waiter(const struct sidecar *sidecar, unsigned name)
  */
 void liveness_check_turn(struct sidecar *sidecar, const struct store_op *op)
 {
-    unsigned name = database_name_number(op->name);
+    unsigned name = lock_number(op->name);
     struct fleet *fleet = sidecar->fleet;
     /* The queue is in the key, and each pod times its expiry by its own clock. */
     bool order_was_reset =
-        op->submitted_at < fleet->database.expired_at[name] + fleet->ttl / 100 + PROMPTLY;
-    for (unsigned i = 0; i < fleet->pod_count && fleet_is_calm(fleet) && !fleet->weather.quorum;
-         i++) {
+        op->submitted_at < fleet->locks[name].expired_at + fleet->ttl / 100 + PROMPTLY;
+    bool has_order = fleet_is_calm(fleet) && fleet->deployment.topology != TOPOLOGY_REDLOCK;
+    for (unsigned i = 0; i < fleet->pod_count && has_order; i++) {
         const struct sidecar *other = fleet->pods[i].sidecar;
         struct job *job = other == sidecar ? NULL : first_waiter(other, name);
         if (job && order_was_reset) {
@@ -189,21 +187,29 @@ static bool has_lasted(nanos *since, bool holds, nanos now, nanos slack)
 static void check_calm(struct fleet *fleet, const unsigned wanted[PODS_MAX], unsigned awaited)
 {
     const struct schedule *schedule = &fleet->schedule;
+    /* A key that a clock's step has left behind goes within a TTL of somebody's asking for it. */
+    bool late = fleet_has_late_clocks(fleet);
+    nanos orphan_slack = late ? fleet->ttl + fleet->ttl / 10 : 0;
+    /* A waiter times an expiry by its own clock, which may be slower than Redis's. Under Redlock,
+     * rivals that split the vote try again after a while. */
+    nanos idle_slack = fleet->deployment.topology == TOPOLOGY_REDLOCK ? SECOND : 0;
     for (unsigned name = 0; name < fleet->name_count; name++) {
-        const struct lock_summary *lock = &fleet->database.locks[name];
+        const struct lock_summary *lock = &fleet->locks[name];
         bool orphan = false;
         bool idle = awaited >> name & 1;
         for (unsigned pod = 0; pod < fleet->pod_count; pod++) {
             orphan |= schedule->now < lock->held_until[pod] && !(wanted[pod] >> name & 1);
-            idle &= schedule->now >= lock->kept_until[pod];
+            idle &= schedule->now >= lock->lingers_until[pod];
         }
-        REQUIRE(schedule, !has_lasted(&fleet->orphan_since[name], orphan, schedule->now, 0),
-                "no orphans", "Redis keeps %c for a pod that does not want it",
-                database_name(name).data[0]);
-        /* A waiter times an expiry by its own clock, which may be slower than Redis's. */
+        orphan &= !late || awaited >> name & 1;
         REQUIRE(schedule,
-                !has_lasted(&fleet->idle_since[name], idle, schedule->now, fleet->ttl / 100),
-                "progress", "%c was free, and its waiters slept", database_name(name).data[0]);
+                !has_lasted(&fleet->orphan_since[name], orphan, schedule->now, orphan_slack),
+                "no orphans", "Redis keeps %c for a pod that does not want it",
+                lock_name(name).data[0]);
+        REQUIRE(schedule,
+                !has_lasted(&fleet->idle_since[name], idle, schedule->now,
+                            idle_slack + fleet->ttl / 100),
+                "progress", "%c was free, and its waiters slept", lock_name(name).data[0]);
     }
 }
 
@@ -220,7 +226,7 @@ void liveness_check_step(struct fleet *fleet)
         wanted[job->app->pod->number] |= job->names;
         awaited |= is_waiting(job) && !job_has_several_names(job) ? job->names : 0;
         /* After a pause, the sidecar gets a moment to catch up. */
-        bool running = schedule->now > session->sidecar->paused_until + fleet->ttl / 50;
+        bool running = schedule->now > session->sidecar->host.loop.paused_until + fleet->ttl / 50;
         REQUIRE(schedule,
                 job->audit.state != JOB_HELD || !running || schedule->now <= job->audit.held_until,
                 "the holder hears first", "job %u had neither a heartbeat nor a loss by %.6f",

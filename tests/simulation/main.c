@@ -1,154 +1,141 @@
-/* Runs real cores through seeded faults on virtual time, and checks the promises at every step.
- *
- *   simulation FIRST_SEED COUNT    many runs, with a tally of what happened in them
- *   simulation --trace SEED        one run, with every event */
+/* Runs real sidecars through seeded faults on virtual time, and checks the promises at every step.
+ * See USAGE. */
 #include "sidecar/process/must.h"
-#include "tests/simulation/app.h"
-#include "tests/simulation/audit.h"
-#include "tests/simulation/faults.h"
-#include "tests/simulation/network.h"
-#include "tests/simulation/remains.h"
-#include "tests/simulation/sidecar.h"
+#include "tests/simulation/faults/faults.h"
+#include "tests/simulation/redis/script.h"
+#include "tests/simulation/run.h"
 
-#include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 #include <unistd.h>
 
+#define USAGE                                                                                      \
+    "usage: simulation [OPTION...] FIRST_SEED COUNT   many runs, with a tally of what happened\n"  \
+    "       simulation [OPTION...] --trace SEED       one run, with every event\n"                 \
+    "  --whole            follow every storm with a calm, which takes five times as long\n"        \
+    "  --keep-going       report every seed that fails, not only the first\n"                      \
+    "  --find RULE        succeed at the first violation of this rule, and fail without one\n"
+
 enum {
-    STEPS_MAX = 1000000, /* hundreds of times the usual, so that only a busy loop gets there */
-    SEEDS_FOR_EVERYTHING = 1000,
+    SEEDS_FOR_EVERYTHING = 500,
 };
 
-static unsigned some_chance(struct schedule *schedule)
-{
-    static const unsigned chances[] = {0, 0, 1, 5, 25};
-    return chances[random_below(schedule, sizeof chances / sizeof chances[0])];
-}
+struct command {
+    struct options options;
+    uint64_t first, count;
+    bool keep_going;
+    const char *sought;
+};
 
-/* A storm, time for its late messages, settling and expiries to pass, and a calm. Every fifth run
- * is calm throughout. */
-static void draw_conditions(struct fleet *fleet)
-{
-    static const nanos ttls[] = {500 * MILLISECOND, 2 * SECOND, 30 * SECOND};
-    struct schedule *schedule = &fleet->schedule;
-    nanos ttl = fleet->ttl = ttls[random_below(schedule, 3)];
-    bool stormy = schedule->seed % 5 != 0;
-    fleet->healed_at = schedule->now + (stormy ? 3 * ttl : 0);
-    fleet->calm_at = fleet->healed_at + (stormy ? 5 * ttl + 2 * SECOND : 0);
-    fleet->ends_at = fleet->calm_at + (stormy ? ttl / 2 : 4 * ttl);
-
-    struct weather *weather = &fleet->weather;
-    weather->latency = random_duration(schedule, 20 * MICROSECOND, 2 * MILLISECOND);
-    weather->timeout = random_duration(schedule, ttl / 12, 2 * ttl);
-    weather->lost = some_chance(schedule);
-    weather->late = some_chance(schedule);
-    weather->repeated = some_chance(schedule);
-    weather->quorum = random_percent(schedule, 10);
-
-    fleet->pod_count = 2 + (unsigned)random_below(schedule, PODS_MAX - 1);
-    fleet->app_count = fleet->pod_count * (1 + (unsigned)random_below(schedule, 2));
-    fleet->name_count = 1 + (unsigned)random_below(schedule, NAMES);
-    TRACE(schedule,
-          "TTL %g, latency %g, timeout %g, lost %u%%, late %u%%, repeated %u%%%s; healed at %g, "
-          "calm at %g",
-          clock_seconds(ttl), clock_seconds(weather->latency), clock_seconds(weather->timeout),
-          weather->lost, weather->late, weather->repeated, weather->quorum ? ", as a quorum" : "",
-          trace_time(fleet->healed_at), trace_time(fleet->calm_at));
-}
-
-static void start(struct fleet *fleet, struct script *script)
-{
-    draw_conditions(fleet);
-    fleet->database = (struct database){.schedule = &fleet->schedule,
-                                        .script = script,
-                                        .events = &network_database_events,
-                                        .context = fleet,
-                                        .ttl = fleet->ttl};
-    database_start(&fleet->database);
-    list_init(&fleet->audited);
-    for (unsigned name = 0; name < NAMES; name++) {
-        list_init(&fleet->granted[name]);
-    }
-    for (unsigned i = 0; i < fleet->pod_count; i++) {
-        fleet->pods[i] = (struct pod){.fleet = fleet, .number = i};
-        sidecar_start(&fleet->pods[i]);
-    }
-    for (unsigned i = 0; i < fleet->app_count; i++) {
-        app_start(fleet, i);
-    }
-    faults_plan(fleet);
-}
-
-static void run_until(struct fleet *fleet, nanos limit)
-{
-    while (schedule_step(&fleet->schedule, limit)) {
-        audit_step(fleet);
-        REQUIRE(&fleet->schedule, fleet->schedule.steps < STEPS_MAX, "waiting costs no CPU",
-                "the run does not end");
-    }
-    audit_step(fleet);
-}
-
-/* No job takes more than its work, a pause and a closed time once it is its turn. */
-static void let_jobs_finish(struct fleet *fleet)
-{
-    struct schedule *schedule = &fleet->schedule;
-    nanos limit = schedule->now + fleet->open_jobs * 8 * fleet->ttl;
-    while (fleet->open_jobs > 0) {
-        REQUIRE(schedule, schedule->now < limit, "progress", "%u jobs never end", fleet->open_jobs);
-        run_until(fleet, schedule->now + fleet->ttl);
-    }
-    run_until(fleet, schedule->now + 3 * fleet->ttl + 2 * SECOND);
-}
-
-static void check_nothing_is_left(struct fleet *fleet)
-{
-    const struct schedule *schedule = &fleet->schedule;
-    REQUIRE(schedule, fleet->open_calls == 0, "one answer", "%u calls have none",
-            fleet->open_calls);
-    REQUIRE(schedule, database_is_empty(&fleet->database), "nothing left", "Redis has a key");
-    for (unsigned i = 0; i < fleet->pod_count; i++) {
-        const struct sidecar *sidecar = fleet->pods[i].sidecar;
-        REQUIRE(schedule,
-                remains_are_none(sidecar->core) && sidecar->flights == 0 &&
-                    list_empty(&sidecar->listeners),
-                "nothing left", "pod %u keeps something", i);
-    }
-}
-
-static void simulate(struct script *script, uint64_t seed, bool tracing, struct tally *tally)
-{
-    struct fleet fleet = {.tally = tally};
-    schedule_init(&fleet.schedule, seed, tracing);
-    start(&fleet, script);
-    run_until(&fleet, fleet.ends_at);
-    let_jobs_finish(&fleet);
-    check_nothing_is_left(&fleet);
-    for (unsigned i = 0; i < fleet.pod_count; i++) {
-        sidecar_crash(fleet.pods[i].sidecar);
-    }
-    tally->steps += fleet.schedule.steps;
-    tally->write_backs += fleet.database.write_backs;
-    schedule_free(&fleet.schedule);
-}
+/* What a child leaves for its parent, also when a sanitizer or the product's own check ends it. */
+struct progress {
+    uint64_t seed;
+    struct tally tally;
+    char broken_rule[RULE_SIZE];
+};
 
 /* False if something never happened. */
 static bool print_tally(const struct tally *tally)
 {
     bool complete = true;
 #define X(name)                                                                                    \
-    printf("%-14s %" PRIu64 "\n", #name, tally->name);                                             \
+    printf("%-18s %" PRIu64 "\n", #name, tally->name);                                             \
     complete &= tally->name > 0;
     TALLIES(X)
 #undef X
+    for (enum fault fault = 0; fault < FAULT_WEATHER; fault++) {
+        printf("%-18s %" PRIu64 "\n", fault_name(fault), tally->faults[fault]);
+        complete &= tally->faults[fault] > 0;
+    }
     return complete;
+}
+
+static void run_seeds(const struct command *command, struct progress *progress)
+{
+    struct scripts *scripts = scripts_new();
+    for (; progress->seed < command->first + command->count; progress->seed++) {
+        simulate(progress->seed, &command->options, scripts, &progress->tally);
+    }
+    scripts_free(scripts);
+}
+
+/* False if a seed failed, which is then the one in `progress`. */
+static bool run_in_child(const struct command *command, struct progress *progress)
+{
+    progress->broken_rule[0] = '\0';
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        violation_keep_rule(progress->broken_rule);
+        run_seeds(command, progress);
+        exit(EXIT_SUCCESS);
+    }
+    int status;
+    MUST(child > 0 && waitpid(child, &status, 0) == child);
+    return status == 0;
+}
+
+static int run_watched(const struct command *command)
+{
+    struct progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    MUST(progress != MAP_FAILED);
+    uint64_t failures = 0;
+    for (progress->seed = command->first; !run_in_child(command, progress); progress->seed++) {
+        printf("Replay it with the same options and --trace %" PRIu64 "\n", progress->seed);
+        if (command->sought && strcmp(command->sought, progress->broken_rule) == 0) {
+            return EXIT_SUCCESS;
+        }
+        if (!command->sought && !command->keep_going) {
+            return EXIT_FAILURE;
+        }
+        failures++;
+    }
+    if (command->sought) {
+        printf("No seed broke the rule of %s.\n", command->sought);
+        return EXIT_FAILURE;
+    }
+    const struct options *options = &command->options;
+    bool is_restricted = options->topologies || options->runs || options->faults;
+    if (!print_tally(&progress->tally) && command->count >= SEEDS_FOR_EVERYTHING &&
+        !is_restricted) {
+        puts("Something above never happened, so it was not tested.");
+        return EXIT_FAILURE;
+    }
+    printf("%" PRIu64 " of %" PRIu64 " seeds kept the promises.\n", command->count - failures,
+           command->count);
+    return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* --- The command line --- */
+
+/* An option that takes names with commas between them. */
+struct choice {
+    const char *option;
+    const char *const *names;
+    unsigned count;
+    uint32_t *mask;
+};
+
+static bool read_choice(const struct choice *choice, char *list)
+{
+    for (const char *name; (name = strsep(&list, ","));) {
+        unsigned i = 0;
+        while (i < choice->count && strcmp(name, choice->names[i]) != 0) {
+            i++;
+        }
+        if (i == choice->count) {
+            fprintf(stderr, "simulation: --%s has no \"%s\"\n", choice->option, name);
+            return false;
+        }
+        *choice->mask |= 1U << i;
+    }
+    return true;
 }
 
 static bool read_number(const char *word, uint64_t *number)
@@ -158,55 +145,65 @@ static bool read_number(const char *word, uint64_t *number)
     return end != word && *end == '\0';
 }
 
-static int run_seeds(uint64_t *seed, uint64_t count, bool tracing)
+static bool read_command(struct command *command, const struct choice choices[3], int count,
+                         char **words)
 {
-    struct tally tally = {0};
-    struct script *script = script_new();
-    for (uint64_t first = *seed, i = 0; i < count; i++) {
-        *seed = first + i;
-        simulate(script, *seed, tracing, &tally);
+    const struct option known[] = {
+        {choices[0].option, required_argument, NULL, 0},
+        {choices[1].option, required_argument, NULL, 1},
+        {choices[2].option, required_argument, NULL, 2},
+        {"trace", no_argument, NULL, 't'},
+        {"whole", no_argument, NULL, 'w'},
+        {"keep-going", no_argument, NULL, 'k'},
+        {"find", required_argument, NULL, 'f'},
+        {0},
+    };
+    for (int option; (option = getopt_long(count, words, "", known, NULL)) != -1;) {
+        command->options.tracing |= option == 't';
+        command->options.whole |= option == 'w';
+        command->keep_going |= option == 'k';
+        command->sought = option == 'f' ? optarg : command->sought;
+        if (option == '?' || (option < 3 && !read_choice(&choices[option], optarg))) {
+            return false;
+        }
     }
-    script_free(script);
-    if (!print_tally(&tally) && count >= SEEDS_FOR_EVERYTHING) {
-        puts("Something above never happened, so it was not tested.");
-        return EXIT_FAILURE;
-    }
-    printf("%" PRIu64 " seeds kept the promises.\n", count);
-    return EXIT_SUCCESS;
+    bool one = command->options.tracing;
+    return count - optind == (one ? 1 : 2) && read_number(words[optind], &command->first) &&
+           read_number(one ? "1" : words[optind + 1], &command->count);
 }
 
-/* In a child, so that the seed is known also when a sanitizer or the core's own check ends it. */
-static int run_watched(uint64_t first, uint64_t count)
+static void print_usage(const struct choice choices[3])
 {
-    uint64_t *seed =
-        mmap(NULL, sizeof *seed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    MUST(seed != MAP_FAILED);
-    *seed = first;
-    pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        return run_seeds(seed, count, false);
+    fputs(USAGE, stderr);
+    for (const struct choice *choice = choices; choice < choices + 3; choice++) {
+        fprintf(stderr, "  --%s A,B   only these, of:", choice->option);
+        for (unsigned i = 0; i < choice->count; i++) {
+            fprintf(stderr, "%s%s", i % 8 == 0 ? "\n        " : " ", choice->names[i]);
+        }
+        fputc('\n', stderr);
     }
-    int status;
-    MUST(child > 0 && waitpid(child, &status, 0) == child);
-    if (status != 0) {
-        printf("Replay the last seed with: %s --trace %" PRIu64 "\n", program_invocation_name,
-               *seed);
-    }
-    return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int count, char **words)
 {
-    uint64_t first;
-    uint64_t seeds;
+    const char *fault_names[FAULTS];
+    for (enum fault fault = 0; fault < FAULTS; fault++) {
+        fault_names[fault] = fault_name(fault);
+    }
+    struct command command = {0};
+    const struct choice choices[] = {
+        {"topologies", topology_names, TOPOLOGIES, &command.options.topologies},
+        {"runs", run_names, RUNS, &command.options.runs},
+        {"faults", fault_names, FAULTS, &command.options.faults},
+    };
     setlinebuf(stdout);
-    if (count == 3 && strcmp(words[1], "--trace") == 0 && read_number(words[2], &first)) {
-        return run_seeds(&first, 1, true);
+    if (!read_command(&command, choices, count, words)) {
+        print_usage(choices);
+        return EX_USAGE;
     }
-    if (count == 3 && read_number(words[1], &first) && read_number(words[2], &seeds)) {
-        return run_watched(first, seeds);
+    if (command.options.tracing) {
+        run_seeds(&command, &(struct progress){.seed = command.first});
+        return EXIT_SUCCESS;
     }
-    (void)fputs("usage: simulation FIRST_SEED COUNT | --trace SEED\n", stderr);
-    return EX_USAGE;
+    return run_watched(&command);
 }

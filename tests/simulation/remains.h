@@ -1,10 +1,10 @@
-/* The one look inside a core, as its interface cannot show memory that nothing refers to. */
+/* That a run leaves nothing behind, in the sidecars or in Redis. */
 #ifndef SIDELOCK_SIMULATION_REMAINS_H
 #define SIDELOCK_SIMULATION_REMAINS_H
 
-#include "sidecar/core/core.h"
+#include "tests/simulation/fleet.h"
 
-/* Whether it has no lease, no waiter, and nothing for any name. */
-bool remains_are_none(const struct core *core);
+/* For a fleet whose jobs have long ended. */
+void remains_check(struct fleet *fleet);
 
 #endif

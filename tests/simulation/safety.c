@@ -41,9 +41,9 @@ static void check_after(const struct job *job, const struct job *earlier, unsign
                 job->audit.token, job_number(earlier), earlier->audit.token);
     }
     /* A closed time lives in Redis alone, and counts from when Redis made each grant. */
-    nanos lifted_at = clock_max(fleet->revoked_at[name], fleet->database.forgot_at);
+    nanos lifted_at = clock_max(fleet->revoked_at[name], fleet->deployment.forgot_at);
     if (capacities_conflict(job->request.capacity, earlier->request.capacity) &&
-        lifted_at < earlier->audit.asked_at) {
+        lifted_at < earlier->audit.asked_at && fleet->revoking[name] == 0) {
         REQUIRE(schedule, schedule->now >= earlier->audit.closed_until, "closed time",
                 "job %u was granted, but job %u closed the lock until %.6f", job_number(job),
                 job_number(earlier), trace_time(earlier->audit.closed_until));
@@ -89,21 +89,24 @@ static void admit(struct holders *holders, const struct job *job, unsigned name)
         }
         REQUIRE(schedule, !capacities_conflict(capacity, other->request.capacity), "one holder",
                 "jobs %u and %u both hold %c", job_number(other), job_number(job),
-                database_name(name).data[0]);
+                lock_name(name).data[0]);
     }
     REQUIRE(schedule, holders->count == 0 || holders->count < capacity, "one holder",
             "job %u is one too many for the permits of %c", job_number(job),
-            database_name(name).data[0]);
+            lock_name(name).data[0]);
     holders->jobs[holders->count++] = job;
 }
 
-/* Until when Redis keeps the job's rivals out, if nothing more is written. */
+/* Until when Redis keeps the job's rivals out, if nothing more is written. A lease that Redis has
+ * forgotten is shielded by the settling time, and only if it counts from before that. */
 static nanos safe_until_for(const struct job *job, unsigned name)
 {
-    const struct database *database = &job->app->fleet->database;
-    const struct lock_summary *lock = &database->locks[name];
-    bool suits = lock->exclusive || job->request.capacity != CAPACITY_EXCLUSIVE;
-    return clock_max(suits ? lock->kept_until[job->app->pod->number] : 0, database->settled_at);
+    const struct fleet *fleet = job->app->fleet;
+    const struct lock_summary *lock = &fleet->locks[name];
+    const nanos *kept_until =
+        job->request.capacity == CAPACITY_EXCLUSIVE ? lock->kept_alone_until : lock->kept_until;
+    return clock_max(kept_until[job->app->pod->number],
+                     fleet->deployment.forgot_at + deployment_shortest(fleet->ttl));
 }
 
 void safety_check_step(struct fleet *fleet)
@@ -122,7 +125,7 @@ void safety_check_step(struct fleet *fleet)
             nanos safe_until = safe_until_for(job, name);
             REQUIRE(&fleet->schedule, job->audit.ends_at <= safe_until, "one holder",
                     "job %u may work until %.6f, but Redis would give %c to a rival at %.6f",
-                    job_number(job), trace_time(job->audit.ends_at), database_name(name).data[0],
+                    job_number(job), trace_time(job->audit.ends_at), lock_name(name).data[0],
                     trace_time(clock_max(safe_until, fleet->schedule.now)));
         }
     }

@@ -23,6 +23,13 @@ void *schedule_allocate(struct schedule *schedule, size_t size)
     return memset(must_allocate(arena_allocate(&schedule->memory, size)), 0, size);
 }
 
+struct text schedule_keep(struct schedule *schedule, struct text text)
+{
+    char *copy = must_allocate(arena_allocate(&schedule->memory, text.size + 1));
+    *(char *)mempcpy(copy, text.data, text.size) = '\0';
+    return (struct text){copy, text.size};
+}
+
 static bool runs_before(const struct event *a, const struct event *b)
 {
     return a->at != b->at ? a->at < b->at : a->order < b->order;
@@ -121,6 +128,13 @@ void trace_line(const struct schedule *schedule, const char *format, ...)
     va_end(arguments);
 }
 
+static char *kept_rule;
+
+void violation_keep_rule(char place[RULE_SIZE])
+{
+    kept_rule = place;
+}
+
 void violation(const struct schedule *schedule, const char *rule, const char *format, ...)
 {
     va_list arguments;
@@ -130,5 +144,8 @@ void violation(const struct schedule *schedule, const char *rule, const char *fo
     putchar('\n');
     va_end(arguments);
     fflush(stdout);
+    if (kept_rule) {
+        snprintf(kept_rule, RULE_SIZE, "%s", rule);
+    }
     _Exit(1); /* with no leak report, as the run was cut short */
 }

@@ -4,6 +4,7 @@
 
 #include "common/arena.h"
 #include "common/clock.h"
+#include "common/text.h"
 
 #include <stdbool.h>
 
@@ -33,6 +34,8 @@ void schedule_free(struct schedule *schedule);
 
 /* Zeroed memory that lasts for the run, so that an event may outlive what it is about. */
 void *schedule_allocate(struct schedule *schedule, size_t size);
+/* A copy in such memory, which ends with a NUL. */
+struct text schedule_keep(struct schedule *schedule, struct text text);
 
 /* An event cannot be cancelled: it must find out for itself whether it still matters. */
 void schedule_at(struct schedule *schedule, nanos at, event_fn *run, void *argument);
@@ -52,6 +55,13 @@ double trace_time(nanos moment);
 void trace_line(const struct schedule *schedule, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define TRACE(schedule, ...) ((schedule)->tracing ? trace_line(schedule, __VA_ARGS__) : (void)0)
+
+enum {
+    RULE_SIZE = 32,
+};
+
+/* A violation also writes the name of its rule there. */
+void violation_keep_rule(char place[RULE_SIZE]);
 
 /* Prints the broken rule, and exits with status 1. */
 _Noreturn void violation(const struct schedule *schedule, const char *rule, const char *format, ...)

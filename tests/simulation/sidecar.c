@@ -1,7 +1,10 @@
 #include "tests/simulation/sidecar.h"
 
+#include "sidecar/store/store.h"
 #include "tests/simulation/audit.h"
-#include "tests/simulation/network.h"
+#include "tests/simulation/tap.h"
+
+#include <inttypes.h>
 
 static void answered(struct core_call *call, const struct core_answer *answer)
 {
@@ -20,10 +23,13 @@ static void answered(struct core_call *call, const struct core_answer *answer)
     }
 }
 
+/* A probe's session has no owner, and ends as soon as it is granted. */
 static void heartbeat(void *owner, struct core_validity validity)
 {
-    audit_heartbeat(owner, validity);
-    connection_send(owner, MESSAGE_HEARTBEAT, NULL)->validity = validity;
+    if (owner) {
+        audit_heartbeat(owner, validity);
+        connection_send(owner, MESSAGE_HEARTBEAT, NULL)->validity = validity;
+    }
 }
 
 static void lost(void *owner, uint64_t lease_id, enum core_loss loss, nanos ends_at)
@@ -37,37 +43,110 @@ static void ended(void *owner, uint64_t lease_id, bool released)
     audit_end(owner, lease_id, released);
 }
 
+static void recheck(void *context, struct text name)
+{
+    struct sidecar *sidecar = context;
+    if (sidecar->core) {
+        core_recheck(sidecar->core, name, sidecar->fleet->schedule.now);
+        sidecar_set_timer(sidecar);
+    }
+}
+
+static void write_back(void *context, const struct store_names *names)
+{
+    struct sidecar *sidecar = context;
+    core_write_back(sidecar->core, names, sidecar->fleet->schedule.now);
+    sidecar_set_timer(sidecar);
+}
+
+static bool is_written_back(void *context, const struct store_names *names)
+{
+    struct sidecar *sidecar = context;
+    return core_is_written_back(sidecar->core, names, sidecar->fleet->schedule.now);
+}
+
+static void opened(void *context)
+{
+    struct sidecar *sidecar = context;
+    core_wake(sidecar->core, sidecar->fleet->schedule.now);
+    sidecar_set_timer(sidecar);
+}
+
+static void refused(void *context, const char *message)
+{
+    const struct sidecar *sidecar = context;
+    violation(&sidecar->fleet->schedule, "true answers", "pod %u refuses Redis: %s",
+              sidecar->pod->number, message);
+}
+
+static struct store *open_store(struct sidecar *sidecar, nanos settle)
+{
+    static const char *const urls[] = {"0", "1", "2"};
+    bool redlock = sidecar->fleet->deployment.topology == TOPOLOGY_REDLOCK;
+    const struct store_config config = {
+        .redis = {.urls = urls,
+                  .url_count = redlock ? 3 : 1,
+                  .timeout = clock_min(clock_max(sidecar->ttl / 6, 250 * MILLISECOND), 5 * SECOND)},
+        .redlock = redlock,
+        .prefix = "",
+        .identity = sidecar->pod->identity,
+        .instance = sidecar->instance,
+        .ttl = sidecar->ttl,
+        .settle = settle,
+    };
+    const struct store_events events = {recheck, write_back, is_written_back,
+                                        opened,  refused,    sidecar};
+    char error[REDIS_MESSAGE_SIZE];
+    struct store *store = store_new(&sidecar->host.loop, &config, &events, error);
+    if (!store) {
+        refused(sidecar, error);
+    }
+    store_take_seat(store, sidecar->pod->seat);
+    return store;
+}
+
 void sidecar_start(struct pod *pod)
 {
     static const struct core_events events = {heartbeat, lost, ended};
     struct fleet *fleet = pod->fleet;
-    struct sidecar *sidecar = schedule_allocate(&fleet->schedule, sizeof *sidecar);
+    struct schedule *schedule = &fleet->schedule;
+    bool lowered = fleet_has(fleet, FAULT_TTLS) && random_percent(schedule, 60);
+    struct sidecar *sidecar = schedule_allocate(schedule, sizeof *sidecar);
     *sidecar = (struct sidecar){
-        .store = network_store,
+        .host = {.loop = {.schedule = schedule, .pod = pod->number},
+                 .deployment = &fleet->deployment,
+                 .weather = &fleet->weather,
+                 .cut = &pod->cut},
         .fleet = fleet,
         .pod = pod,
-        .instance = random_below(&fleet->schedule, UINT64_MAX / PODS_MAX) * PODS_MAX + pod->number,
+        .tap = tap_store,
+        .instance = random_below(schedule, UINT64_MAX / PODS_MAX) * PODS_MAX + pod->number,
+        .ttl = lowered ? fleet->ttl / 3 : fleet->ttl,
         .tick_at = NEVER,
     };
+    nanos settle = random_percent(schedule, 25) ? fleet->ttl : sidecar->ttl;
+    TRACE(schedule, "pod %u starts its sidecar as %s, %016" PRIx64 ", with TTL %g and settle %g",
+          pod->number, pod->identity, sidecar->instance, clock_seconds(sidecar->ttl),
+          clock_seconds(settle));
+    list_init(&sidecar->host.links);
     list_init(&sidecar->connections);
-    list_init(&sidecar->listeners);
+    loop_switch_to(&sidecar->host.loop);
+    sidecar->store = open_store(sidecar, settle);
     struct core_config config = {
-        .ttl = fleet->ttl,
+        .ttl = sidecar->ttl,
         .instance = sidecar->instance,
-        .identity = text_of("pod"),
-        .foreign_waiters = fleet->schedule.seed % 8 == 0,
+        .identity = text_of(pod->identity),
+        .foreign_waiters = schedule->seed % 8 == 0,
     };
-    sidecar->core = core_new(&config, &sidecar->store, &events);
+    sidecar->core = core_new(&config, &sidecar->tap, &events);
     pod->sidecar = sidecar;
-    TRACE(&fleet->schedule, "pod %u starts its sidecar", pod->number);
 }
 
 static void tick(void *argument)
 {
     struct sidecar *sidecar = argument;
     nanos now = sidecar->fleet->schedule.now;
-    if (sidecar->core && sidecar->tick_at <= now &&
-        !put_off(sidecar->fleet, sidecar->paused_until, tick, sidecar)) {
+    if (sidecar->tick_at <= now && loop_enter(&sidecar->host.loop, tick, sidecar)) {
         sidecar->tick_at = NEVER;
         core_tick(sidecar->core, now);
         sidecar_set_timer(sidecar);
@@ -76,7 +155,7 @@ static void tick(void *argument)
 
 void sidecar_set_timer(struct sidecar *sidecar)
 {
-    nanos due = core_next_deadline(sidecar->core);
+    nanos due = sidecar->core ? core_next_deadline(sidecar->core) : NEVER;
     if (due < sidecar->tick_at) {
         sidecar->tick_at = due;
         schedule_at(&sidecar->fleet->schedule, due, tick, sidecar);
@@ -104,10 +183,11 @@ static void close_session(struct connection *connection, bool hung_up)
 
 void sidecar_drop(struct connection *connection)
 {
+    loop_switch_to(&connection->sidecar->host.loop);
     close_session(connection, false);
 }
 
-void sidecar_crash(struct sidecar *sidecar)
+void sidecar_end(struct sidecar *sidecar)
 {
     LIST_EACH (link, &sidecar->connections) {
         close_socket(CONTAINER_OF(link, struct connection, link));
@@ -115,10 +195,15 @@ void sidecar_crash(struct sidecar *sidecar)
     sidecar->fleet->tally->hand_overs += core_stats(sidecar->core)->hand_overs;
     struct core *core = sidecar->core;
     sidecar->core = NULL;
-    sidecar->paused_until = 0;
+    sidecar->host.loop.paused_until = 0;
+    sidecar->host.loop.ended = true;
     sidecar->pod->sidecar = NULL;
+    loop_switch_to(&sidecar->host.loop);
     core_stop(core, sidecar->fleet->schedule.now);
+    store_free(sidecar->store);
     core_free(core);
+    REQUIRE(&sidecar->fleet->schedule, loop_is_empty(&sidecar->host.loop), "nothing left",
+            "pod %u has freed its store, but not its timers", sidecar->pod->number);
 }
 
 static void call_core(struct message *message, nanos now)
@@ -143,6 +228,7 @@ void sidecar_receive(struct message *message)
     if (connection->closed) {
         return;
     }
+    loop_switch_to(&sidecar->host.loop);
     if (message->kind == MESSAGE_OPEN) {
         connection->session = core_session_open(sidecar->core, text_of("app"), connection);
     } else if (message->kind == MESSAGE_HANG_UP) {

@@ -9,7 +9,8 @@ static uint32_t some_capacity(struct fleet *fleet, unsigned name)
     if (random_percent(schedule, choice == 0 ? 5 : 25)) {
         choice = random_percent(schedule, 70) ? 0 : random_below(schedule, 4);
     }
-    return choice >= 2 && fleet->weather.quorum ? CAPACITY_EXCLUSIVE : capacities[choice];
+    return choice >= 2 && fleet->deployment.topology == TOPOLOGY_REDLOCK ? CAPACITY_EXCLUSIVE
+                                                                         : capacities[choice];
 }
 
 static nanos sometimes(struct schedule *schedule, unsigned percent, nanos shortest, nanos longest)
@@ -20,7 +21,7 @@ static nanos sometimes(struct schedule *schedule, unsigned percent, nanos shorte
 static void add_name(struct job *job, unsigned name)
 {
     job->names |= 1U << name;
-    job->name_texts[job->request.name_count++] = database_name(name);
+    job->name_texts[job->request.name_count++] = lock_name(name);
 }
 
 static void trace_job(const struct schedule *schedule, const struct job *job)

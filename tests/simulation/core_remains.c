@@ -1,0 +1,10 @@
+#include "tests/simulation/core_remains.h"
+
+#include "sidecar/core/model.h"
+
+bool core_remains_are_none(const struct core *core)
+{
+    const struct core_stats *stats = core_stats(core);
+    return stats->held == 0 && stats->waiting == 0 && stats->releasing == 0 &&
+           RB_EMPTY(&core->locks) && !core->owners && core->claim_count == 0;
+}

@@ -1,0 +1,181 @@
+#include "tests/simulation/faults/faults.h"
+
+#include "tests/simulation/faults/strikes.h"
+
+enum {
+    QUIET = 1 << RUN_QUIET,
+    MAINTENANCE = 1 << RUN_MAINTENANCE,
+    STORM = 1 << RUN_STORM,
+    SEQUENCE_CHANCE = 8,
+};
+
+static const struct kind {
+    const char *name;
+    strike_fn *strike; /* NULL for a condition */
+    unsigned most;     /* in one run */
+    unsigned runs;
+    bool is_sequence; /* it is rare, and begins early as it takes long */
+} kinds[FAULTS] = {
+    [FAULT_KILL_APP] = {"kill-app", kill_app, 5, QUIET | STORM},
+    [FAULT_PAUSE_APP] = {"pause-app", pause_app, 3, QUIET | STORM},
+    [FAULT_REVOKE] = {"revoke", revoke_lock, 3, QUIET | STORM},
+    [FAULT_DROP_CLIENT] = {"drop-client", drop_client, 4, STORM},
+    [FAULT_CRASH] = {"crash", crash_sidecar, 4, MAINTENANCE | STORM},
+    [FAULT_PAUSE] = {"pause", pause_sidecar, 3, STORM},
+    [FAULT_CUT] = {"cut", cut_pod, 4, STORM},
+    [FAULT_LEAVE] = {"leave", replace_pod, 4, MAINTENANCE | STORM},
+    [FAULT_VANISH] = {"vanish", vanish_pod, 2, STORM},
+    [FAULT_RESTART] = {"restart", restart_server, 3, MAINTENANCE | STORM},
+    [FAULT_FREEZE] = {"freeze", freeze_server, 1, STORM},
+    [FAULT_FLUSH] = {"flush", flush_server, 3, MAINTENANCE | STORM},
+    [FAULT_SCRIPT_FLUSH] = {"script-flush", flush_scripts, 2, MAINTENANCE | STORM},
+    [FAULT_EVICT] = {"evict", evict_key, 3, STORM},
+    [FAULT_CLOCK_FORWARD] = {"clock-forward", step_clock_forward, 2, STORM},
+    [FAULT_CLOCK_BACK] = {"clock-back", step_clock_back, 2, STORM},
+    [FAULT_FAILOVER] = {"failover", fail_over, 3, MAINTENANCE | STORM},
+    [FAULT_OLD_PRIMARY] = {"old-primary", leave_old_primary, 2, MAINTENANCE | STORM},
+    [FAULT_REPLACED_REPLICA] = {"replaced-replica", replace_replica, 1, STORM},
+    [FAULT_REPOINT] = {"repoint", repoint_name, 2, MAINTENANCE | STORM},
+    [FAULT_SENTINELS_DOWN] = {"sentinels-down", stop_sentinels, 2, STORM},
+    [FAULT_SLOT_MOVE] = {"slot-move", move_slot, 6, MAINTENANCE | STORM},
+    [FAULT_HIDDEN_JOIN] = {"hidden-join", hide_join, 1, STORM, true},
+    [FAULT_EARLY_MOVE] = {"early-move", move_early, 1, STORM, true},
+    [FAULT_ROLLBACK] = {"rollback", roll_back, 1, STORM, true},
+    [FAULT_WEATHER] = {"weather", NULL, 0, STORM},
+    [FAULT_LOST_MESSAGES] = {"lost-messages", NULL, 0, STORM},
+    [FAULT_NO_RUN_ID] = {"no-run-id", NULL, 0, MAINTENANCE | STORM},
+    [FAULT_SKEW] = {"skew", NULL, 0, STORM},
+    [FAULT_TTLS] = {"ttls", NULL, 0, STORM},
+};
+
+const char *fault_name(enum fault fault)
+{
+    return kinds[fault].name;
+}
+
+uint32_t faults_choose(struct fleet *fleet, uint32_t wanted)
+{
+    static const unsigned chances[] = {15, 25, 40, 60};
+    struct schedule *schedule = &fleet->schedule;
+    unsigned chance = fleet->run == RUN_STORM ? chances[random_below(schedule, 4)] : 60;
+    uint32_t chosen = 0;
+    for (enum fault fault = 0; fault < FAULTS; fault++) {
+        bool picked =
+            wanted ? wanted >> fault & 1
+                   : random_percent(schedule, kinds[fault].is_sequence ? SEQUENCE_CHANCE : chance);
+        chosen |= (uint32_t)(picked && kinds[fault].runs >> fleet->run & 1) << fault;
+    }
+    /* Servers that hide who they are have neither Sentinels nor a Cluster's commands. */
+    enum topology topology = fleet->deployment.topology;
+    if (topology == TOPOLOGY_SENTINEL || topology == TOPOLOGY_CLUSTER) {
+        chosen &= ~(1U << FAULT_NO_RUN_ID);
+    }
+    /* A sidecar that starts after a rollback cannot tell it from the present. */
+    if (chosen >> FAULT_ROLLBACK & 1) {
+        chosen &=
+            ~(1U << FAULT_CRASH | 1U << FAULT_LEAVE | 1U << FAULT_VANISH | 1U << FAULT_HIDDEN_JOIN);
+    }
+    return chosen;
+}
+
+nanos some_end(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    nanos shortest = random_percent(schedule, 50) ? fleet->ttl / 2 : 100 * MICROSECOND;
+    return schedule->now + random_duration(schedule, shortest, 2 * fleet->ttl);
+}
+
+nanos some_end_in_storm(struct fleet *fleet)
+{
+    return clock_max(clock_min(some_end(fleet), fleet->healed_at), fleet->schedule.now);
+}
+
+nanos some_end_of_outage(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    if (fleet->run == RUN_STORM && random_percent(schedule, 50)) {
+        return some_end_in_storm(fleet);
+    }
+    return schedule->now + random_duration(schedule, 100 * MICROSECOND, OUTAGE_MAX);
+}
+
+struct blow {
+    struct fleet *fleet;
+    enum fault fault;
+};
+
+static bool strike(struct fleet *fleet, enum fault fault)
+{
+    bool struck = kinds[fault].strike(fleet);
+    fleet->tally->faults[fault] += struck;
+    return struck;
+}
+
+static void land(void *argument)
+{
+    const struct blow *blow = argument;
+    strike(blow->fleet, blow->fault);
+}
+
+static nanos some_moment_before(struct schedule *schedule, nanos until)
+{
+    return schedule->now + (nanos)random_below(schedule, (uint64_t)(until - schedule->now));
+}
+
+/* Half of the faults come close to one of two moments, so that they meet each other's effects. */
+static void plan_storm(struct fleet *fleet, nanos until)
+{
+    struct schedule *schedule = &fleet->schedule;
+    const nanos bursts[] = {some_moment_before(schedule, until),
+                            some_moment_before(schedule, until)};
+    for (enum fault fault = 0; fault < FAULTS; fault++) {
+        if (!fleet_has(fleet, fault) || !kinds[fault].strike) {
+            continue;
+        }
+        for (uint64_t count = 1 + random_below(schedule, kinds[fault].most); count > 0; count--) {
+            nanos at = bursts[random_below(schedule, 2)] +
+                       random_duration(schedule, 100 * MICROSECOND, fleet->ttl / 2);
+            if (at >= until || random_percent(schedule, 50)) {
+                at = some_moment_before(schedule, until);
+            }
+            if (kinds[fault].is_sequence) {
+                at = some_moment_before(schedule, schedule->now + fleet->ttl / 2);
+            }
+            struct blow *blow = schedule_allocate(schedule, sizeof *blow);
+            *blow = (struct blow){fleet, fault};
+            schedule_at(schedule, at, land, blow);
+        }
+    }
+}
+
+/* One thing at a time, each once the last one should be over. */
+static void maintain(void *argument)
+{
+    struct fleet *fleet = argument;
+    struct schedule *schedule = &fleet->schedule;
+    if (schedule->now >= fleet->healed_at) {
+        return;
+    }
+    for (unsigned tries = 0; tries < FAULTS && schedule->now > fleet->undisturbed_until; tries++) {
+        enum fault fault = (enum fault)random_below(schedule, FAULTS);
+        if (fleet_has(fleet, fault) && kinds[fault].strike && strike(fleet, fault)) {
+            break;
+        }
+    }
+    schedule_after(schedule, random_duration(schedule, 100 * MILLISECOND, 4 * SECOND), maintain,
+                   fleet);
+}
+
+void faults_plan(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    for (unsigned i = 0; i < 3 && fleet->run != RUN_QUIET; i++) {
+        schedule_at(schedule, some_moment_before(schedule, fleet->healed_at), save_snapshots,
+                    fleet);
+    }
+    if (fleet->run == RUN_MAINTENANCE) {
+        schedule_after(schedule, SECOND, maintain, fleet);
+    } else {
+        plan_storm(fleet, fleet->run == RUN_STORM ? fleet->healed_at : fleet->ends_at);
+    }
+}

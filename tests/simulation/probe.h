@@ -1,0 +1,24 @@
+/* That no pause is longer than it has to be. A probe waits for a lock that nobody else wants, and
+ * must be granted by a given moment. */
+#ifndef SIDELOCK_SIMULATION_PROBE_H
+#define SIDELOCK_SIMULATION_PROBE_H
+
+#include "tests/simulation/fleet.h"
+
+/* An event of a fleet: every pod must be granted a lock promptly. */
+event_fn probe_fleet;
+
+/* In a run of maintenance, a call that waits from now on must be granted by `due`, and later ones
+ * promptly. The next fault waits for that. */
+void probe_recovery(struct fleet *fleet, nanos due);
+
+/* In a run of maintenance, a sidecar that has just started must grant promptly. */
+void probe_newcomer(struct pod *pod);
+
+/* Whether it is a probe's lock, which the audit does not follow. */
+static inline bool probe_owns(struct text name)
+{
+    return lock_number(name) == NAMES;
+}
+
+#endif

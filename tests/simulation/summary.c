@@ -1,0 +1,80 @@
+#include "tests/simulation/summary.h"
+
+#include <stdlib.h>
+
+static struct lock_summary read_key(struct server *server, unsigned name)
+{
+    const struct hash *hash = server_find(server, lock_name(name));
+    REQUIRE(server->deployment->schedule, hash->size == 0 || hash->expires_ms != NEVER,
+            "nothing left", "the key of %s has no expiry", hash->key.data);
+    struct lock_summary lock = {
+        .expires_at = hash->size > 0 ? server_moment_after(server, hash->expires_ms) : NEVER};
+    bool exclusive = !hash_get(hash, text_of("capacity"));
+    for (size_t i = 0; i < hash->size; i++) {
+        const struct field *field = &hash->fields[i];
+        if (!strchr(field->name.data, ':')) {
+            continue;
+        }
+        unsigned pod = (unsigned)(strtoull(field->name.data, NULL, 16) % PODS_MAX);
+        int64_t ends_ms = exclusive ? NEVER : strtoll(field->value.data, NULL, 10);
+        nanos end = server_moment_after(server, clock_min(ends_ms, hash->expires_ms));
+        const struct text *state = exclusive ? hash_get(hash, text_of("state")) : &field->value;
+        lock.kept_until[pod] = clock_max(lock.kept_until[pod], end);
+        lock.kept_alone_until[pod] = exclusive ? end : 0;
+        if (!state || !strstr(state->data, "gone")) {
+            lock.held_until[pod] = clock_max(lock.held_until[pod], end);
+        }
+    }
+    return lock;
+}
+
+static nanos latest(nanos a, nanos b, nanos c)
+{
+    return clock_max(a, clock_max(b, c));
+}
+
+static nanos median(nanos a, nanos b, nanos c)
+{
+    return clock_max(clock_min(a, b), clock_min(clock_max(a, b), c));
+}
+
+static void refresh(struct fleet *fleet, unsigned name)
+{
+    const struct deployment *deployment = &fleet->deployment;
+    struct lock_summary *lock = &fleet->locks[name];
+    struct lock_summary on[SHARDS_MAX] = {0};
+    if (lock->expires_at <= fleet->schedule.now) {
+        lock->expired_at = lock->expires_at;
+    }
+    lock->expires_at = NEVER;
+    for (unsigned i = 0; i < deployment->shard_count; i++) {
+        on[i] = read_key(deployment->shards[i].primary, name);
+        lock->expires_at = clock_min(lock->expires_at, on[i].expires_at);
+    }
+    nanos (*kept)(nanos, nanos, nanos) = deployment->topology == TOPOLOGY_REDLOCK ? median : latest;
+    for (unsigned pod = 0; pod < PODS_MAX; pod++) {
+        nanos before = lock->kept_until[pod];
+#define OF_EACH(member) on[0].member[pod], on[1].member[pod], on[2].member[pod]
+        lock->kept_until[pod] = kept(OF_EACH(kept_until));
+        lock->kept_alone_until[pod] = kept(OF_EACH(kept_alone_until));
+        lock->lingers_until[pod] = latest(OF_EACH(kept_until));
+        lock->held_until[pod] = latest(OF_EACH(held_until));
+#undef OF_EACH
+        if (before < fleet->schedule.now && lock->kept_until[pod] > fleet->schedule.now) {
+            EACH_AUDITED_JOB (job, fleet) {
+                fleet->tally->write_backs +=
+                    job->app->pod->number == pod && job_has(job, name) && job_is_valid(job);
+            }
+        }
+    }
+}
+
+void summaries_refresh(struct fleet *fleet)
+{
+    for (unsigned name = 0; name < NAMES; name++) {
+        if (fleet->deployment.changed_names >> name & 1) {
+            refresh(fleet, name);
+        }
+    }
+    fleet->deployment.changed_names = 0;
+}

@@ -1,0 +1,83 @@
+#include "tests/simulation/tap.h"
+
+#include "sidecar/process/must.h"
+#include "tests/simulation/audit.h"
+#include "tests/simulation/probe.h"
+#include "tests/simulation/sidecar.h"
+
+#include <inttypes.h>
+
+struct operation {
+    struct store_op copy;
+    struct store_op *original;
+    struct sidecar *sidecar;
+};
+
+struct listening {
+    struct store_listener *listener;
+    struct sidecar *sidecar;
+    store_news_fn *heard;
+    void *argument;
+};
+
+static void done(struct store_op *copy, const struct store_result *result, nanos now)
+{
+    static const char *const verbs[] = {"acquire", "renew", "release"};
+    static const char *const outcomes[] = {"granted", "busy",    "done",  "gone",
+                                           "revoked", "invalid", "failed"};
+    struct operation *operation = CONTAINER_OF(copy, struct operation, copy);
+    struct sidecar *sidecar = operation->sidecar;
+    struct store_op *op = operation->original;
+    free(operation);
+    sidecar->operations--;
+    if (sidecar->core) {
+        TRACE(&sidecar->fleet->schedule, "pod %u hears of %s %.*s #%" PRIu64 ": %s %s",
+              sidecar->pod->number, verbs[op->verb], TEXT_ARGS(op->name), op->id.serial,
+              outcomes[result->outcome], result->outcome == STORE_FAILED ? result->message : "");
+    }
+    if (sidecar->core && !probe_owns(op->name)) {
+        audit_result(sidecar, op, result);
+    }
+    op->done(op, result, now);
+    sidecar_set_timer(sidecar);
+}
+
+static void submit(struct store *tap, struct store_op *op)
+{
+    struct sidecar *sidecar = CONTAINER_OF(tap, struct sidecar, tap);
+    if (!probe_owns(op->name)) {
+        audit_operation(sidecar, op);
+    }
+    struct operation *operation = must_allocate(malloc(sizeof *operation));
+    *operation = (struct operation){*op, op, sidecar};
+    operation->copy.done = done;
+    sidecar->operations++;
+    sidecar->store->submit(sidecar->store, &operation->copy);
+}
+
+static void pass_on_news(void *argument, enum store_news news, uint64_t serial, nanos now)
+{
+    const struct listening *listening = argument;
+    listening->heard(listening->argument, news, serial, now);
+    sidecar_set_timer(listening->sidecar);
+}
+
+static struct store_listener *start_listening(struct store *tap, struct text name,
+                                              store_news_fn *heard, void *argument)
+{
+    struct sidecar *sidecar = CONTAINER_OF(tap, struct sidecar, tap);
+    struct listening *listening = schedule_allocate(&sidecar->fleet->schedule, sizeof *listening);
+    *listening = (struct listening){NULL, sidecar, heard, argument};
+    listening->listener = sidecar->store->listen(sidecar->store, name, pass_on_news, listening);
+    sidecar->listeners++;
+    return (struct store_listener *)listening;
+}
+
+static void stop_listening(struct store *tap, struct store_listener *listener)
+{
+    struct sidecar *sidecar = CONTAINER_OF(tap, struct sidecar, tap);
+    sidecar->listeners--;
+    sidecar->store->unlisten(sidecar->store, ((struct listening *)listener)->listener);
+}
+
+const struct store tap_store = {submit, start_listening, stop_listening};

@@ -10,11 +10,13 @@
 #define SURVEY_TIME_LIMIT (3 * SECOND)
 
 enum {
-    DIAGNOSIS_WEIGHT = SERVICE_QUESTIONS_MAX / 64
+    DIAGNOSIS_WEIGHT = SERVICE_QUESTIONS_MAX / 64,
+    INSPECTIONS_MAX = 200,
 };
 
 struct diagnosis {
     struct inquiry inquiry;
+    unsigned inspections;
     bool surveying;
     struct survey survey;
     Sidelock__V1__DiagnoseResponse response;
@@ -82,11 +84,23 @@ static void time_is_up(struct ev_loop *loop, ev_timer *timer, int events)
     (diagnosis->surveying ? reply : begin_survey)(diagnosis);
 }
 
+/* A sidecar that has just started answers inspections some round trips before its first look has
+ * arrived. To report it as not ready would be true, and of no use. */
 static void inspected(struct inquiry *inquiry, const struct store_op *op,
                       const struct store_result *result)
 {
-    (void)op, (void)result;
-    begin_survey(CONTAINER_OF(inquiry, struct diagnosis, inquiry));
+    struct diagnosis *diagnosis = CONTAINER_OF(inquiry, struct diagnosis, inquiry);
+    if (diagnosis->surveying || !inquiry->rpc) {
+        return;
+    }
+    struct store_status status;
+    store_status(inquiry->service->store, &status);
+    if (result->outcome == STORE_DONE && status.state == STORE_CONNECTING &&
+        ++diagnosis->inspections < INSPECTIONS_MAX) {
+        inquiry_ask(inquiry, &(struct store_op){STORE_INSPECT, .name = op->name}, inspected);
+    } else {
+        begin_survey(diagnosis);
+    }
 }
 
 void handle_diagnose(void *context, struct rpc_call *call, const ProtobufCMessage *request)

@@ -104,6 +104,14 @@ SEEDS = {
         b"slave0:ip=h,state=online\r\nmaster_replid2:01\r\nmaxmemory:0\r\nmaxmemory_policy:lru",
     ],
     "news_and_cursor": [b"0000000000000005:12 00000000000000ff:1|0000000000000005:3", b"0-1-0-17"],
+    "record": [
+        resp(
+            ["now", 10**15, "epoch", 5, "base", "5", "closed", "some", "cause", "slots", "until", 9]
+        ),
+        resp(["place", 12]),
+        b"join 5 2 0 00000000000000ff 30000 pod-1",
+        b"00000000000000ff none member 1 2000000 30000 1 - 0 0.2.0,30000,30000,ep pod-1",
+    ],
     "redis_url": [
         b"rediss://user:p%40ss@[::1]:6380/2",
         b"unix:///run/redis.sock?db=1",

@@ -77,7 +77,7 @@ def test_it_names_the_pod_that_a_roll_call_waits_for(world, redis):
 
 
 def test_version_0_1_is_listed_until_it_is_forgotten(world, redis):
-    redis.client.hset("sidelock:__sidelock__", "checked", 1)  # the mark that 0.1 leaves
+    redis.client.hset("sidelock:__sidelock__", mapping={"since": 1, "checked": 1})  # as 0.1 does
     pod = Pod(world, world.sidecar(redis))
     assert sum(each["is_old_version"] for each in pod.json("pods")["pods"]) == 1
     for command in ("pods", "doctor"):

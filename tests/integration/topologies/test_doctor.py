@@ -153,7 +153,7 @@ def test_another_version_is_named(world, redis):
 
 
 def test_version_0_1_makes_pauses_long_and_promises_unsure(world, redis):
-    redis.client.hset("sidelock:__sidelock__", "checked", 1)  # the mark that 0.1 leaves
+    redis.client.hset("sidelock:__sidelock__", mapping={"since": 1, "checked": 1})  # as 0.1 does
     diagnosis = Diagnosis(world.sidecar(redis, **SAFE))
     assert diagnosis.says("pods", WARNING, "whole --settle => .*sidelock pods --forget-0.1")
     assert diagnosis.weakened == SAFETY | {"tokens rise", "no needless pause"}
@@ -216,6 +216,11 @@ def test_the_sidecar_stops_cleanly_in_mid_diagnosis(world, proxy, stage):
     sidecar.client().start("Diagnose")
     reached()
     sidecar.stop()
+
+
+def test_a_sidecar_that_has_just_started_is_given_time_for_its_first_look(world, proxy):
+    proxy.delay(0.01)
+    assert Diagnosis(world.sidecar(proxy, **SAFE)).says("state", WARNING, "settling")
 
 
 def test_a_slow_link_is_measured(world, proxy):

@@ -1,23 +1,58 @@
 #include "sidecar/core/ask.h"
 
-#include "sidecar/core/acquire.h"
+#include "sidecar/core/back_off.h"
 #include "sidecar/core/grant.h"
 #include "sidecar/core/lock.h"
+#include "sidecar/core/terms.h"
 #include "sidecar/core/timeline.h"
+#include "sidecar/core/wait.h"
+#include "sidecar/process/must.h"
 
 /* When a pod that was not named looks for itself, in case all those that were named are dead. */
 #define BYSTANDER_DELAY SECOND
+/* A contended lock is soon wanted again, and subscribing anew would cost two round trips. */
+#define LISTENER_LINGER SECOND
 
 enum {
     ASKING_MAX = 4096, /* for one lock at once */
     RANGE_PER_WAITER = 4,
     RANGE_FIRST_MAX = 1024,
+    RANGE_MAX = 8192,
 };
+
+enum ask_state {
+    ASK_HOPEFUL, /* nothing is known against the next request */
+    ASK_REFUSED, /* the last answer was not a grant */
+};
+
+struct ask {
+    struct core *core;
+    struct queue *queue;
+    enum ask_state state;
+    struct grant *place; /* the request that queues in Redis, or NULL */
+    struct terms place_terms;
+    nanos due_at;       /* of the place's next request; NEVER until there is a reason for one */
+    uint32_t in_flight; /* requests, the place's included */
+    uint32_t room;      /* a guess at the free permits */
+    uint16_t range;     /* tokens to ask for */
+    uint8_t failures;
+    struct store_listener *listener;
+};
+
+/* Reasons only ever bring the next request forward, so a wrong or stale one cannot stall a waiter.
+ * Returns whether this one did. */
+static bool ask_by(struct ask *ask, nanos at)
+{
+    bool is_sooner = at < ask->due_at;
+    ask->due_at = is_sooner ? at : ask->due_at;
+    return is_sooner;
+}
 
 static void heard(void *argument, enum store_news news, uint64_t serial, nanos now)
 {
-    struct queue *queue = argument;
-    bool ours = queue->place && queue->place->id.serial == serial;
+    struct ask *ask = argument;
+    struct core *core = ask->core;
+    bool ours = ask->place && ask->place->id.serial == serial;
     nanos delay = BYSTANDER_DELAY;
     if (news == STORE_NEWS_OPEN || (news == STORE_NEWS_CALLED && ours)) {
         delay = 0;
@@ -25,62 +60,51 @@ static void heard(void *argument, enum store_news news, uint64_t serial, nanos n
         delay = STORE_RESERVATION;
     } else if (news == STORE_NEWS_YIELDED) {
         delay = 0;
-        queue->not_before = now + STORE_FOREIGN_TURN;
+        queue_pause(core, ask->queue, now + STORE_FOREIGN_TURN);
     }
-    /* News only ever brings the next request forward, so wrong or stale news cannot stall a waiter.
-     */
-    if (now + delay < queue->ask_at) {
-        queue->ask_at = now + delay;
-        task_soon(&queue->core->schedule, &queue->task);
-        core_run(queue->core, now);
+    if (ask_by(ask, now + delay)) {
+        task_soon(&core->schedule, &ask->queue->task);
     }
+    core_run(core, now);
 }
 
-static void ask_again_in(struct queue *queue, nanos delay, nanos now)
-{
-    queue->ask_at = clock_min(queue->ask_at, now + delay);
-}
+/* --- Answers --- */
 
-static void fail(struct core *core, struct queue *queue, const char *message, nanos retry_after,
-                 nanos now)
+static void fail(struct ask *ask, const char *message, nanos retry_after, nanos now)
 {
-    queue->failures += queue->failures < UINT8_MAX;
-    queue->refused = true;
+    ask->failures += ask->failures < UINT8_MAX;
+    ask->state = ASK_REFUSED;
     /* News may be pending, but a failing Redis must not be asked without pause. */
-    queue->ask_at = now + (retry_after > 0 ? clock_min(retry_after, SECOND)
-                                           : core_back_off(core, queue->failures));
-    queue_note_failure(core, queue->lock, message, now);
+    ask->due_at = now + (retry_after > 0 ? clock_min(retry_after, SECOND)
+                                         : back_off(ask->core, ask->failures));
+    queue_note_failure(ask->core, ask->queue->lock, message, now);
 }
 
-static void won(struct core *core, struct grant *grant, const struct operation *asked,
+static void won(struct ask *ask, struct grant *grant, const struct operation *asked,
                 const struct store_result *result, nanos now)
 {
-    struct queue *queue = grant->lock->queue;
-    nanos end = timeline_end(result->valid_from, core->config.ttl);
-    grant->end = end;
-    grant->token = result->token;
-    grant->range = result->range < UINT16_MAX ? (uint16_t)result->range : UINT16_MAX;
-    grant->granted_at = now;
-    grant->limits = limits_new(core, &asked->terms, asked->op.submitted_at, now);
-    queue->failures = 0;
-    queue->refused = false;
-    queue->room = result->count;
-    queue->ask_at = 0;
+    struct core *core = ask->core;
+    struct queue *queue = ask->queue;
+    ask->place = ask->place == grant ? NULL : ask->place;
+    ask->failures = 0;
+    ask->state = ASK_HOPEFUL;
+    ask->room = result->count;
+    ask_by(ask, 0);
 
     if (!queue_first(queue) || !terms_equal(&queue->terms, &asked->terms)) {
         grant_release(core, grant, now);
-    } else if (now >= end - timeline_notice(core->config.ttl) ||
+    } else if (now >= grant->end - timeline_notice(core->config.ttl) ||
                limits_are_over(grant->limits, now)) {
         grant_release(core, grant, now);
-        fail(core, queue, "Redis answered too late for the lease to be of use", 0, now);
+        fail(ask, "Redis answered too late for the lease to be of use", 0, now);
     } else if (!lock_admits(grant->lock, grant->capacity)) {
         /* Redis has lost a grant of ours, whose holder must hear of that first. */
-        grant_write_by(core, lock_holder(grant->lock), now);
+        grant_rewrite(core, lock_holder(grant->lock), UNWRITTEN_CHANGE, now);
         grant_release(core, grant, now);
-        fail(core, queue, "Redis has lost a lease that is still held in this pod", 0, now);
+        fail(ask, "Redis has lost a lease that is still held in this pod", 0, now);
     } else {
-        grant_hold(core, grant, asked->op.submitted_at, end);
-        queue_give(core, grant, now);
+        grant_hold(core, grant, asked->op.submitted_at);
+        wait_take(core, queue_first(queue)->lease, grant, now);
         queue_note_own_holder(core, grant, now);
     }
 }
@@ -88,47 +112,42 @@ static void won(struct core *core, struct grant *grant, const struct operation *
 /* A lone try would only have to leave Redis's queue again. */
 static bool wants_place(const struct queue *queue, nanos now)
 {
-    return queue->waiter_count > 1 || (queue_first(queue) && queue_first(queue)->deadline > now);
+    const struct waiter *first = queue_first(queue);
+    return queue->waiter_count > 1 || (first && first->lease->wait->deadline > now);
 }
 
-static void refused(struct core *core, struct grant *grant, const struct operation *asked,
+static void refused(struct ask *ask, struct grant *grant, const struct operation *asked,
                     const struct store_result *result, nanos now)
 {
-    struct queue *queue = grant->lock->queue;
-    bool is_place = queue->place == grant;
-    bool left_something = result->outcome == STORE_FAILED ? !result->unsent : asked->op.enqueue;
-    if (result->spent) {
-        grant->end = 0;
-    } else if (left_something) {
-        grant->end = now + clock_max(core->config.ttl, asked->op.keep);
-    }
-    queue->refused = true;
-    queue->room = 0;
+    struct core *core = ask->core;
+    struct queue *queue = ask->queue;
+    bool is_place = ask->place == grant;
+    ask->state = ASK_REFUSED;
+    ask->room = 0;
 
     if (result->outcome == STORE_BUSY && result->split && !asked->op.enqueue) {
         /* If every try took this for an answer, nobody would do the work. */
-        queue->ask_at = 0;
-        queue->not_before = now + result->retry_after;
+        ask_by(ask, 0);
+        queue_pause(core, queue, now + result->retry_after);
     } else if (result->outcome == STORE_BUSY) {
-        queue->failures = 0;
+        ask->failures = 0;
         queue_note_holder(core, queue, result->holder, clock_after(now, result->remaining), now);
         if (is_place) {
             /* A waiter that came during a try has no place, so no message would wake it. */
             bool unqueued = !asked->op.enqueue && wants_place(queue, now);
-            ask_again_in(queue, unqueued ? 0 : clock_min(result->retry_after, core->config.ttl),
-                         now);
+            ask_by(ask, now + (unqueued ? 0 : clock_min(result->retry_after, core->config.ttl)));
         }
     } else if (result->outcome == STORE_INVALID) {
-        queue->ask_at = 0;
+        ask_by(ask, 0);
         if (queue_first(queue) && queue->terms.capacity == grant->capacity) {
-            acquire_refuse(core, queue_first(queue)->lease, CORE_INVALID, result->message, now);
+            wait_refuse(core, queue_first(queue)->lease, CORE_INVALID, result->message, now);
         }
     } else {
-        fail(core, queue, result->message, result->retry_after, now);
+        fail(ask, result->message, result->retry_after, now);
     }
 
     if (!is_place || result->spent) {
-        queue->place = is_place ? NULL : queue->place;
+        ask->place = is_place ? NULL : ask->place;
         grant_release(core, grant, now);
     }
 }
@@ -141,106 +160,167 @@ static void answered(struct store_op *op, const struct store_result *result, nan
     if (!grant) {
         return;
     }
-    struct queue *queue = grant->lock->queue;
-    queue->asking--;
-    if (result->outcome == STORE_GRANTED) {
-        queue->place = queue->place == grant ? NULL : queue->place;
-        won(core, grant, &asked, result, now);
-    } else {
-        refused(core, grant, &asked, result, now);
-    }
-    task_soon(&core->schedule, &queue->task);
+    struct ask *ask = grant->lock->queue->ask;
+    ask->in_flight--;
+    grant_note_answer(core, grant, &asked, result, now);
+    (result->outcome == STORE_GRANTED ? won : refused)(ask, grant, &asked, result, now);
+    task_soon(&core->schedule, &ask->queue->task);
     core_run(core, now);
 }
 
-static uint32_t range_wanted(const struct queue *queue)
+/* --- Requests --- */
+
+static uint32_t range_wanted(const struct ask *ask)
 {
-    if (!queue_wants_hand_over(queue->lock)) {
+    if (!queue_successor(ask->queue->lock)) {
         return 0;
     }
-    uint32_t for_waiters = (queue->waiter_count - 1) * RANGE_PER_WAITER;
-    return queue->range + (for_waiters < RANGE_FIRST_MAX ? for_waiters : RANGE_FIRST_MAX);
+    uint32_t for_waiters = (ask->queue->waiter_count - 1) * RANGE_PER_WAITER;
+    return ask->range + (for_waiters < RANGE_FIRST_MAX ? for_waiters : RANGE_FIRST_MAX);
 }
 
-static void ask(struct core *core, struct queue *queue, struct grant *grant, uint64_t leader,
-                nanos now)
+static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, nanos now)
 {
-    const struct terms *terms = &queue->terms;
+    struct core *core = ask->core;
+    const struct terms *terms = &ask->queue->terms;
     struct operation *operation = grant_operation(core, grant, STORE_ACQUIRE, answered, now);
     operation->terms = *terms;
     struct store_op *op = &operation->op;
     op->ttl = clock_min(core->config.ttl, terms->max_hold ? terms->max_hold : NEVER);
     op->keep = clock_max(terms->min_hold, terms->crash_delay ? op->ttl + terms->crash_delay : 0);
-    op->count = range_wanted(queue);
+    op->count = range_wanted(ask);
     op->leader = leader;
-    op->enqueue = grant == queue->place && wants_place(queue, now);
-    queue->asking++;
+    op->enqueue = grant == ask->place && wants_place(ask->queue, now);
+    ask->in_flight++;
     grant_submit(operation);
 }
 
-void ask_leave(struct core *core, struct queue *queue, nanos now)
+/* Gives up the pod's place in Redis's queue, unless an answer about it is on its way. */
+static void leave_place(struct ask *ask, nanos now)
 {
-    if (queue->place && queue->place->operation) {
+    if (ask->place && ask->place->operation) {
         return;
     }
-    if (queue->place) {
-        grant_release(core, queue->place, now);
-        queue->place = NULL;
+    if (ask->place) {
+        grant_release(ask->core, ask->place, now);
+        ask->place = NULL;
     }
-    queue->ask_at = 0;
-    queue->refused = false;
+    ask_by(ask, 0);
+    ask->state = ASK_HOPEFUL;
 }
 
 /* How many requests could succeed together. */
-static uint32_t asks_wanted(const struct queue *queue)
+static uint32_t requests_wanted(const struct ask *ask)
 {
-    uint32_t most = queue->terms.capacity;
-    if (most != CAPACITY_SHARED && queue->room < most) {
-        most = queue->room;
+    uint32_t most = ask->queue->terms.capacity;
+    if (most != CAPACITY_SHARED && ask->room < most) {
+        most = ask->room;
     }
     most = most < 1 ? 1 : most < ASKING_MAX ? most : ASKING_MAX;
-    return queue->front_count < most ? queue->front_count : most;
+    return ask->queue->front_count < most ? ask->queue->front_count : most;
 }
 
-nanos ask_for_waiters(struct core *core, struct queue *queue, nanos now)
+/* Returns when to try again, or NEVER. */
+static nanos send_requests(struct ask *ask, nanos now)
 {
-    struct grant *holder = lock_holder(queue->lock);
-    if (holder && holder->capacity == CAPACITY_EXCLUSIVE) {
-        ask_leave(core, queue, now);
-        if (queue->probe && !holder->operation) {
-            grant_write_by(core, holder, now);
-        }
-        return NEVER;
-    }
-    if (!terms_equal(&queue->place_terms, &queue->terms)) {
-        ask_leave(core, queue, now);
-    }
-    if (queue->refused && !queue->failure && !queue->listener &&
-        queue_first(queue)->deadline > now) {
-        queue->listener = core->store->listen(core->store, lock_name(queue->lock), heard, queue);
-    }
-
-    uint32_t wanted = asks_wanted(queue);
-    bool place_asking = queue->place && queue->place->operation;
-    if (queue->asking >= wanted || (place_asking && queue->refused)) {
+    struct core *core = ask->core;
+    struct queue *queue = ask->queue;
+    uint32_t wanted = requests_wanted(ask);
+    bool is_place_out = ask->place && ask->place->operation;
+    if (ask->in_flight >= wanted || (is_place_out && ask->state == ASK_REFUSED)) {
         return NEVER;
     }
     uint64_t leader = 0;
-    if (!place_asking) {
-        nanos at = clock_max(queue->probe ? 0 : queue->ask_at, queue->not_before);
+    if (!is_place_out) {
+        nanos at = clock_max(queue->needs_probe ? 0 : ask->due_at, queue->paused_until);
         if (now < at) {
             return at;
         }
-        if (!queue->place) {
-            queue->place = grant_new(core, queue->lock, queue->terms.capacity);
-            queue->place_terms = queue->terms;
+        if (!ask->place) {
+            ask->place = grant_new(core, queue->lock, queue->terms.capacity);
+            ask->place_terms = queue->terms;
         }
-        queue->ask_at = NEVER;
-        ask(core, queue, queue->place, 0, now);
-        leader = queue->terms.capacity == CAPACITY_SHARED ? queue->place->id.serial : 0;
+        ask->due_at = NEVER;
+        send_request(ask, ask->place, 0, now);
+        leader = queue->terms.capacity == CAPACITY_SHARED ? ask->place->id.serial : 0;
     }
-    while (queue->asking < wanted && !queue->failure) {
-        ask(core, queue, grant_new(core, queue->lock, queue->terms.capacity), leader, now);
+    while (ask->in_flight < wanted && !queue->failure) {
+        send_request(ask, grant_new(core, queue->lock, queue->terms.capacity), leader, now);
     }
     return NEVER;
+}
+
+static nanos review_waiting(struct ask *ask, nanos now)
+{
+    struct core *core = ask->core;
+    struct queue *queue = ask->queue;
+    struct grant *holder = lock_holder(queue->lock);
+    if (holder && holder->capacity == CAPACITY_EXCLUSIVE) {
+        leave_place(ask, now);
+        if (queue->needs_probe && !holder->operation) {
+            grant_probe(core, holder, now);
+        }
+        return NEVER;
+    }
+    if (!terms_equal(&ask->place_terms, &queue->terms)) {
+        leave_place(ask, now);
+    }
+    if (ask->state == ASK_REFUSED && !queue->failure && !ask->listener &&
+        queue_first(queue)->lease->wait->deadline > now) {
+        ask->listener = core->store->listen(core->store, lock_name(queue->lock), heard, ask);
+    }
+    return send_requests(ask, now);
+}
+
+static void review_empty(struct ask *ask, nanos now)
+{
+    struct queue *queue = ask->queue;
+    leave_place(ask, now);
+    nanos keep_until = ask->listener ? queue->empty_since + LISTENER_LINGER : 0;
+    keep_until = ask->in_flight > 0 ? NEVER : clock_max(keep_until, queue->paused_until);
+    if (now < keep_until) {
+        task_at(&ask->core->schedule, &queue->task, keep_until);
+    } else {
+        ask_end(ask->core, queue);
+    }
+}
+
+static void take_events(struct ask *ask)
+{
+    struct queue_events events = queue_take_events(ask->queue);
+    if (events.releases > 0) {
+        /* Tokens come from one counter for the server, so ask for little more than the last turn
+         * used. */
+        uint32_t range = ask->queue->waiter_count > 0 ? 2 * events.hand_overs + 8 : 0;
+        ask->range = range < RANGE_MAX ? range : RANGE_MAX;
+        ask->room =
+            ask->room + events.releases < PERMITS_MAX ? ask->room + events.releases : PERMITS_MAX;
+        ask->state = ASK_HOPEFUL;
+    }
+    if (events.is_stirred) {
+        ask_by(ask, 0);
+    }
+}
+
+void ask_review(struct core *core, struct queue *queue, nanos now)
+{
+    if (!queue->ask) {
+        queue->ask = must_allocate(malloc(sizeof *queue->ask));
+        *queue->ask = (struct ask){core, queue, .room = PERMITS_MAX};
+    }
+    take_events(queue->ask);
+    if (queue_first(queue)) {
+        task_at(&core->schedule, &queue->task, review_waiting(queue->ask, now));
+    } else {
+        review_empty(queue->ask, now);
+    }
+}
+
+void ask_end(struct core *core, struct queue *queue)
+{
+    if (queue->ask && queue->ask->listener) {
+        core->store->unlisten(core->store, queue->ask->listener);
+    }
+    free(queue->ask);
+    queue_free(core, queue);
 }

@@ -1,14 +1,16 @@
-/* A queue's requests to Redis: when to ask, how many at once, and what to do with the answers. */
+/* A queue's requests to Redis: when to ask, how many at once, and what to do with the answers.
+ *
+ * A request belongs to the queue and not to a waiter: what it wins goes to whoever is first by
+ * then. So the pod keeps its place between pods when a waiter leaves. */
 #ifndef SIDELOCK_CORE_ASK_H
 #define SIDELOCK_CORE_ASK_H
 
 #include "sidecar/core/queue.h"
 
-/* Asks as far as is useful now, for a queue that has waiters. Returns when to try again, or NEVER.
- */
-nanos ask_for_waiters(struct core *core, struct queue *queue, nanos now);
+/* Asks as far as is useful now. It frees a queue that has been empty for long enough. */
+void ask_review(struct core *core, struct queue *queue, nanos now);
 
-/* Gives up the pod's place in Redis's queue, unless an answer about it is on its way. */
-void ask_leave(struct core *core, struct queue *queue, nanos now);
+/* Frees a queue that has no waiters, with its ask. Its grants are left as they are. */
+void ask_end(struct core *core, struct queue *queue);
 
 #endif

@@ -1,28 +1,54 @@
 #include "sidecar/core/core.h"
 
+#include "sidecar/core/ask.h"
+#include "sidecar/core/heartbeat.h"
 #include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
-#include "sidecar/core/queue.h"
-#include "sidecar/core/session.h"
+#include "sidecar/core/refusal.h"
+#include "sidecar/core/wait.h"
 #include "sidecar/process/must.h"
 
 enum {
     TIMERS_PER_TICK = 256, /* so that calls are served between the parts of a burst */
 };
 
-#define FIRST_BACK_OFF (10 * MILLISECOND)
-#define LONGEST_BACK_OFF (500 * MILLISECOND)
+static void review(struct schedule *schedule, struct task *task, nanos now)
+{
+    struct core *core = CONTAINER_OF(schedule, struct core, schedule);
+    switch (task->kind) {
+    case TASK_HEARTBEAT:
+        heartbeat_review(core, CONTAINER_OF(task, struct heartbeat, task), now);
+        break;
+    case TASK_REFUSALS:
+        refusals_review(core, now);
+        break;
+    case TASK_LEASE: {
+        struct lease *lease = CONTAINER_OF(task, struct lease, task);
+        (lease->state == LEASE_WAITING ? wait_review : lease_review)(core, lease, now);
+        break;
+    }
+    case TASK_QUEUE:
+        ask_review(core, CONTAINER_OF(task, struct queue, task), now);
+        break;
+    case TASK_GRANT:
+        grant_review(core, CONTAINER_OF(task, struct grant, task), now);
+        break;
+    }
+}
 
 struct core *core_new(const struct core_config *config, struct store *store,
                       const struct core_events *events)
 {
     MUST(config->ttl >= CORE_TTL_MIN);
     struct core *core = must_allocate(malloc(sizeof *core));
-    *core = (struct core){
-        .config = *config, .store = store, .events = events, .random = config->instance | 1};
+    *core = (struct core){.config = *config,
+                          .store = store,
+                          .events = events,
+                          .schedule.review = review,
+                          .random = config->instance | 1};
     list_init(&core->schedule.ready);
     list_init(&core->sessions);
-    list_init(&core->refusals);
+    refusals_init(&core->refusals);
     return core;
 }
 
@@ -30,20 +56,13 @@ static void forget_everything(struct core *core, bool operations_too)
 {
     for (struct lock *lock = lock_next(core, NULL), *next; lock; lock = next) {
         next = lock_next(core, lock);
-        lock->references++;
+        lock_retain(lock);
         if (lock->queue) {
-            queue_free(core, lock->queue);
+            ask_end(core, lock->queue);
         }
-        struct list grants;
-        list_init(&grants);
-        list_splice(&grants, &lock->grants);
-        while (!list_empty(&grants)) {
-            struct grant *grant = CONTAINER_OF(list_pop(&grants), struct grant, link);
-            if (operations_too) {
-                free(grant->operation);
-                grant->operation = NULL;
-            }
-            grant_forget(core, grant);
+        for (struct grant *grant = lock_next_grant(lock, NULL), *after; grant; grant = after) {
+            after = lock_next_grant(lock, grant);
+            grant_forget(core, grant, operations_too);
         }
         lock_put(core, lock);
     }
@@ -51,7 +70,7 @@ static void forget_everything(struct core *core, bool operations_too)
 
 void core_stop(struct core *core, nanos now)
 {
-    core->stopped = true;
+    core->schedule.review = NULL;
     LIST_EACH (link, &core->sessions) {
         core_session_close(CONTAINER_OF(link, struct core_session, link), false, now);
     }
@@ -60,32 +79,12 @@ void core_stop(struct core *core, nanos now)
 
 void core_free(struct core *core)
 {
-    MUST(core->stopped);
+    MUST(!core->schedule.review);
     forget_everything(core, true);
     MUST(RB_EMPTY(&core->locks) && core->schedule.timers.size == 0);
     heap_free(&core->schedule.timers);
-    free(core->slots);
+    free(core->catalog.slots);
     free(core);
-}
-
-void core_run(struct core *core, nanos now)
-{
-    for (struct task *task; !core->stopped && (task = task_take_ready(&core->schedule));) {
-        switch (task->kind) {
-        case TASK_SESSION:
-            session_review(core, CONTAINER_OF(task, struct core_session, task), now);
-            break;
-        case TASK_LEASE:
-            lease_review(core, CONTAINER_OF(task, struct lease, task), now);
-            break;
-        case TASK_QUEUE:
-            queue_review(core, CONTAINER_OF(task, struct queue, task), now);
-            break;
-        case TASK_GRANT:
-            grant_review(core, CONTAINER_OF(task, struct grant, task), now);
-            break;
-        }
-    }
 }
 
 void core_tick(struct core *core, nanos now)
@@ -100,30 +99,17 @@ nanos core_next_deadline(const struct core *core)
     return heap_first(&core->schedule.timers).at;
 }
 
-/* A seeded random duration below `bound`, or 0. */
-static nanos jitter(struct core *core, nanos bound)
-{
-    /* xorshift64: the state is the core's own, so that a simulation replays. */
-    core->random ^= core->random << 13;
-    core->random ^= core->random >> 7;
-    core->random ^= core->random << 17;
-    return bound > 0 ? (nanos)(core->random % (uint64_t)bound) : 0;
-}
-
 void core_recheck(struct core *core, struct text name, nanos now)
 {
     struct lock *lock = lock_find(core, name);
     if (!lock) {
         return;
     }
-    LIST_EACH (link, &lock->grants) {
-        struct grant *grant = CONTAINER_OF(link, struct grant, link);
-        grant->range = 0; /* nobody is handed a lock that may be revoked */
-        if (grant->state == GRANT_HELD) {
-            grant_write_by(core, grant, now);
-        }
+    for (struct grant *grant = lock_holder(lock); grant && grant_is_held(grant);
+         grant = lock_next_grant(lock, grant)) {
+        grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
     }
-    queue_wake(core, lock);
+    queue_stir(core, lock);
     core_run(core, now);
 }
 
@@ -131,7 +117,7 @@ void core_wake(struct core *core, nanos now)
 {
     for (struct lock *lock = NULL; core->stats.waiting > 0 && (lock = lock_next(core, lock));) {
         if (lock->queue && lock->queue->failure) {
-            queue_wake(core, lock);
+            queue_stir(core, lock);
         }
     }
     core_run(core, now);
@@ -140,11 +126,4 @@ void core_wake(struct core *core, nanos now)
 const struct core_stats *core_stats(const struct core *core)
 {
     return &core->stats;
-}
-
-nanos core_back_off(struct core *core, unsigned failures)
-{
-    nanos longest = clock_min(LONGEST_BACK_OFF, core->config.ttl / 30);
-    nanos pause = clock_min(FIRST_BACK_OFF << (failures < 8 ? failures : 8), longest);
-    return pause / 2 + jitter(core, pause / 2);
 }

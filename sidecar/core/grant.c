@@ -1,8 +1,10 @@
 #include "sidecar/core/grant.h"
 
+#include "sidecar/core/back_off.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/queue.h"
 #include "sidecar/core/reentry.h"
+#include "sidecar/core/terms.h"
 #include "sidecar/core/timeline.h"
 #include "sidecar/process/must.h"
 
@@ -16,12 +18,15 @@ enum {
 static void set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
     core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
+    bool was_held = grant_is_held(grant);
     grant->state = state;
-    list_remove(&grant->link);
-    struct list *grants = &grant->lock->grants;
-    list_append(state == GRANT_HELD ? grants->next : grants, &grant->link);
-    if (state != GRANT_HELD) {
-        reentry_remove(core, grant);
+    if (grant_is_held(grant) != was_held) {
+        lock_remove_grant(grant);
+        lock_add_grant(grant);
+    }
+    if (!grant_is_held(grant)) {
+        reentry_remove(core, grant->reentry);
+        grant->reentry = NULL;
     }
 }
 
@@ -32,41 +37,48 @@ static void review_leases(struct core *core, struct grant *grant)
     }
 }
 
-struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity)
+static struct grant *make(struct lock *lock, struct grant_id id, uint32_t capacity)
 {
     struct grant *grant = must_allocate(malloc(sizeof *grant));
-    *grant = (struct grant){
-        .lock = lock,
-        .id = {core->config.instance, ++core->last_serial},
-        .capacity = capacity,
-        .state = GRANT_ASKING,
-    };
-    lock->references++;
+    *grant = (struct grant){.lock = lock, .id = id, .capacity = capacity, .state = GRANT_NEW};
     task_init(&grant->task, TASK_GRANT);
     list_init(&grant->claims);
-    list_append(&lock->grants, &grant->link);
+    lock_retain(lock);
+    lock_add_grant(grant);
     return grant;
 }
 
-void grant_forget(struct core *core, struct grant *grant)
+static void free_if_unused(struct core *core, struct grant *grant)
+{
+    if (!grant->operation && list_empty(&grant->claims)) {
+        lock_remove_grant(grant);
+        lock_put(core, grant->lock);
+        free(grant->limits);
+        free(grant);
+    }
+}
+
+static void end(struct core *core, struct grant *grant, enum grant_state state)
 {
     review_leases(core, grant);
-    for (struct list *link; (link = list_pop(&grant->claims));) {
-        CONTAINER_OF(link, struct claim, link)->grant = NULL;
+    if (grant_is_held(grant)) {
+        queue_stir(core, grant->lock);
     }
-    if (grant->state == GRANT_HELD) {
-        queue_wake(core, grant->lock);
-    }
-    set_state(core, grant, GRANT_FORGOTTEN);
+    set_state(core, grant, state);
     task_cancel(&core->schedule, &grant->task);
-    if (grant->operation) {
-        return;
-    }
-    list_remove(&grant->link);
-    lock_put(core, grant->lock);
-    free(grant->limits);
-    free(grant);
+    free_if_unused(core, grant);
 }
+
+void grant_forget(struct core *core, struct grant *grant, bool unanswered)
+{
+    if (unanswered) {
+        free(grant->operation);
+        grant->operation = NULL;
+    }
+    end(core, grant, GRANT_ENDED);
+}
+
+/* --- Operations --- */
 
 struct operation *grant_operation(struct core *core, struct grant *grant, enum store_verb verb,
                                   store_done_fn *done, nanos now)
@@ -98,20 +110,29 @@ struct grant *grant_answered(struct operation *operation)
     struct grant *grant = operation->grant;
     grant->operation = NULL;
     free(operation);
-    if (grant->state == GRANT_FORGOTTEN) {
-        grant_forget(core, grant);
+    if (grant_has_ended(grant)) {
+        free_if_unused(core, grant);
         return NULL;
     }
     task_soon(&core->schedule, &grant->task);
     return grant;
 }
 
+static void retry_later(struct core *core, struct grant *grant, nanos now)
+{
+    grant->failures += grant->failures < UINT8_MAX;
+    /* A write-back that was asked for meanwhile means that Redis answers again. */
+    nanos wanted_at =
+        grant_is_held(grant) && grant->unsent & UNWRITTEN_ALL ? grant->write_at : NEVER;
+    grant->write_at = clock_min(wanted_at, now + back_off(core, grant->failures));
+}
+
 /* --- The watchdog --- */
 
 static nanos give_up_at(const struct core *core, const struct grant *grant)
 {
-    /* The end of a resuming grant is its holder's own deadline, which has the notice in it. */
-    return grant->end - (grant->resuming ? 0 : timeline_notice(core->config.ttl));
+    /* A resuming holder has had its notice, as the end is its own deadline. */
+    return grant->end - (grant->state == GRANT_RESUMING ? 0 : timeline_notice(core->config.ttl));
 }
 
 /* Renewals that were `spread` once stay so, until a failure brings them together. They are spread
@@ -134,29 +155,30 @@ static void set_timer(struct core *core, struct grant *grant)
     task_at(&core->schedule, &grant->task, clock_min(write_at, give_up_at(core, grant)));
 }
 
-void grant_hold(struct core *core, struct grant *grant, nanos sent_at, nanos end)
+static void write_by(struct core *core, struct grant *grant, enum unwritten what, nanos at)
 {
-    MUST(lock_admits(grant->lock, grant->capacity));
-    set_state(core, grant, GRANT_HELD);
-    grant->end = end;
-    grant->write_at = next_renewal(core, grant, sent_at, true);
-    set_timer(core, grant);
-}
-
-void grant_write_by(struct core *core, struct grant *grant, nanos at)
-{
-    grant->changed = true;
-    if (grant->state == GRANT_HELD && at < grant->write_at) {
+    grant->unsent |= what;
+    if (grant_is_held(grant) && at < grant->write_at) {
         grant->write_at = at;
         set_timer(core, grant);
     }
 }
 
-void grant_write_back(struct core *core, struct grant *grant, nanos at)
+/* Redis hears of a new count or token soon, but not so soon that a short hold pays for it. */
+static void write_soon(struct core *core, struct grant *grant, nanos now)
 {
-    grant->write_back = WRITE_BACK_DUE;
+    write_by(core, grant, UNWRITTEN_CHANGE, now + TIMELINE_LONG_TURN + 2 * MILLISECOND);
+}
+
+void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, nanos at)
+{
     grant->range = 0;
-    grant_write_by(core, grant, at);
+    write_by(core, grant, what, at);
+}
+
+void grant_probe(struct core *core, struct grant *grant, nanos now)
+{
+    write_by(core, grant, UNWRITTEN_CHANGE, now);
 }
 
 static void lose(struct core *core, struct grant *grant, enum core_loss loss)
@@ -165,41 +187,31 @@ static void lose(struct core *core, struct grant *grant, enum core_loss loss)
     grant->loss = loss;
     task_at(&core->schedule, &grant->task, NEVER);
     review_leases(core, grant);
-    queue_wake(core, grant->lock);
+    queue_stir(core, grant->lock);
 }
 
 bool grant_is_valid(struct core *core, struct grant *grant, nanos now)
 {
-    if (grant->state == GRANT_HELD && now >= give_up_at(core, grant)) {
+    if (grant_is_held(grant) && now >= give_up_at(core, grant)) {
         lose(core, grant, CORE_LOSS_UNCONFIRMED);
     }
-    return grant->state == GRANT_HELD;
+    return grant_is_held(grant);
 }
 
 static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos valid_from,
                    nanos now)
 {
-    nanos next = next_renewal(core, grant, sent_at,
-                              grant->failures > 0 || grant->resuming ||
-                                  grant->write_back != WRITE_BACK_DONE);
+    bool came_together = grant->failures > 0 || grant->state == GRANT_RESUMING ||
+                         !grant_has_written(grant, UNWRITTEN_ALL);
+    grant->write_at = clock_min(grant->write_at, next_renewal(core, grant, sent_at, came_together));
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
-    grant->resuming = false;
-    grant->write_back = grant->write_back == WRITE_BACK_DUE ? WRITE_BACK_DUE : WRITE_BACK_DONE;
-    grant->raised &= grant->changed; /* unless it was raised again meanwhile */
+    set_state(core, grant, GRANT_HELD);
+    grant->unconfirmed = 0;
     grant->failures = 0;
     grant->renewals++;
     core->stats.renewals++;
-    grant->write_at = clock_min(grant->write_at, next);
     review_leases(core, grant);
     queue_note_own_holder(core, grant, now);
-}
-
-static void retry_later(struct core *core, struct grant *grant, nanos now)
-{
-    grant->failures += grant->failures < UINT8_MAX;
-    /* A write-back that was asked for meanwhile means that Redis answers again. */
-    grant->write_at = clock_min(grant->write_back == WRITE_BACK_DUE ? grant->write_at : NEVER,
-                                now + core_back_off(core, grant->failures));
 }
 
 static void renewed(struct store_op *op, const struct store_result *result, nanos now)
@@ -214,7 +226,6 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
         extend(core, grant, sent_at, result->valid_from, now);
     } else if (result->outcome == STORE_FAILED) {
         core->stats.renewal_failures++;
-        grant->changed = true;
         retry_later(core, grant, now);
         queue_note_failure(core, grant->lock, result->message, now);
     } else {
@@ -225,10 +236,13 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
 
 static void renew(struct core *core, struct grant *grant, nanos now)
 {
+    grant->unconfirmed |= grant->unsent | UNWRITTEN_CHANGE;
+    grant->unsent = 0;
+    grant->write_at = NEVER;
     struct operation *operation = grant_operation(core, grant, STORE_RENEW, renewed, now);
     struct store_op *op = &operation->op;
     op->token = grant->token;
-    op->raise = grant->raised;
+    op->raise = grant->unconfirmed & UNWRITTEN_RAISE;
     op->count = grant->hold_count;
     op->ttl = core->config.ttl;
     const struct limits *limits = grant->limits;
@@ -237,9 +251,6 @@ static void renew(struct core *core, struct grant *grant, nanos now)
         op->ttl = clock_min(op->ttl, left + timeline_drift(left + left / 50));
         op->keep = clock_max(limits->closed_until - now, op->ttl + limits->crash_delay);
     }
-    grant->changed = false;
-    grant->write_back = grant->write_back == WRITE_BACK_DONE ? WRITE_BACK_DONE : WRITE_BACK_SENT;
-    grant->write_at = NEVER;
     grant_submit(operation);
 }
 
@@ -258,12 +269,8 @@ static void released(struct store_op *op, const struct store_result *result, nan
         retry_later(core, grant, now);
     } else if (grant) {
         /* After a failure, it may be our own earlier attempt that removed it. */
-        if (result->outcome == STORE_GONE && grant->failures == 0) {
-            LIST_EACH (link, &grant->claims) {
-                CONTAINER_OF(link, struct claim, link)->lease->gone = true;
-            }
-        }
-        grant_forget(core, grant);
+        end(core, grant,
+            result->outcome == STORE_GONE && grant->failures == 0 ? GRANT_MISSED : GRANT_ENDED);
     }
     core_run(core, now);
 }
@@ -271,7 +278,7 @@ static void released(struct store_op *op, const struct store_result *result, nan
 static void send_release(struct core *core, struct grant *grant, nanos now)
 {
     struct operation *operation = grant_operation(core, grant, STORE_RELEASE, released, now);
-    if (grant->limits && grant->delivered) {
+    if (grant->limits && grant->custody != CUSTODY_NOBODY) {
         operation->op.keep = clock_max(grant->limits->closed_until - now, 0);
     }
     grant_submit(operation);
@@ -280,17 +287,17 @@ static void send_release(struct core *core, struct grant *grant, nanos now)
     }
 }
 
-static void begin_release(struct core *core, struct grant *grant, nanos now)
+static void begin_release(struct core *core, struct grant *grant, bool has_crashed, nanos now)
 {
     set_state(core, grant, GRANT_RELEASING);
     grant->failures = 0;
-    grant->write_back = WRITE_BACK_DONE; /* or a release that fails would be repeated at once */
     grant->write_at = now;
-    grant->end = clock_max(grant->end, now + core->config.ttl);
+    grant->retry_until = clock_max(grant->end, now + core->config.ttl);
     struct limits *limits = grant->limits;
     if (limits) {
-        grant->end = clock_max(grant->end + limits->crash_delay, limits->closed_until);
-        if (grant->crashed) {
+        grant->retry_until =
+            clock_max(grant->retry_until + limits->crash_delay, limits->closed_until);
+        if (has_crashed) {
             limits->closed_until = clock_max(limits->closed_until, now + limits->crash_delay);
         }
     }
@@ -299,10 +306,10 @@ static void begin_release(struct core *core, struct grant *grant, nanos now)
 
 void grant_release(struct core *core, struct grant *grant, nanos now)
 {
-    if (grant->end == 0 && !grant->operation) {
-        grant_forget(core, grant);
+    if (grant->state == GRANT_NEW && !grant->operation) {
+        end(core, grant, GRANT_ENDED);
     } else {
-        begin_release(core, grant, now);
+        begin_release(core, grant, false, now);
     }
 }
 
@@ -315,8 +322,8 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
         set_timer(core, grant);
     } else if (grant->state != GRANT_RELEASING || grant->operation) {
         task_at(&core->schedule, &grant->task, NEVER);
-    } else if (grant->failures > 0 && now >= grant->end) {
-        grant_forget(core, grant);
+    } else if (grant->failures > 0 && now >= grant->retry_until) {
+        end(core, grant, GRANT_ENDED);
     } else if (now >= grant->write_at) {
         task_at(&core->schedule, &grant->task, NEVER);
         send_release(core, grant, now);
@@ -325,18 +332,128 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
     }
 }
 
+/* --- Winning --- */
+
+struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity)
+{
+    return make(lock, (struct grant_id){core->config.instance, ++core->last_serial}, capacity);
+}
+
+void grant_note_answer(struct core *core, struct grant *grant, const struct operation *asked,
+                       const struct store_result *result, nanos now)
+{
+    bool is_won = result->outcome == STORE_GRANTED;
+    bool left_something = result->outcome == STORE_FAILED ? !result->unsent : asked->op.enqueue;
+    if (result->spent && !is_won) {
+        set_state(core, grant, GRANT_NEW);
+    } else if (is_won || left_something) {
+        set_state(core, grant, GRANT_ASKED);
+    }
+    if (is_won) {
+        grant->end = timeline_end(result->valid_from, core->config.ttl);
+        grant->token = result->token;
+        grant->range = result->range < UINT16_MAX ? (uint16_t)result->range : UINT16_MAX;
+        grant->granted_at = now;
+        grant->limits = limits_new(core, &asked->terms, asked->op.submitted_at, now);
+    }
+}
+
+static void start_watchdog(struct core *core, struct grant *grant, enum grant_state state,
+                           nanos sent_at)
+{
+    MUST(lock_admits(grant->lock, grant->capacity));
+    set_state(core, grant, state);
+    grant->write_at = next_renewal(core, grant, sent_at, true);
+    set_timer(core, grant);
+}
+
+void grant_hold(struct core *core, struct grant *grant, nanos sent_at)
+{
+    start_watchdog(core, grant, GRANT_HELD, sent_at);
+}
+
+struct grant *grant_resume(struct core *core, struct lock *lock, struct grant_id id,
+                           const struct core_request *request, const struct limits *limits,
+                           nanos now)
+{
+    struct grant *grant = make(lock, id, request->capacity);
+    grant->limits = limits_copy(limits);
+    grant->custody = CUSTODY_CLAIMS;
+    grant->token = request->token;
+    grant->end = request->held_until;
+    start_watchdog(core, grant, GRANT_RESUMING, now);
+    return grant;
+}
+
+bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capacity)
+{
+    if (grant->state == GRANT_LOST) {
+        grant->custody = CUSTODY_ABANDONED; /* its holder has yet to stop */
+    }
+    if (!grant_is_held(grant) || grant->capacity != capacity ||
+        CONTAINER_OF(grant->claims.next, struct claim, link)->lease->session != lease->session) {
+        return false;
+    }
+    /* The key must outlive each lease on it, whichever of them came back first. */
+    if (grant->limits) {
+        grant->limits->end =
+            clock_max(grant->limits->end, lease->limits ? lease->limits->end : NEVER);
+    }
+    grant->token = grant->token > lease->token ? grant->token : lease->token;
+    return true;
+}
+
+void grant_seal(struct core *core, struct grant *grant, uint64_t token,
+                const struct limits *options, nanos now)
+{
+    if (options && grant->custody == CUSTODY_NOBODY && !grant->limits) {
+        grant->limits = limits_copy(options);
+        grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
+    }
+    if (grant->token < token) {
+        grant->token = token;
+        grant_rewrite(core, grant, UNWRITTEN_CHANGE | UNWRITTEN_RAISE, now);
+    }
+}
+
+static void note_owner(struct core *core, struct grant *grant, const struct lease *lease)
+{
+    grant->reentry = grant->reentry ? grant->reentry : reentry_add(core, grant, lease);
+}
+
+void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease)
+{
+    grant->custody = grant->custody == CUSTODY_NOBODY ? CUSTODY_CLAIMS : grant->custody;
+    note_owner(core, grant, lease);
+}
+
+void grant_downgrade(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
+{
+    grant->capacity = CAPACITY_SHARED;
+    note_owner(core, grant, lease);
+    grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
+    queue_stir(core, grant->lock);
+}
+
 /* --- Claims --- */
 
-/* Redis hears of a new count or token soon, but not so soon that a short hold pays for it. */
-static void write_soon(struct core *core, struct grant *grant, nanos now)
+static void link_claim(struct grant *grant, struct claim *claim)
 {
-    grant_write_by(core, grant, now + TIMELINE_LONG_TURN + 2 * MILLISECOND);
+    claim->grant = grant;
+    list_append(&grant->claims, &claim->link);
+}
+
+static struct grant *unlink_claim(struct claim *claim)
+{
+    struct grant *grant = claim->grant;
+    list_remove(&claim->link);
+    claim->grant = NULL;
+    return grant;
 }
 
 void grant_attach(struct core *core, struct grant *grant, struct claim *claim, nanos now)
 {
-    claim->grant = grant;
-    list_append(&grant->claims, &claim->link);
+    link_claim(grant, claim);
     if (++grant->hold_count > 1) {
         write_soon(core, grant, now);
     }
@@ -344,50 +461,54 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
 
 /* The next holder gets the same field in Redis, the same validity, and a token that Redis set
  * aside. */
-static bool hand_over(struct core *core, struct grant *grant, nanos now)
+bool grant_hand_over(struct core *core, struct claim *claim, nanos now)
 {
-    if (grant->range == 0 || now >= grant->granted_at + timeline_turn(grant->hand_overs) ||
-        grant->limits || !grant_is_valid(core, grant, now) || !queue_wants_hand_over(grant->lock)) {
+    struct grant *grant = claim->grant;
+    if (grant->hold_count > 1 || grant->custody == CUSTODY_ABANDONED || grant->range == 0 ||
+        grant->limits || !grant_is_valid(core, grant, now) ||
+        now >= grant->granted_at + timeline_turn(grant->hand_overs)) {
         return false;
     }
+    unlink_claim(claim);
+    grant->hold_count = 0;
     grant->range--;
     grant->token++;
     grant->hand_overs++;
-    grant->delivered = false;
+    grant->custody = CUSTODY_NOBODY;
     core->stats.hand_overs++;
     write_soon(core, grant, now);
-    queue_give(core, grant, now);
     return true;
 }
 
-void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, bool watch,
-                  nanos now)
+static void abandon(struct core *core, struct grant *grant)
 {
-    struct grant *grant = claim->grant;
-    list_remove(&claim->link);
-    claim->grant = NULL;
+    /* The end of a grant that was never confirmed leaves out the grace that was promised. */
+    nanos grace = grant->renewals == 0 ? timeline_notice(core->config.ttl) : 0;
+    core->abandoned_until = clock_max(core->abandoned_until, grant->end + grace);
+    end(core, grant, GRANT_ENDED);
+}
+
+void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now)
+{
+    struct grant *grant = unlink_claim(claim);
+    if (grant_has_ended(grant)) {
+        free_if_unused(core, grant);
+        return;
+    }
     if (grant->state == GRANT_RELEASING) {
         return; /* it was only watching */
     }
-    grant->abandoned |= leaving == LEAVING_DROPPED && grant->delivered;
+    if (leaving == LEAVING_DROPPED && grant->custody == CUSTODY_CLAIMS) {
+        grant->custody = CUSTODY_ABANDONED;
+    }
     if (--grant->hold_count > 0) {
         write_soon(core, grant, now);
-        return;
-    }
-    if (grant->abandoned) {
-        /* The end of a resuming grant leaves out the grace that its holder was promised. */
-        nanos stopped_by = grant->end + (grant->resuming ? timeline_notice(core->config.ttl) : 0);
-        core->abandoned_until = clock_max(core->abandoned_until, stopped_by);
-        grant_forget(core, grant);
-        return;
-    }
-    if (leaving == LEAVING_RELEASED && hand_over(core, grant, now)) {
-        return;
-    }
-    grant->crashed = leaving != LEAVING_RELEASED;
-    begin_release(core, grant, now);
-    if (watch) {
-        claim->grant = grant;
-        list_append(&grant->claims, &claim->link);
+    } else if (grant->custody == CUSTODY_ABANDONED) {
+        abandon(core, grant);
+    } else {
+        begin_release(core, grant, leaving >= LEAVING_CRASHED, now);
+        if (leaving == LEAVING_WATCHING) {
+            link_claim(grant, claim);
+        }
     }
 }

@@ -1,18 +1,12 @@
-/* A grant's life in Redis once it is won: the watchdog that renews it, its loss, and its release.
- */
+/* A grant's life in Redis: its winning, the watchdog that renews it, its loss, and its release. */
 #ifndef SIDELOCK_CORE_GRANT_H
 #define SIDELOCK_CORE_GRANT_H
 
 #include "sidecar/core/model.h"
 
-/* How a claim leaves its grant. It matters for the last one. */
-enum leaving {
-    LEAVING_RELEASED, /* its holder has stopped, and said so */
-    LEAVING_CRASHED,  /* its holder has hung up, or its time is over */
-    LEAVING_DROPPED,  /* its holder may still be at work, so the key must stay */
-};
+/* --- Asking --- */
 
-/* In GRANT_ASKING, with a new id. */
+/* In GRANT_NEW, with a new id. */
 struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity);
 
 /* An operation on the grant, to be completed and passed to grant_submit. */
@@ -20,41 +14,81 @@ struct operation *grant_operation(struct core *core, struct grant *grant, enum s
                                   store_done_fn *done, nanos now);
 void grant_submit(struct operation *operation);
 
-/* The first step of every `done`. Frees the operation, and returns its grant, or NULL if that was
- * forgotten. */
+/* The first step of every `done`. Frees the operation, and returns its grant, or NULL if that has
+ * ended. */
 struct grant *grant_answered(struct operation *operation);
 
-/* Starts the watchdog for a grant that was asked for at `sent_at`, and is valid until `end`. The
- * lock must admit it. */
-void grant_hold(struct core *core, struct grant *grant, nanos sent_at, nanos end);
+/* Takes in the answer to an acquire that `asked` describes. */
+void grant_note_answer(struct core *core, struct grant *grant, const struct operation *asked,
+                       const struct store_result *result, nanos now);
+
+/* Starts the watchdog for a grant that was won by an acquire sent at `sent_at`. The lock must admit
+ * it. */
+void grant_hold(struct core *core, struct grant *grant, nanos sent_at);
+
+/* In GRANT_RESUMING, which the lock must admit. The limits are copied. */
+struct grant *grant_resume(struct core *core, struct lock *lock, struct grant_id id,
+                           const struct core_request *request, const struct limits *limits,
+                           nanos now);
+
+/* A resumed lease names a grant that this sidecar knows. False unless it can join as a re-entry. */
+bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capacity);
+
+/* --- Holding --- */
 
 /* Marks it lost if its time has come, which its timer may not have noticed yet. */
 bool grant_is_valid(struct core *core, struct grant *grant, nanos now);
 
-/* Has Redis told of a change, at `at` or with an earlier renewal. */
-void grant_write_by(struct core *core, struct grant *grant, nanos at);
-
-/* The same for a held grant that Redis may have forgotten. Only a later renewal confirms it. */
-void grant_write_back(struct core *core, struct grant *grant, nanos at);
-
-/* Whether Redis has confirmed every change. */
-static inline bool grant_is_written(const struct grant *grant)
+/* Whether Redis has confirmed everything of these kinds; see enum unwritten. */
+static inline bool grant_has_written(const struct grant *grant, unsigned kinds)
 {
-    return !grant->changed && !grant->operation && !grant->resuming;
+    return ((grant->unsent | grant->unconfirmed) & kinds) == 0;
 }
+
+/* Renews a held grant by `at`, and ends the hand-overs of its turn. Only a renewal that is sent
+ * after this call confirms `what`. */
+void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, nanos at);
+
+/* Renews it now, which shows whether Redis answers. */
+void grant_probe(struct core *core, struct grant *grant, nanos now);
+
+/* Gives it its lease's token, if that is higher, and `options` if it is new and has none. */
+void grant_seal(struct core *core, struct grant *grant, uint64_t token,
+                const struct limits *options, nanos now);
+
+/* A client is being told of it. */
+void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease);
+
+void grant_downgrade(struct core *core, struct grant *grant, const struct lease *lease, nanos now);
+
+/* --- Claims --- */
+
+/* How a claim leaves its grant. It matters for the last one. */
+enum leaving {
+    LEAVING_RELEASED, /* its holder has stopped, and said so */
+    LEAVING_WATCHING, /* the same, but it stays linked to a grant that is now releasing, and its
+                         lease is reviewed when Redis has answered */
+    LEAVING_CRASHED,  /* its holder has hung up, or its time is over */
+    LEAVING_DROPPED,  /* its holder may still be at work, so the key must stay */
+};
 
 void grant_attach(struct core *core, struct grant *grant, struct claim *claim, nanos now);
 
-/* The last claim ends the grant, or hands it over. With `watch`, a claim whose grant is now
- * releasing stays linked to it, and its lease is reviewed when Redis has answered. */
-void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, bool watch,
-                  nanos now);
+/* The last claim ends the grant. */
+void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now);
+
+/* Detaches a released claim, and readies its grant for the next holder in this pod, who must be
+ * attached at once. False, with nothing changed, if the lock has to go back through Redis. */
+bool grant_hand_over(struct core *core, struct claim *claim, nanos now);
+
+/* --- Ending --- */
 
 /* Ends a grant that has no claims, with a release if Redis may have anything of it. */
 void grant_release(struct core *core, struct grant *grant, nanos now);
 
-/* Ends a grant that has no claims, and leaves Redis as it is. */
-void grant_forget(struct core *core, struct grant *grant);
+/* Ends a grant that has no claims, and leaves Redis as it is. With `unanswered`, the store will
+ * never answer its operation. */
+void grant_forget(struct core *core, struct grant *grant, bool unanswered);
 
 void grant_review(struct core *core, struct grant *grant, nanos now);
 

@@ -1,11 +1,10 @@
 #include "sidecar/core/lease.h"
 
-#include "sidecar/core/acquire.h"
+#include "sidecar/core/catalog.h"
+#include "sidecar/core/heartbeat.h"
 #include "sidecar/core/lock.h"
-#include "sidecar/core/release.h"
-#include "sidecar/core/report.h"
-#include "sidecar/core/resume.h"
-#include "sidecar/core/session.h"
+#include "sidecar/core/receipt.h"
+#include "sidecar/core/terms.h"
 #include "sidecar/core/timeline.h"
 #include "sidecar/process/must.h"
 
@@ -32,58 +31,67 @@ struct lease *lease_first(struct core_session *session)
     return RB_MIN(lease_tree, &session->leases);
 }
 
-struct lease *lease_new(struct core_session *session, uint64_t id, const struct text *names,
-                        size_t name_count, struct text owner, nanos now)
+struct lease *lease_new(struct core_session *session, const struct core_request *request,
+                        const struct text *names, size_t name_count, struct wait *wait,
+                        struct core_call *call, nanos now)
 {
     struct core *core = session->core;
-    /* A refusal has no claims, but borrows the link of one. */
-    size_t claims_size = (name_count ? name_count : 1) * sizeof(struct claim);
-    struct lease *lease = must_allocate(malloc(sizeof *lease + claims_size + owner.size));
+    struct text owner = request->owner;
+    struct lease *lease =
+        must_allocate(malloc(sizeof *lease + name_count * sizeof(struct claim) + owner.size));
     *lease = (struct lease){
-        .id = id,
+        .id = request->lease_id,
         .session = session,
+        .call = call,
+        .wait = wait,
         .since = now,
+        .slot = catalog_add(&core->catalog, lease),
         .owner_size = (uint16_t)owner.size,
         .claim_count = (uint8_t)name_count,
-        .state = name_count ? LEASE_WAITING : LEASE_REFUSED,
+        .state = LEASE_WAITING,
     };
     task_init(&lease->task, TASK_LEASE);
     MUST(!RB_INSERT(lease_tree, &session->leases, lease));
-    if (name_count == 0) {
-        list_append(&core->refusals, &lease->claims[0].link);
-        core->refusal_count++;
-        return lease;
-    }
     for (size_t i = 0; i < name_count; i++) {
         lease->claims[i] = (struct claim){.lease = lease, .lock = lock_get(core, names[i])};
     }
     memcpy(&lease->claims[name_count], owner.data, owner.size);
     core->claim_count += name_count;
     core->stats.waiting++;
-    report_add(core, lease);
     return lease;
 }
 
-void lease_free(struct core *core, struct lease *lease)
+/* The only way to change its state, as counts and heartbeats follow that. */
+static void set_state(struct core *core, struct lease *lease, enum lease_state state, nanos now)
 {
-    MUST(!lease->wait && !lease->call && lease->state != LEASE_HELD);
-    if (lease->state == LEASE_REFUSED) {
-        list_remove(&lease->claims[0].link);
-        core->refusal_count--;
-    } else {
-        report_remove(core, lease);
+    if (lease->state == LEASE_HELD) {
+        core->stats.held--;
+        histogram_add(&core->stats.hold, now - lease->since);
+        heartbeat_track(lease, NEVER, now);
     }
+    core->stats.waiting -= lease->state == LEASE_WAITING;
+    core->stats.held += state == LEASE_HELD;
+    lease->state = state;
+}
+
+void lease_discard(struct core *core, struct lease *lease, struct core_answer *answer,
+                   enum leaving leaving, nanos now)
+{
+    lease_answer(lease, answer);
+    lease_detach(core, lease, leaving, now);
+    set_state(core, lease, LEASE_OVER, now);
+    catalog_remove(&core->catalog, lease->slot);
     for (size_t i = 0; i < lease->claim_count; i++) {
-        MUST(!lease->claims[i].grant);
         lock_put(core, lease->claims[i].lock);
     }
     core->claim_count -= lease->claim_count;
-    core->stats.waiting -= lease->state == LEASE_WAITING;
     task_cancel(&core->schedule, &lease->task);
     RB_REMOVE(lease_tree, &lease->session->leases, lease);
     free(lease->limits);
     free(lease);
 }
+
+/* --- Reading --- */
 
 bool lease_matches(const struct lease *lease, const struct core_request *request,
                    const struct text *names, size_t name_count)
@@ -99,26 +107,6 @@ bool lease_matches(const struct lease *lease, const struct core_request *request
     const struct grant *grant = lease->claims[0].grant;
     return lease->wait ? lease->wait->terms.capacity == request->capacity
                        : !grant || grant->capacity == request->capacity;
-}
-
-void lease_set_state(struct core *core, struct lease *lease, enum lease_state state, nanos now)
-{
-    if (lease->state == LEASE_HELD) {
-        core->stats.held--;
-        histogram_add(&core->stats.hold, now - lease->since);
-        session_track(lease, NEVER, now);
-    }
-    core->stats.waiting -= lease->state == LEASE_WAITING;
-    core->stats.held += state == LEASE_HELD;
-    lease->state = state;
-}
-
-void lease_hold(struct core *core, struct lease *lease, nanos now)
-{
-    lease_set_state(core, lease, LEASE_HELD, now);
-    lease->since = now;
-    session_track(lease, lease_end(lease), now);
-    task_at(&core->schedule, &lease->task, limits_notice_at(lease->limits));
 }
 
 nanos lease_end(const struct lease *lease)
@@ -144,7 +132,7 @@ uint32_t lease_hold_count(const struct lease *lease)
 bool lease_is_written(const struct lease *lease)
 {
     for (size_t i = 0; i < lease->claim_count; i++) {
-        if (!grant_is_written(lease->claims[i].grant)) {
+        if (!grant_has_written(lease->claims[i].grant, ~0U)) {
             return false;
         }
     }
@@ -179,9 +167,11 @@ struct core_answer lease_describe(const struct core *core, const struct lease *l
         .validity = timeline_validity(lease_end(lease), timeline_notice(core->config.ttl)),
         .limit =
             limits ? timeline_validity(limits->end, limits->notice) : timeline_validity(NEVER, 0),
-        .receipt = resume_write_receipt(lease, receipt),
+        .receipt = receipt_write(lease, receipt),
     };
 }
+
+/* --- Calls --- */
 
 void lease_answer(struct lease *lease, struct core_answer *answer)
 {
@@ -193,42 +183,109 @@ void lease_answer(struct lease *lease, struct core_answer *answer)
     }
 }
 
-void lease_detach(struct core *core, struct lease *lease, enum leaving leaving, bool watch,
-                  nanos now)
+void lease_replace_call(struct lease *lease, struct core_call *call, const char *why)
+{
+    lease_answer(lease, &(struct core_answer){CORE_CANCELLED, .message = why});
+    lease->call = call;
+}
+
+/* --- While it waits --- */
+
+void lease_take_on(struct lease *lease, uint64_t token, const struct limits *limits)
+{
+    lease->token = token > lease->token ? token : lease->token;
+    limits_tighten(&lease->limits, limits);
+}
+
+void lease_resume(struct lease *lease, uint64_t token, const struct limits *limits)
+{
+    lease->is_resumed = true;
+    lease_take_on(lease, token, limits);
+}
+
+void lease_detach(struct core *core, struct lease *lease, enum leaving leaving, nanos now)
 {
     for (size_t i = 0; i < lease->claim_count; i++) {
         if (lease->claims[i].grant) {
-            grant_detach(core, &lease->claims[i], leaving, watch, now);
+            grant_detach(core, &lease->claims[i], leaving, now);
         }
     }
 }
 
+void lease_start_over(struct core *core, struct lease *lease, nanos now)
+{
+    lease_detach(core, lease, LEAVING_CRASHED, now);
+    free(lease->limits);
+    lease->limits = NULL;
+    lease->token = 0;
+}
+
+void lease_grant(struct core *core, struct lease *lease, nanos now)
+{
+    char receipt[CORE_RECEIPT_SIZE_MAX];
+    lease->wait = NULL;
+    struct core_answer answer = lease_describe(core, lease, receipt);
+    lease_answer(lease, &answer);
+    set_state(core, lease, LEASE_HELD, now);
+    lease->since = now;
+    heartbeat_track(lease, lease_end(lease), now);
+    task_at(&core->schedule, &lease->task, limits_notice_at(lease->limits));
+}
+
+/* --- Loss --- */
+
 static void lose(struct core *core, struct lease *lease, enum core_loss loss, nanos now)
 {
-    lease->due = clock_min(lease_end(lease), lease->limits ? lease->limits->end : NEVER);
-    lease_set_state(core, lease, LEASE_LOST, now);
+    nanos end = clock_min(lease_end(lease), lease->limits ? lease->limits->end : NEVER);
+    nanos notice = timeline_notice(core->config.ttl);
+    set_state(core, lease, LEASE_LOST, now);
     core->stats.losses[loss]++;
-    nanos grace = clock_min(GRACE_WHEN_GONE, timeline_notice(core->config.ttl));
-    nanos stop_by = loss == CORE_LOSS_GONE ? clock_min(lease->due, now + grace) : lease->due;
-    if (lease->resumed && loss != CORE_LOSS_MAX_HOLD) {
-        /* Its end may still be the deadline that its holder gave, after which a grace was promised.
-         */
-        lease->due += timeline_notice(core->config.ttl);
-    }
+    /* A resumed lease's end may still be the deadline that its holder gave, after which a grace was
+     * promised. */
+    lease->ends_at = end + (lease->is_resumed && loss != CORE_LOSS_MAX_HOLD ? notice : 0);
+    nanos grace = clock_min(GRACE_WHEN_GONE, notice);
+    nanos stop_by = loss == CORE_LOSS_GONE ? clock_min(end, now + grace) : end;
     core->events->lost(lease->session->owner, lease->id, loss, stop_by);
     lease_answer(lease, &(struct core_answer){CORE_LOST, .message = "the lease has been lost"});
 }
 
 static void review_lost(struct core *core, struct lease *lease, nanos now)
 {
-    if (now < lease->due) {
-        task_at(&core->schedule, &lease->task, lease->due);
+    if (now < lease->ends_at) {
+        task_at(&core->schedule, &lease->task, lease->ends_at);
         return;
     }
-    lease_detach(core, lease, LEAVING_CRASHED, false, now);
-    lease_set_state(core, lease, LEASE_OVER, now);
+    lease_detach(core, lease, LEAVING_CRASHED, now);
+    set_state(core, lease, LEASE_OVER, now);
     task_at(&core->schedule, &lease->task, NEVER);
     core->events->ended(lease->session->owner, lease->id, false);
+}
+
+/* --- Downgrade --- */
+
+void lease_downgrade(struct core *core, struct lease *lease, struct core_call *call, nanos now)
+{
+    lease_replace_call(lease, call, "the downgrade was repeated");
+    lease->answer_by = now + ANSWER_TIME_LIMIT;
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        grant_downgrade(core, lease->claims[i].grant, lease, now);
+    }
+    task_soon(&core->schedule, &lease->task);
+}
+
+/* Returns when to look again, or NEVER. */
+static nanos review_downgrade(struct lease *lease, nanos now)
+{
+    if (lease_is_written(lease)) {
+        lease_answer(lease, &(struct core_answer){.result = CORE_OK});
+    } else if (now >= lease->answer_by) {
+        lease_answer(lease,
+                     &(struct core_answer){
+                         CORE_UNAVAILABLE,
+                         .message = "the lease is shared now, but Redis has not confirmed that; "
+                                    "other holders can enter once it answers"});
+    }
+    return lease->call ? lease->answer_by : NEVER;
 }
 
 static void review_held(struct core *core, struct lease *lease, nanos now)
@@ -240,30 +297,56 @@ static void review_held(struct core *core, struct lease *lease, nanos now)
         review_lost(core, lease, now);
         return;
     }
-    session_track(lease, lease_end(lease), now);
-    nanos next = lease->call ? release_review_downgrade(lease, now) : NEVER;
+    heartbeat_track(lease, lease_end(lease), now);
+    nanos next = lease->call ? review_downgrade(lease, now) : NEVER;
     task_at(&core->schedule, &lease->task, clock_min(next, limits_notice_at(lease->limits)));
+}
+
+/* --- Release --- */
+
+bool lease_begin_release(struct core *core, struct lease *lease, struct core_call *call, nanos now)
+{
+    bool was_over = lease->state == LEASE_OVER;
+    bool is_valid = lease_is_valid(core, lease, now);
+    lease_replace_call(lease, call, "the lease was released");
+    set_state(core, lease, is_valid ? LEASE_RELEASING : LEASE_RELEASING_LATE, now);
+    lease->remaining_count = was_over ? 0 : lease_hold_count(lease) - 1;
+    lease->answer_by = now + ANSWER_TIME_LIMIT;
+    return is_valid;
+}
+
+static void review_releasing(struct core *core, struct lease *lease, nanos now)
+{
+    bool is_unanswered = false;
+    bool was_lost = lease->state == LEASE_RELEASING_LATE;
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        const struct grant *grant = lease->claims[i].grant;
+        is_unanswered |= grant && grant->state == GRANT_RELEASING;
+        was_lost |= grant && grant->state == GRANT_MISSED;
+    }
+    if (is_unanswered && now < lease->answer_by) {
+        task_at(&core->schedule, &lease->task, lease->answer_by);
+        return;
+    }
+    struct core_answer answer = {CORE_OK, .hold_count = lease->remaining_count};
+    if (was_lost) {
+        answer.result = CORE_LOST;
+        answer.message = "the lease had been lost before its release";
+    } else if (is_unanswered) {
+        answer.result = CORE_UNAVAILABLE;
+        answer.message = "the lease is over, but Redis has not confirmed its release; the lock is "
+                         "free once Redis answers, or within a TTL";
+    }
+    lease_discard(core, lease, &answer, LEAVING_RELEASED, now);
 }
 
 void lease_review(struct core *core, struct lease *lease, nanos now)
 {
-    switch ((enum lease_state)lease->state) {
-    case LEASE_WAITING:
-        acquire_review(core, lease, now);
-        break;
-    case LEASE_HELD:
+    if (lease->state == LEASE_HELD) {
         review_held(core, lease, now);
-        break;
-    case LEASE_LOST:
+    } else if (lease->state == LEASE_LOST) {
         review_lost(core, lease, now);
-        break;
-    case LEASE_OVER:
-        break;
-    case LEASE_RELEASING:
-        release_review(core, lease, now);
-        break;
-    case LEASE_REFUSED:
-        lease_free(core, lease);
-        break;
+    } else if (lease_is_releasing(lease)) {
+        review_releasing(core, lease, now);
     }
 }

@@ -34,7 +34,7 @@ struct lock *lock_get(struct core *core, struct text name)
         known->references++;
         return known;
     }
-    list_init(&lock->grants);
+    RB_INIT(&lock->grants);
     lock->queue = NULL;
     lock->references = 1;
     return lock;
@@ -48,16 +48,62 @@ void lock_put(struct core *core, struct lock *lock)
     }
 }
 
-struct grant *lock_holder(const struct lock *lock)
+/* --- Its grants --- */
+
+static int compare_numbers(uint64_t a, uint64_t b)
 {
-    if (list_empty(&lock->grants)) {
-        return NULL;
-    }
-    struct grant *first = CONTAINER_OF(lock->grants.next, struct grant, link);
-    return first->state == GRANT_HELD ? first : NULL;
+    return (a > b) - (a < b);
 }
 
-bool lock_admits(const struct lock *lock, uint32_t capacity)
+/* A grant that has ended can share its id with one that was resumed since. Of such equals, a new
+ * one goes first, and so does the one that a search looks for. */
+static int compare_grants(const struct grant *a, const struct grant *b)
+{
+    int order = grant_is_held(b) - grant_is_held(a);
+    order = order ? order : compare_numbers(a->id.serial, b->id.serial);
+    order = order ? order : compare_numbers(a->id.instance, b->id.instance);
+    return order ? order : -1;
+}
+
+RB_GENERATE_INTERNAL(grant_tree, grant, in_lock, compare_grants, static inline)
+
+void lock_add_grant(struct grant *grant)
+{
+    RB_INSERT(grant_tree, &grant->lock->grants, grant);
+}
+
+void lock_remove_grant(struct grant *grant)
+{
+    RB_REMOVE(grant_tree, &grant->lock->grants, grant);
+}
+
+struct grant *lock_next_grant(struct lock *lock, struct grant *grant)
+{
+    return grant ? RB_NEXT(grant_tree, &lock->grants, grant) : RB_MIN(grant_tree, &lock->grants);
+}
+
+struct grant *lock_find_grant(struct lock *lock, struct grant_id id)
+{
+    static const enum grant_state halves[] = {GRANT_HELD, GRANT_LOST};
+    for (size_t i = 0; i < 2; i++) {
+        struct grant wanted = {.id = id, .state = halves[i]};
+        for (struct grant *grant = RB_NFIND(grant_tree, &lock->grants, &wanted);
+             grant && grant_id_equal(grant->id, id); grant = lock_next_grant(lock, grant)) {
+            if (!grant_has_ended(grant)) {
+                return grant;
+            }
+        }
+    }
+    return NULL;
+}
+
+struct grant *lock_holder(struct lock *lock)
+{
+    struct grant *first = lock_next_grant(lock, NULL);
+    return first && grant_is_held(first) ? first : NULL;
+}
+
+bool lock_admits(struct lock *lock, uint32_t capacity)
 {
     const struct grant *holder = lock_holder(lock);
     return !holder || (capacity != CAPACITY_EXCLUSIVE && capacity == holder->capacity);

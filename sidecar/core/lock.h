@@ -13,6 +13,11 @@ struct lock *lock_next(struct core *core, struct lock *lock);
 /* Finds or makes the lock, with one more reference. */
 struct lock *lock_get(struct core *core, struct text name);
 
+static inline void lock_retain(struct lock *lock)
+{
+    lock->references++;
+}
+
 /* Frees it with its last reference. */
 void lock_put(struct core *core, struct lock *lock);
 
@@ -21,10 +26,20 @@ static inline struct text lock_name(const struct lock *lock)
     return (struct text){lock->name, lock->name_size};
 }
 
-/* One of its GRANT_HELD grants, or NULL. */
-struct grant *lock_holder(const struct lock *lock);
+/* A grant must be removed and added again when it becomes held, or stops being so. */
+void lock_add_grant(struct grant *grant);
+void lock_remove_grant(struct grant *grant);
+
+/* The grant after `grant`, or the first for NULL; NULL after the last. The held ones come first. */
+struct grant *lock_next_grant(struct lock *lock, struct grant *grant);
+
+/* The one with this id that has not ended, or NULL. */
+struct grant *lock_find_grant(struct lock *lock, struct grant_id id);
+
+/* One of its held grants, or NULL. */
+struct grant *lock_holder(struct lock *lock);
 
 /* Whether a grant of this capacity may be held beside those that this sidecar holds. */
-bool lock_admits(const struct lock *lock, uint32_t capacity);
+bool lock_admits(struct lock *lock, uint32_t capacity);
 
 #endif

@@ -1,12 +1,20 @@
 /* The core's objects. Private to sidecar/core.
  *
- *   session --< lease --< claim >-- grant >-- lock --- queue --< wait
- *                 \________________________________________________/
+ *   session --< lease --< claim >-- grant >-- lock --- queue --- ask
+ *                 |                                      |
+ *               wait ------------------------------- waiter
  *
  * A lease is what a client holds, and has a claim for each of its names. A grant is what Redis gave
  * this sidecar for one name. Several claims share a grant when an owner re-enters, and follow each
  * other on it when the lock is handed over. A lock has a queue, and a lease a wait, only while
- * somebody is waiting, which keeps a held lease small. */
+ * somebody is waiting, which keeps a held lease small.
+ *
+ * Any file may read any object, but each is written only by the file of its name. The files are
+ * layers, and each calls only those before it:
+ *
+ *   lock, queue, grant, heartbeat, lease, wait, ask; then the calls of core.h
+ *
+ * A lower layer reaches a higher one only by asking for its review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H
 #define SIDELOCK_CORE_MODEL_H
 
@@ -17,44 +25,58 @@
 
 /* Trees, as their nodes are half the size of a hash table's, and they never stop to grow. */
 RB_HEAD(lock_tree, lock);
+RB_HEAD(grant_tree, grant);
 RB_HEAD(lease_tree, lease);
-RB_HEAD(wait_tree, wait);
+RB_HEAD(waiter_tree, waiter);
+RB_HEAD(refusal_tree, refusal);
 
 struct core {
     struct core_config config;
     struct store *store;
     const struct core_events *events;
     struct schedule schedule;
-    struct list sessions;
-    struct lock_tree locks; /* by name */
-    struct reentry *owners; /* see reentry.h */
-    struct list refusals;   /* LEASE_REFUSED, oldest first */
-    uint32_t refusal_count, claim_count;
-    union report_slot *slots; /* see report.h */
-    uint32_t slot_count, slot_capacity, slots_used, first_free_slot;
-    uint64_t last_serial, random;
-    nanos abandoned_until; /* a client that was dropped may be at work until then */
-    bool stopped;
     struct core_stats stats;
+
+    struct list sessions;   /* session.c's */
+    struct lock_tree locks; /* lock.c's, by name */
+    struct reentry *owners; /* reentry.c's */
+    uint32_t claim_count;   /* lease.c's */
+    uint64_t random;        /* back_off.c's */
+    /* grant.c's */
+    uint64_t last_serial;
+    nanos abandoned_until; /* a client that was dropped may be at work until then */
+
+    struct refusals {
+        struct task task;
+        struct list by_age;
+        uint32_t count;
+    } refusals;
+    struct catalog {
+        union catalog_slot *slots;
+        uint32_t count, capacity, used, first_free;
+    } catalog;
 };
 
 struct core_session {
-    struct task task; /* its heartbeat */
     struct list link;
     struct core *core;
     void *owner;
-    struct lease_tree leases; /* by id */
-    struct heap held;         /* its held leases, by their ends */
-    nanos announced_end, announced_at;
+    struct lease_tree leases;     /* lease.c's, by id */
+    struct refusal_tree refusals; /* refusal.c's, by id */
+    struct heartbeat {
+        struct task task;
+        struct heap held; /* the session's held leases, by their ends */
+        nanos announced_end, announced_at;
+    } heartbeat;
     size_t client_size;
     char client[];
 };
 
 struct lock {
     RB_ENTRY(lock) by_name;
-    /* The GRANT_HELD ones come first. They all have one capacity, and an exclusive one is alone. */
-    struct list grants;
-    struct queue *queue;
+    /* The held ones come first. They all have one capacity, and an exclusive one is alone. */
+    struct grant_tree grants;
+    struct queue *queue; /* queue.c's */
     uint32_t references; /* by claims, grants and the queue */
     uint16_t name_size;
     char name[];
@@ -73,47 +95,68 @@ struct limits {
 };
 
 enum grant_state {
-    GRANT_ASKING,    /* its queue is asking for it; no claims */
-    GRANT_HELD,      /* renewed */
+    GRANT_HELD,      /* it is renewed */
+    GRANT_RESUMING,  /* held on a client's word, which Redis has not confirmed yet */
+    GRANT_NEW,       /* Redis has nothing of it */
+    GRANT_ASKED,     /* Redis may have a place in the queue for it, or the lock; it has no claims */
     GRANT_LOST,      /* no longer renewed; its claims are stopping */
     GRANT_RELEASING, /* its release is retried until the key would have expired */
-    GRANT_FORGOTTEN, /* freed once its operation is answered; the key stays */
+    /* The last two are freed once they have no operation and no claims. */
+    GRANT_ENDED,
+    GRANT_MISSED, /* Redis did not have it when it was released */
 };
 
-/* After the store may have forgotten a grant. */
-enum write_back {
-    WRITE_BACK_DONE,
-    WRITE_BACK_DUE,
-    WRITE_BACK_SENT,
+/* Who may be at work under a grant. */
+enum custody {
+    CUSTODY_NOBODY,    /* no client has been told of it */
+    CUSTODY_CLAIMS,    /* the leases of its claims */
+    CUSTODY_ABANDONED, /* also a lease that has left it, so its key must stay */
+};
+
+/* What Redis has yet to be told of a grant, as bits. */
+enum unwritten {
+    UNWRITTEN_CHANGE = 1, /* a count, a token or an option */
+    UNWRITTEN_RAISE = 2,  /* its token is another name's, and its counter must be raised to that */
+    UNWRITTEN_ALL = 4,    /* Redis may have forgotten it */
 };
 
 struct grant {
     struct task task;
-    struct list link, claims;
+    RB_ENTRY(grant) in_lock;
+    struct list claims;
     struct lock *lock;
-    struct operation
-        *operation; /* at most one at a time, so that they cannot overtake each other */
+    /* At most one at a time, so that they cannot overtake each other. */
+    struct operation *operation;
     struct reentry *reentry;
     struct limits *limits;
     struct grant_id id;
     uint64_t token;
-    nanos end; /* of its validity; once it is releasing, of the retries; 0 if Redis has nothing */
-    nanos write_at;   /* its next renewal or release */
-    nanos granted_at; /* when Redis's answer came */
+    nanos end;      /* of its validity, once it has been held */
+    nanos write_at; /* its next renewal or release */
+    union {
+        nanos granted_at;  /* while it is held: when Redis's answer came */
+        nanos retry_until; /* while it is releasing */
+    };
     uint32_t capacity, hold_count, renewals;
     uint16_t range, hand_overs;
-    uint8_t state, loss, failures;
-    unsigned write_back : 2;
-    bool changed : 1;   /* it has a count, token or option that has not been sent */
-    bool delivered : 1; /* a client has been told of it */
-    bool resuming : 1;  /* taken on a client's word, and not confirmed yet */
-    bool raised : 1;    /* its token came from another name, and its counter must be raised to it */
-    bool abandoned : 1; /* a lease that left it may still be at work, so its key must stay */
-    bool crashed : 1;   /* its last claim ended without a release */
+    uint8_t state, custody, loss, failures;
+    uint8_t unsent,
+        unconfirmed; /* enum unwritten: before its renewal is sent, and while it is out */
 };
 
+static inline bool grant_is_held(const struct grant *grant)
+{
+    return grant->state == GRANT_HELD || grant->state == GRANT_RESUMING;
+}
+
+static inline bool grant_has_ended(const struct grant *grant)
+{
+    return grant->state == GRANT_ENDED || grant->state == GRANT_MISSED;
+}
+
+/* Its link and its grant are grant.c's. */
 struct claim {
-    struct list link; /* in its grant */
+    struct list link;
     struct lease *lease;
     struct lock *lock;
     struct grant *grant; /* or NULL */
@@ -122,10 +165,10 @@ struct claim {
 enum lease_state {
     LEASE_WAITING,
     LEASE_HELD,
-    LEASE_LOST,      /* its holder is stopping, and it keeps its grants */
-    LEASE_OVER,      /* lost, and without grants; kept to answer its release with LOST */
-    LEASE_RELEASING, /* its call is waiting for Redis */
-    LEASE_REFUSED,   /* only an id, whose release came first */
+    LEASE_LOST,           /* its holder is stopping, and it keeps its grants */
+    LEASE_OVER,           /* lost, and without grants; kept to answer its release with LOST */
+    LEASE_RELEASING,      /* its call is waiting for Redis */
+    LEASE_RELEASING_LATE, /* the same, but it had been lost */
 };
 
 struct lease {
@@ -138,32 +181,52 @@ struct lease {
     struct limits *limits;
     union {
         uint64_t token;
-        uint32_t remaining_count; /* RELEASING: the owner's other leases */
+        uint32_t remaining_count; /* while it is releasing: the owner's other leases */
     };
     nanos since;
-    nanos due; /* LOST: its end. Otherwise the deadline of a downgrade or a release. */
-    struct heap_node held;
-    uint32_t slot;
+    union {
+        nanos answer_by; /* for a downgrade or a release */
+        nanos ends_at;   /* once it is lost */
+    };
+    struct heap_node held; /* heartbeat.c's */
+    uint32_t slot;         /* in the catalog */
     uint16_t owner_size;
     uint8_t claim_count, state;
-    bool gone;             /* RELEASING: Redis did not have it */
-    bool resumed;          /* an earlier sidecar made promises for it */
+    bool is_resumed;       /* an earlier sidecar made promises for it */
     struct claim claims[]; /* in byte order of their names; the owner follows */
+};
+
+static inline struct text lease_owner(const struct lease *lease)
+{
+    return (struct text){(const char *)&lease->claims[lease->claim_count], lease->owner_size};
+}
+
+/* A waiting lease's place in the queue of the name that it is at. It is queue.c's. */
+struct waiter {
+    struct list link, overdue_link;
+    RB_ENTRY(waiter) by_owner; /* if it has an owner */
+    struct lease *lease;
+    struct queue *queue; /* NULL between names */
+    struct terms terms;  /* on which to ask Redis */
+    bool is_in_front;
+};
+
+enum wait_state {
+    WAIT_TAKING,   /* its names, one at a time */
+    WAIT_SEALING,  /* it has them all, and Redis must confirm their token and options */
+    WAIT_RESUMING, /* Redis must confirm the grants of its receipt */
 };
 
 /* A lease that is not granted yet. */
 struct wait {
-    struct list link, overdue_link;
-    RB_ENTRY(wait) by_owner; /* in its queue, if it has an owner */
-    struct lease *lease;
-    struct queue *queue; /* NULL between names */
+    struct waiter waiter;
     struct terms terms;
     nanos probe_at;  /* answers from Redis count from here on */
     nanos deadline;  /* it ends here if it knows that the lock is busy */
     nanos limit;     /* it ends here in any case */
     nanos answer_by; /* no extension passes this */
     uint8_t taken;   /* how many claims have their grant */
-    bool in_front, sealing, resuming;
+    uint8_t state;
 };
 
 /* A store operation for a grant. */
@@ -175,9 +238,9 @@ struct operation {
 };
 
 /* Reviews the objects that asked for it. Every way into the core ends with this. */
-void core_run(struct core *core, nanos now);
-
-/* The pause after `failures` failures in a row. */
-nanos core_back_off(struct core *core, unsigned failures);
+static inline void core_run(struct core *core, nanos now)
+{
+    schedule_run(&core->schedule, now);
+}
 
 #endif

@@ -2,13 +2,12 @@
 
 #include <uthash.h>
 
-#include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/process/must.h"
 
 struct reentry {
     UT_hash_handle hh;
-    struct grant *grant;
+    struct grant *grant; /* NULL once a later one has taken its place in the table */
     char key[];
 };
 
@@ -32,55 +31,43 @@ static struct reentry *look_up(const struct core *core, const char *key, size_t 
     return entry;
 }
 
-struct claim *reentry_find(struct core *core, struct lock *lock, const struct lease *lease,
-                           nanos now)
+struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease)
 {
-    struct grant *grant = lease->owner_size > 0 ? lock_holder(lock) : NULL;
-    if (grant && grant->capacity != CAPACITY_EXCLUSIVE) {
-        char key[KEY_SIZE_MAX];
-        struct reentry *entry = look_up(core, key, make_key(key, lock, lease));
-        grant = entry ? entry->grant : NULL;
+    struct grant *holder = lease->owner_size > 0 ? lock_holder(lock) : NULL;
+    if (!holder || holder->capacity == CAPACITY_EXCLUSIVE) {
+        return holder;
     }
-    if (!grant) {
-        return NULL;
-    }
-    LIST_EACH (link, &grant->claims) {
-        struct claim *claim = CONTAINER_OF(link, struct claim, link);
-        if (claim->lease->session != lease->session ||
-            !text_equal(lease_owner(claim->lease), lease_owner(lease))) {
-            return NULL;
-        }
-        if (lease_is_valid(core, claim->lease, now)) {
-            return claim;
-        }
-    }
-    return NULL;
+    char key[KEY_SIZE_MAX];
+    struct reentry *entry = look_up(core, key, make_key(key, lock, lease));
+    return entry ? entry->grant : NULL;
 }
 
-void reentry_add(struct core *core, struct grant *grant, const struct lease *lease)
+static void unlist(struct core *core, struct reentry *entry)
 {
-    if (grant->capacity == CAPACITY_EXCLUSIVE || lease->owner_size == 0 || grant->reentry) {
-        return;
+    if (entry && entry->grant) {
+        MUST(core->owners);
+        HASH_DELETE(hh, core->owners, entry);
+        entry->grant = NULL;
+    }
+}
+
+struct reentry *reentry_add(struct core *core, struct grant *grant, const struct lease *lease)
+{
+    if (grant->capacity == CAPACITY_EXCLUSIVE || lease->owner_size == 0) {
+        return NULL;
     }
     char key[KEY_SIZE_MAX];
     size_t size = make_key(key, grant->lock, lease);
-    struct reentry *earlier = look_up(core, key, size);
-    if (earlier) {
-        reentry_remove(core, earlier->grant);
-    }
+    unlist(core, look_up(core, key, size));
     struct reentry *entry = must_allocate(malloc(sizeof *entry + size));
     entry->grant = grant;
     memcpy(entry->key, key, size);
     HASH_ADD_KEYPTR(hh, core->owners, entry->key, size, entry);
-    grant->reentry = entry;
+    return entry;
 }
 
-void reentry_remove(struct core *core, struct grant *grant)
+void reentry_remove(struct core *core, struct reentry *entry)
 {
-    if (grant->reentry) {
-        MUST(core->owners);
-        HASH_DELETE(hh, core->owners, grant->reentry);
-        free(grant->reentry);
-        grant->reentry = NULL;
-    }
+    unlist(core, entry);
+    free(entry);
 }

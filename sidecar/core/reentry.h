@@ -5,13 +5,14 @@
 
 #include "sidecar/core/model.h"
 
-/* A claim on the lock by a valid lease with the same session and owner as `lease`, or NULL. */
-struct claim *reentry_find(struct core *core, struct lock *lock, const struct lease *lease,
-                           nanos now);
+/* The only held grant on the lock that the session and owner of `lease` could have, or NULL. */
+struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease);
 
-/* Records that the owner of `lease` holds the grant, unless that is known or needs no record. */
-void reentry_add(struct core *core, struct grant *grant, const struct lease *lease);
+/* Records that the owner of `lease` holds the grant, in place of any earlier one. NULL if that
+ * needs no record. */
+struct reentry *reentry_add(struct core *core, struct grant *grant, const struct lease *lease);
 
-void reentry_remove(struct core *core, struct grant *grant);
+/* Accepts NULL. */
+void reentry_remove(struct core *core, struct reentry *entry);
 
 #endif

@@ -1,47 +1,8 @@
-#include "sidecar/core/report.h"
-
+/* Describes the leases for Status. */
+#include "sidecar/core/catalog.h"
 #include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/queue.h"
-#include "sidecar/process/must.h"
-
-/* A free slot holds the number of the next free one, from 1, made odd as no pointer is. */
-union report_slot {
-    struct lease *lease;
-    uintptr_t next_free;
-};
-
-enum {
-    SMALLEST_CAPACITY = 256
-};
-
-void report_add(struct core *core, struct lease *lease)
-{
-    if (core->first_free_slot) {
-        lease->slot = core->first_free_slot - 1;
-        core->first_free_slot = (uint32_t)(core->slots[lease->slot].next_free >> 1);
-    } else {
-        if (core->slot_count == core->slot_capacity) {
-            core->slot_capacity = core->slot_capacity ? core->slot_capacity * 2 : SMALLEST_CAPACITY;
-            core->slots =
-                must_allocate(realloc(core->slots, core->slot_capacity * sizeof *core->slots));
-        }
-        lease->slot = core->slot_count++;
-    }
-    core->slots[lease->slot].lease = lease;
-    core->slots_used++;
-}
-
-void report_remove(struct core *core, struct lease *lease)
-{
-    core->slots[lease->slot].next_free = (uintptr_t)core->first_free_slot << 1 | 1;
-    core->first_free_slot = lease->slot + 1;
-    if (--core->slots_used == 0 && core->slot_capacity > SMALLEST_CAPACITY) {
-        free(core->slots);
-        core->slots = NULL;
-        core->slot_count = core->slot_capacity = core->first_free_slot = 0;
-    }
-}
 
 static void describe(const struct lease *lease, struct core_lease_report *report, nanos now)
 {
@@ -69,10 +30,10 @@ static void describe(const struct lease *lease, struct core_lease_report *report
 bool core_report_lease(const struct core *core, uint64_t *cursor, struct core_lease_report *report,
                        nanos now)
 {
-    while (*cursor < core->slot_count) {
-        union report_slot slot = core->slots[(*cursor)++];
-        if (!(slot.next_free & 1) && slot.lease->state != LEASE_RELEASING) {
-            describe(slot.lease, report, now);
+    while (*cursor < core->catalog.count) {
+        const struct lease *lease = catalog_at(&core->catalog, (*cursor)++);
+        if (lease && !lease_is_releasing(lease)) {
+            describe(lease, report, now);
             return true;
         }
     }

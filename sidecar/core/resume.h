@@ -5,8 +5,6 @@
 
 #include "sidecar/core/model.h"
 
-struct text resume_write_receipt(const struct lease *lease, char out[CORE_RECEIPT_SIZE_MAX]);
-
 /* Gives a new waiting lease the grants in its request's receipt, and has Redis confirm them. It may
  * refuse the lease, which frees it. */
 void resume_begin(struct core *core, struct lease *lease, const struct core_request *request,

@@ -29,10 +29,11 @@ void task_cancel(struct schedule *schedule, struct task *task)
     task_at(schedule, task, NEVER);
 }
 
-struct task *task_take_ready(struct schedule *schedule)
+void schedule_run(struct schedule *schedule, nanos now)
 {
-    struct list *link = list_pop(&schedule->ready);
-    return link ? CONTAINER_OF(link, struct task, link) : NULL;
+    for (struct list *link; schedule->review && (link = list_pop(&schedule->ready));) {
+        schedule->review(schedule, CONTAINER_OF(link, struct task, link), now);
+    }
 }
 
 bool task_wake_due(struct schedule *schedule, nanos now)

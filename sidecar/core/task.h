@@ -1,8 +1,8 @@
 /* When each of the core's objects is next reviewed.
  *
- * An object changes in its own review, which looks at the present state, does what is due and sets
- * its next time. Other objects only ask for a review. So no object is freed under a caller that is
- * walking a list, and a spare review does no harm. */
+ * An object is freed in its own review, which looks at the present state, does what is due and
+ * sets its next time. Lower layers only ask for a review. So no object is freed under a caller that
+ * is walking a list, and a spare review does no harm. */
 #ifndef SIDELOCK_CORE_TASK_H
 #define SIDELOCK_CORE_TASK_H
 
@@ -10,7 +10,8 @@
 #include "sidecar/core/heap.h"
 
 enum task_kind {
-    TASK_SESSION,
+    TASK_HEARTBEAT,
+    TASK_REFUSALS,
     TASK_LEASE,
     TASK_QUEUE,
     TASK_GRANT,
@@ -25,6 +26,7 @@ struct task {
 struct schedule {
     struct list ready;
     struct heap timers;
+    void (*review)(struct schedule *schedule, struct task *task, nanos now); /* NULL once stopped */
 };
 
 void task_init(struct task *task, enum task_kind kind);
@@ -41,8 +43,8 @@ void task_by(struct schedule *schedule, struct task *task, nanos at);
 /* Required before the task is freed. */
 void task_cancel(struct schedule *schedule, struct task *task);
 
-/* Removes and returns a task that asked for a review, or NULL. */
-struct task *task_take_ready(struct schedule *schedule);
+/* Reviews the tasks that asked for it, until none is left. */
+void schedule_run(struct schedule *schedule, nanos now);
 
 /* Makes the earliest task ready if its timer is due. */
 bool task_wake_due(struct schedule *schedule, nanos now);

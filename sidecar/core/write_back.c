@@ -18,14 +18,14 @@ void core_write_back(struct core *core, const struct store_names *names, nanos n
         if (!has_name(names, lock)) {
             continue;
         }
-        LIST_EACH (link, &lock->grants) {
-            struct grant *grant = CONTAINER_OF(link, struct grant, link);
-            if (grant->state == GRANT_HELD) {
-                grant_write_back(core, grant, clock_min(at, now + core->config.ttl / 6));
+        for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
+            if (grant_is_held(grant)) {
+                grant_rewrite(core, grant, UNWRITTEN_ALL,
+                              clock_min(at, now + core->config.ttl / 6));
                 at += WRITE_BACK_SPACING;
             }
         }
-        queue_wake(core, lock);
+        queue_stir(core, lock);
     }
     core_run(core, now);
 }
@@ -35,10 +35,9 @@ static bool has_grant_at_risk(struct core *core, const struct store_names *names
                               bool counts_all_held, nanos now)
 {
     for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
-        LIST_EACH (link, &lock->grants) {
-            const struct grant *grant = CONTAINER_OF(link, struct grant, link);
-            bool is_unconfirmed = counts_all_held || grant->write_back != WRITE_BACK_DONE;
-            if ((grant->state == GRANT_LOST || (grant->state == GRANT_HELD && is_unconfirmed)) &&
+        for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
+            bool is_unconfirmed = counts_all_held || !grant_has_written(grant, UNWRITTEN_ALL);
+            if ((grant->state == GRANT_LOST || (grant_is_held(grant) && is_unconfirmed)) &&
                 has_name(names, lock)) {
                 return true;
             }

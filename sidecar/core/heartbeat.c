@@ -1,0 +1,40 @@
+#include "sidecar/core/heartbeat.h"
+
+#include "sidecar/core/timeline.h"
+
+void heartbeat_init(struct heartbeat *heartbeat)
+{
+    *heartbeat = (struct heartbeat){0};
+    task_init(&heartbeat->task, TASK_HEARTBEAT);
+}
+
+void heartbeat_end(struct core *core, struct heartbeat *heartbeat)
+{
+    task_cancel(&core->schedule, &heartbeat->task);
+    heap_free(&heartbeat->held);
+}
+
+void heartbeat_track(struct lease *lease, nanos end, nanos now)
+{
+    struct heartbeat *heartbeat = &lease->session->heartbeat;
+    struct core *core = lease->session->core;
+    nanos before = heap_time(&heartbeat->held, &lease->held);
+    heap_set(&heartbeat->held, &lease->held, end);
+    /* A renewal may move the earliest end, and so may the leaving of the lease that had it. */
+    if (before < end && (end != NEVER || before <= heartbeat->announced_end)) {
+        nanos at = clock_max(now, heartbeat->announced_at + core->config.ttl / 100);
+        task_by(&core->schedule, &heartbeat->task, at);
+    }
+}
+
+void heartbeat_review(struct core *core, struct heartbeat *heartbeat, nanos now)
+{
+    nanos end = heap_first(&heartbeat->held).at;
+    if (end == NEVER || end == heartbeat->announced_end) {
+        return;
+    }
+    heartbeat->announced_end = end;
+    heartbeat->announced_at = now;
+    core->events->heartbeat(CONTAINER_OF(heartbeat, struct core_session, heartbeat)->owner,
+                            timeline_validity(end, timeline_notice(core->config.ttl)));
+}

@@ -1,0 +1,20 @@
+/* A lease's receipt, which its client keeps so that the lease can be resumed. */
+#ifndef SIDELOCK_CORE_RECEIPT_H
+#define SIDELOCK_CORE_RECEIPT_H
+
+#include "sidecar/core/model.h"
+
+struct receipt {
+    struct grant_id ids[NAMES_PER_LEASE_MAX];
+    bool has_limits;
+    struct limits limits;
+};
+
+struct text receipt_write(const struct lease *lease, char out[CORE_RECEIPT_SIZE_MAX]);
+
+/* False if the request's receipt, token or validity is not one that a sidecar gave for so many
+ * names. */
+bool receipt_read(struct receipt *receipt, const struct core_request *request, size_t name_count,
+                  nanos now);
+
+#endif

@@ -5,7 +5,6 @@
 #include "sidecar/process/must.h"
 #include "sidecar/redis/cluster_seeds.h"
 #include "sidecar/redis/node.h"
-#include "sidecar/redis/pubsub.h"
 #include "sidecar/redis/timer.h"
 
 #define REFRESH_GAP (100 * MILLISECOND)   /* the least time between two questions */
@@ -19,6 +18,7 @@ enum {
 
 struct cluster {
     struct redis *redis;
+    void (*report_routes)(struct redis *redis);
     struct cluster_seeds *seeds;
     struct cluster_map *map; /* the last one adopted */
     struct redis_node *routes[REDIS_SLOTS];
@@ -43,7 +43,10 @@ static struct redis_node *node_for(struct cluster *cluster, const struct endpoin
     if (cluster->node_count == NODES_MAX || cluster->redis->closing) {
         return NULL;
     }
-    struct redis_node *node = node_new(cluster->redis, endpoint);
+    struct redis *redis = cluster->redis;
+    struct redis_node *node =
+        node_new(redis, redis->home->events, &redis->server_profile, endpoint);
+    node->is_in_cluster = true;
     node->first_slot = -1;
     cluster->nodes[cluster->node_count++] = node;
     node_start(node);
@@ -91,8 +94,7 @@ static void on_settle(struct ev_loop *loop, ev_idle *later, int events)
     struct redis *redis = cluster->redis;
     if (cluster->rerouted) {
         cluster->rerouted = false;
-        pubsub_reconsider(redis->pubsub);
-        redis->events.rerouted(redis->events.context);
+        cluster->report_routes(redis);
     }
     remove_idle_nodes(cluster);
     if (!cluster->covered) {
@@ -264,11 +266,12 @@ struct redis_node *cluster_node_at(const struct cluster *cluster, size_t index)
     return cluster->nodes[index];
 }
 
-struct cluster *cluster_new(struct redis *redis)
+struct cluster *cluster_new(struct redis *redis, void (*rerouted)(struct redis *redis))
 {
     struct cluster *cluster = must_allocate(calloc(1, sizeof *cluster));
     cluster->redis = redis;
-    redis->home->first_slot = -1;
+    cluster->report_routes = rerouted;
+    node_make_placeholder(redis->home);
     cluster->seeds = cluster_seeds_new(
         redis, (struct cluster_seed_events){on_seed_map, on_seeds_failed, cluster});
     later_init(&cluster->settle, on_settle, cluster);

@@ -5,8 +5,9 @@
 #include "sidecar/redis/cluster_map.h"
 #include "sidecar/redis/deployment.h"
 
-/* Starts asking the hosts of the URL. */
-struct cluster *cluster_new(struct redis *redis);
+/* Starts asking the hosts of the URL. Its nodes report to the same events as the home node, which
+ * becomes a placeholder. `rerouted` runs outside any node's replies. */
+struct cluster *cluster_new(struct redis *redis, void (*rerouted)(struct redis *redis));
 /* Stops and removes its nodes. */
 void cluster_free(struct cluster *cluster);
 

@@ -277,7 +277,7 @@ static void on_own_view(void *argument, const redisReply *reply)
     conclude(vote);
 }
 
-void cluster_vote_start(struct look *look)
+static void start_vote(struct look *look)
 {
     struct redis_node *node = look_node(look);
     struct vote *vote = must_allocate(malloc(sizeof *vote));
@@ -287,6 +287,15 @@ void cluster_vote_start(struct look *look)
     timer_init(&vote->patience, on_patience_over, vote);
     LINK_ASK(node->link, on_own_view, vote, "CLUSTER", "NODES");
 }
+
+static void note_refusal(struct redis_node *node, const redisReply *reply)
+{
+    if (reply_error_starts(reply, "MOVED ") || reply_error_starts(reply, "CLUSTERDOWN")) {
+        cluster_refresh(node->redis->cluster);
+    }
+}
+
+const struct look_rules cluster_look_rules = {start_vote, note_refusal};
 
 void cluster_votes_abandon(struct redis *redis)
 {

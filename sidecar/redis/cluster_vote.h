@@ -4,8 +4,7 @@
 
 #include "sidecar/redis/look.h"
 
-/* Decides the look's vote in a later callback, and releases it. */
-void cluster_vote_start(struct look *look);
+extern const struct look_rules cluster_look_rules;
 
 /* Closes the connections that votes still have. Every node must have been stopped. */
 void cluster_votes_abandon(struct redis *redis);

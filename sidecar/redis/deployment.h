@@ -1,9 +1,13 @@
-/* What the files behind redis.h share.
+/* One deployment, as the files behind redis.h share it. Each layer calls only those below it.
  *
- *   redis.c    the deployment: reads the configuration, and routes
- *   node.c     keeps one primary connected      link.c -> dial.c -> lookup.c, transport.c
- *   sentinel_* tell a node where to connect     cluster*  keep one node for each primary
- *   pubsub.c   keeps channels on ready nodes    look.c    checks a node from outside */
+ *   redis.c              reads the configuration
+ *   deployment.c         takes the nodes' events, and passes each to whom it concerns
+ *   pubsub.c             keeps channels on ready nodes
+ *   routes.c             which node serves a slot
+ *   sentinel_*           tell a node where to connect
+ *   cluster*             keep one node for each primary
+ *   node.c, look.c       keep one primary connected, and check it from outside
+ *   link.c               one connection, on dial.c, lookup.c and transport.c */
 #ifndef SIDELOCK_REDIS_DEPLOYMENT_H
 #define SIDELOCK_REDIS_DEPLOYMENT_H
 
@@ -29,5 +33,10 @@ struct redis {
     bool sharded_pubsub, closing;
     uint64_t reconnects;
 };
+
+/* Starts connecting, once the URL and the profiles are set. */
+void deployment_start(struct redis *redis);
+/* Answers what is pending, and frees all that deployment_start and its nodes made. */
+void deployment_stop(struct redis *redis);
 
 #endif

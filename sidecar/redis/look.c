@@ -4,10 +4,7 @@
 
 #include "sidecar/process/later.h"
 #include "sidecar/process/must.h"
-#include "sidecar/redis/cluster.h"
-#include "sidecar/redis/cluster_vote.h"
 #include "sidecar/redis/reply.h"
-#include "sidecar/redis/sentinel_query.h"
 
 enum look_state {
     LOOK_VOTING,
@@ -18,6 +15,7 @@ enum look_state {
 struct look {
     struct list link; /* in its node's list, until the visit's connection is closed */
     struct redis_node *node;
+    const struct look_rules *rules;
     enum look_state state;
     ev_idle start;
     struct link *visit;
@@ -44,7 +42,7 @@ static void answer_why_not(struct look *look, enum redis_look_outcome outcome, c
 
 static void close_look(struct look *look)
 {
-    later_cancel(look->node->redis->loop, &look->start);
+    later_cancel(look->node->profile->loop, &look->start);
     link_free(&look->visit);
     list_remove(&look->link);
     look->node = NULL;
@@ -69,10 +67,8 @@ static void on_visit_ended(void *context, const char *why)
 /* The error may be another server's, so it says nothing about the node's own link. */
 static void take_refusal(struct look *look, const redisReply *reply)
 {
-    struct cluster *cluster = look->node->redis->cluster;
-    if (cluster &&
-        (reply_error_starts(reply, "MOVED ") || reply_error_starts(reply, "CLUSTERDOWN"))) {
-        cluster_refresh(cluster);
+    if (look->rules->refused) {
+        look->rules->refused(look->node, reply);
     }
     link_fail(look->visit, "it answered \"%s\"; %s", reply->str,
               strstr(reply->str, "READONLY") ? "the address must lead to the primary alone"
@@ -94,7 +90,7 @@ void look_elect(struct look *look)
 {
     MUST(look->state == LOOK_VOTING);
     look->state = LOOK_VISITING;
-    look->visit = link_open(&look->node->redis->server_profile, &look->node->endpoint,
+    look->visit = link_open(look->node->profile, &look->node->endpoint,
                             (struct link_events){.broken = on_visit_ended, .context = look});
     link_send(look->visit, look->count, look->words, on_reply, look);
 }
@@ -131,12 +127,9 @@ static void on_start(struct ev_loop *loop, ev_idle *start, int events)
 {
     (void)loop, (void)events;
     struct look *look = start->data;
-    struct redis *redis = look->node->redis;
-    look->held_by_vote = redis->sentinels || redis->cluster;
-    if (redis->sentinels) {
-        sentinel_query_vote(look);
-    } else if (redis->cluster) {
-        cluster_vote_start(look);
+    look->held_by_vote = look->rules->vote != NULL;
+    if (look->held_by_vote) {
+        look->rules->vote(look);
     } else {
         look_elect(look);
     }
@@ -144,8 +137,8 @@ static void on_start(struct ev_loop *loop, ev_idle *start, int events)
 
 /* --- Starting and abandoning --- */
 
-void redis_look(struct redis_node *node, size_t count, const struct text *words,
-                redis_looked_fn *answered, void *argument)
+void look_begin(struct redis_node *node, const struct look_rules *rules, size_t count,
+                const struct text *words, redis_looked_fn *answered, void *argument)
 {
     MUST(node->state == REDIS_NODE_READY);
     size_t size = sizeof(struct look) + count * sizeof *words;
@@ -153,7 +146,8 @@ void redis_look(struct redis_node *node, size_t count, const struct text *words,
         size += words[i].size;
     }
     struct look *look = must_allocate(malloc(size));
-    *look = (struct look){.node = node, .answered = answered, .argument = argument, .count = count};
+    *look = (struct look){
+        .node = node, .rules = rules, .answered = answered, .argument = argument, .count = count};
     char *bytes = (char *)&look->words[count];
     for (size_t i = 0; i < count; i++) {
         look->words[i] = (struct text){bytes, words[i].size};
@@ -161,7 +155,7 @@ void redis_look(struct redis_node *node, size_t count, const struct text *words,
     }
     list_append(&node->looks, &look->link);
     later_init(&look->start, on_start, look);
-    later_schedule(node->redis->loop, &look->start);
+    later_schedule(node->profile->loop, &look->start);
 }
 
 void looks_abandon(struct redis_node *node)

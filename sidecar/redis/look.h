@@ -7,6 +7,18 @@
 
 struct look;
 
+/* What a kind of deployment adds to a look. Either may be NULL. */
+struct look_rules {
+    /* Decides the vote in a later callback, and releases the look. */
+    void (*vote)(struct look *look);
+    /* The visit was answered with this error. */
+    void (*refused)(struct redis_node *node, const redisReply *reply);
+};
+
+/* As redis_look. `rules` must outlive it. */
+void look_begin(struct redis_node *node, const struct look_rules *rules, size_t count,
+                const struct text *words, redis_looked_fn *answered, void *argument);
+
 /* The node, which is ready, while the vote is undecided; NULL afterwards. */
 struct redis_node *look_node(const struct look *look);
 

@@ -4,12 +4,9 @@
 
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
-#include "sidecar/redis/cluster.h"
 #include "sidecar/redis/dial.h"
 #include "sidecar/redis/look.h"
-#include "sidecar/redis/pubsub.h"
 #include "sidecar/redis/reply.h"
-#include "sidecar/redis/sentinel_query.h"
 #include "sidecar/redis/timer.h"
 
 /* A link that breaks sooner than this counts as a failed attempt, so that a server that accepts
@@ -24,15 +21,6 @@ enum {
     /* For this many attempts a replica counts as a primary that is away: it may be promoted. */
     ATTEMPTS_AT_A_REPLICA = 120
 };
-
-static void report_change(struct redis_node *node)
-{
-    struct redis *redis = node->redis;
-    if (redis->cluster && node->state != REDIS_NODE_READY && node != redis->home) {
-        cluster_refresh(redis->cluster);
-    }
-    redis->events.changed(redis->events.context, node);
-}
 
 static void announce(struct redis_node *node)
 {
@@ -63,9 +51,9 @@ static void stop_scout(struct redis_node *node)
 /* The state must have left READY, so that the callbacks which this runs send nothing more. */
 static void close_links(struct redis_node *node)
 {
-    ev_timer_stop(node->redis->loop, &node->timer);
+    ev_timer_stop(node->profile->loop, &node->timer);
     stop_scout(node);
-    pubsub_detach(node);
+    node->events->closing(node);
     link_free(&node->link);
     link_free(&node->aside);
     looks_abandon(node);
@@ -89,11 +77,11 @@ static void end_attempt(struct redis_node *node, enum redis_node_state state, co
     set_error(node, error);
     nanos pause = count_failure(node);
     close_links(node);
-    if (node != node->redis->home || !node->redis->cluster) {
-        timer_set(node->redis->loop, &node->timer, pause);
+    if (!node->is_placeholder) {
+        timer_set(node->profile->loop, &node->timer, pause);
     }
     if (state != before) {
-        report_change(node);
+        node->events->failed(node);
     }
 }
 
@@ -105,8 +93,8 @@ void node_fail(struct redis_node *node, const char *error)
 static void on_broken(void *context, const char *why)
 {
     struct redis_node *node = context;
-    if (node == node->redis->home && node->redis->cluster) {
-        close_links(node); /* its only use was to find that out */
+    if (node->is_placeholder) {
+        close_links(node); /* its only use was to find a Cluster */
         return;
     }
     char error[REDIS_MESSAGE_SIZE];
@@ -123,64 +111,39 @@ void node_drop(struct redis_node *node, const char *why)
     }
 }
 
-void node_drop_replica(struct redis_node *node)
+void node_drop_replica(struct redis_node *node, const char *why)
 {
-    bool plain = redis_topology(node->redis) == REDIS_SINGLE;
     node->found_replica = true;
-    node_drop(node, plain ? "it is a replica (READONLY); give --redis the primary's address, or a "
-                            "redis+sentinel:// URL"
-                          : "it is a replica now (READONLY); looking for the primary");
+    node_drop(node, why);
 }
 
-static void become_ready(struct redis_node *node)
+void node_accept(struct redis_node *node)
 {
     bool flapping = node->was_ready && node->failures > 1 && node->state == REDIS_NODE_CONNECTING;
     if (!flapping && !node->found_replica) {
         announce(node);
     }
-    node->redis->reconnects += node->was_ready;
+    bool is_again = node->was_ready;
     node->was_ready = true;
     node->found_replica = false;
     node->state = REDIS_NODE_READY;
-    timer_set(node->redis->loop, &node->timer, PROBATION);
-    pubsub_reconsider(node->redis->pubsub);
-    report_change(node);
-}
-
-/* Where the server would not say what it is, `mode` or `role` is empty. */
-static void take_identity(struct redis_node *node, struct text mode, struct text role)
-{
-    struct redis *redis = node->redis;
-    if (text_equal(mode, text_of("sentinel")) || text_equal(role, text_of("sentinel"))) {
-        node_drop(node, "it is a Sentinel; write redis+sentinel://host:port/name");
-    } else if (text_equal(mode, text_of("cluster")) && redis_topology(redis) == REDIS_SINGLE) {
-        if (node->was_ready) {
-            node_drop(node, "it has become part of a Cluster; restart the sidecar");
-        } else {
-            node_drop(node, "it is a Cluster's seed");
-            redis->cluster = cluster_new(redis);
-        }
-    } else if (text_equal(role, text_of("replica")) || text_equal(role, text_of("slave"))) {
-        node_drop_replica(node);
-    } else if (redis->cluster && text_equal(mode, text_of("standalone"))) {
-        node_drop(node, "it is no longer part of a Cluster; looking for the primary");
-    } else {
-        become_ready(node);
-    }
+    timer_set(node->profile->loop, &node->timer, PROBATION);
+    node->events->accepted(node, is_again);
 }
 
 static void on_role(void *argument, const redisReply *reply)
 {
+    struct redis_node *node = argument;
     if (reply) {
-        take_identity(argument, text_of(""), reply_text(reply_at(reply, 0)));
+        node->events->identified(node, text_of(""), reply_text(reply_at(reply, 0)));
     }
 }
 
 static void on_slots(void *argument, const redisReply *reply)
 {
     struct redis_node *node = argument;
-    if (reply && reply->type == REDIS_REPLY_ARRAY && !node->redis->cluster) {
-        take_identity(node, text_of("cluster"), text_of(""));
+    if (reply && reply->type == REDIS_REPLY_ARRAY && !node->is_in_cluster) {
+        node->events->identified(node, text_of("cluster"), text_of(""));
     } else if (reply) {
         LINK_ASK(node->link, on_role, node, "ROLE");
     }
@@ -191,8 +154,8 @@ static void on_hello(void *argument, const redisReply *reply)
 {
     struct redis_node *node = argument;
     if (reply_count(reply) > 0) {
-        take_identity(node, reply_text(reply_field(reply, "mode")),
-                      reply_text(reply_field(reply, "role")));
+        node->events->identified(node, reply_text(reply_field(reply, "mode")),
+                                 reply_text(reply_field(reply, "role")));
     } else if (reply) {
         LINK_ASK(node->link, on_slots, node, "CLUSTER", "SLOTS");
     }
@@ -204,10 +167,10 @@ static void connect_to(struct redis_node *node, const struct endpoint *endpoint)
     stop_scout(node);
     node->endpoint = *endpoint;
     node->address = endpoint_format(endpoint);
-    node->link = link_open(&node->redis->server_profile, endpoint,
+    node->link = link_open(node->profile, endpoint,
                            (struct link_events){.broken = on_broken, .context = node});
     LINK_ASK(node->link, on_hello, node, "HELLO", "2");
-    timer_set(node->redis->loop, &node->timer, RETRY_WHILE_AWAY);
+    timer_set(node->profile->loop, &node->timer, RETRY_WHILE_AWAY);
 }
 
 static void on_scouted(void *argument, const struct dial_result *result)
@@ -230,9 +193,9 @@ static void on_scouted(void *argument, const struct dial_result *result)
 static void send_scout(struct redis_node *node)
 {
     stop_scout(node);
-    node->scout = dial_start(node->redis->loop, &node->endpoint, NULL,
-                             node->redis->server_profile.timeout, on_scouted, node);
-    timer_set(node->redis->loop, &node->timer, RETRY_WHILE_AWAY);
+    node->scout = dial_start(node->profile->loop, &node->endpoint, NULL, node->profile->timeout,
+                             on_scouted, node);
+    timer_set(node->profile->loop, &node->timer, RETRY_WHILE_AWAY);
 }
 
 /* An attempt at a primary that hangs lasts a whole timeout, so the Sentinels are asked again while
@@ -250,7 +213,7 @@ void node_found(struct redis_node *node, const struct endpoint *endpoint, long l
         connect_to(node, endpoint);
     }
     node->named_in_epoch = epoch;
-    timer_set(node->redis->loop, &node->timer, RETRY_WHILE_AWAY);
+    timer_set(node->profile->loop, &node->timer, RETRY_WHILE_AWAY);
 }
 
 void node_not_found(struct redis_node *node, const char *error)
@@ -260,13 +223,22 @@ void node_not_found(struct redis_node *node, const char *error)
     }
 }
 
-void node_start(struct redis_node *node)
+void node_connect(struct redis_node *node)
 {
-    if (node->redis->sentinels) {
-        sentinel_query_find(node);
-    } else if (!node->link) {
+    if (!node->link) {
         connect_to(node, &node->endpoint);
     }
+}
+
+void node_start(struct redis_node *node)
+{
+    node->events->due(node);
+}
+
+void node_make_placeholder(struct redis_node *node)
+{
+    node->is_placeholder = true;
+    node->first_slot = -1;
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
@@ -284,10 +256,13 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     node_start(node);
 }
 
-struct redis_node *node_new(struct redis *redis, const struct endpoint *endpoint)
+struct redis_node *node_new(struct redis *redis, const struct node_events *events,
+                            const struct link_profile *profile, const struct endpoint *endpoint)
 {
     struct redis_node *node = must_allocate(calloc(1, sizeof *node));
     node->redis = redis;
+    node->events = events;
+    node->profile = profile;
     node->endpoint = *endpoint;
     node->address = endpoint_format(endpoint);
     node->state = REDIS_NODE_CONNECTING;
@@ -306,13 +281,13 @@ void node_stop(struct redis_node *node)
              node->address.text);
     close_links(node);
     if (!was_down) {
-        node->redis->events.changed(node->redis->events.context, node);
+        node->events->stopped(node);
     }
 }
 
 void node_free(struct redis_node *node)
 {
-    node->redis->events.removed(node->redis->events.context, node);
+    node->events->removed(node);
     free(node);
 }
 

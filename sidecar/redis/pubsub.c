@@ -5,6 +5,7 @@
 #include "sidecar/process/later.h"
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
+#include "sidecar/redis/deployment.h"
 #include "sidecar/redis/reply.h"
 #include "sidecar/redis/timer.h"
 

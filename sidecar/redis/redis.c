@@ -1,11 +1,7 @@
 #include "sidecar/redis/redis.h"
 
 #include "sidecar/process/must.h"
-#include "sidecar/redis/cluster.h"
-#include "sidecar/redis/cluster_vote.h"
-#include "sidecar/redis/node.h"
-#include "sidecar/redis/pubsub.h"
-#include "sidecar/redis/sentinel_group.h"
+#include "sidecar/redis/deployment.h"
 #include "sidecar/redis/transport.h"
 
 static bool read_urls(struct url *url, const struct redis_config *config,
@@ -83,49 +79,20 @@ struct redis *redis_new(struct ev_loop *loop, const struct redis_config *config,
     struct redis *redis = must_allocate(calloc(1, sizeof *redis));
     redis->loop = loop;
     redis->events = *events;
-    list_init(&redis->cluster_votes);
     if (!read_urls(&redis->url, config, error) || !prepare_tls(redis, config, error) ||
         !prepare_profiles(redis, config, error)) {
         free_configuration(redis);
         return NULL;
     }
     redis->description = url_describe(&redis->url);
-    redis->pubsub = pubsub_new(redis);
-    redis->home = node_new(redis, &redis->url.hosts[0]);
-    if (redis->url.group) {
-        redis->sentinels = sentinel_group_new(redis);
-    }
-    if (!redis->sentinels && redis->url.host_count > 1) {
-        redis->cluster = cluster_new(redis);
-    } else {
-        node_start(redis->home);
-    }
+    deployment_start(redis);
     return redis;
 }
 
 void redis_free(struct redis *redis)
 {
-    redis->closing = true;
-    node_stop(redis->home);
-    if (redis->cluster) {
-        cluster_free(redis->cluster);
-        redis->cluster = NULL;
-        cluster_votes_abandon(redis);
-    }
-    if (redis->sentinels) {
-        sentinel_group_free(redis->sentinels);
-    }
-    node_free(redis->home);
-    pubsub_free(redis->pubsub);
+    deployment_stop(redis);
     free_configuration(redis);
-}
-
-enum redis_topology redis_topology(const struct redis *redis)
-{
-    if (redis->cluster) {
-        return REDIS_CLUSTER;
-    }
-    return redis->sentinels ? REDIS_SENTINEL : REDIS_SINGLE;
 }
 
 const char *redis_describe(const struct redis *redis)
@@ -146,52 +113,4 @@ bool redis_sharded_pubsub(const struct redis *redis)
 uint64_t redis_reconnects(const struct redis *redis)
 {
     return redis->reconnects;
-}
-
-struct redis_node *redis_route(struct redis *redis, uint16_t slot)
-{
-    struct redis_node *node = redis->cluster ? cluster_route(redis->cluster, slot) : NULL;
-    return node ? node : redis->home;
-}
-
-void redis_refresh_routes(struct redis *redis)
-{
-    cluster_refresh(redis->cluster);
-}
-
-size_t redis_node_count(const struct redis *redis)
-{
-    size_t count = redis->cluster ? cluster_node_count(redis->cluster) : 0;
-    return count > 0 ? count : 1;
-}
-
-struct redis_node *redis_node_at(struct redis *redis, size_t index)
-{
-    MUST(index < redis_node_count(redis));
-    bool mapped = redis->cluster && cluster_node_count(redis->cluster) > 0;
-    return mapped ? cluster_node_at(redis->cluster, index) : redis->home;
-}
-
-static bool starts(const char *error, const char *code)
-{
-    return text_starts_with(text_of(error), text_of(code));
-}
-
-struct redis_node *redis_note_error(struct redis_node *node, const char *error)
-{
-    struct cluster *cluster = node->redis->cluster;
-    if (starts(error, "MOVED ") || starts(error, "ASK ")) {
-        if (cluster) {
-            return cluster_redirect(cluster, node, error);
-        }
-        node_drop(node, "it redirects like a Cluster; allow HELLO and CLUSTER SLOTS, and restart "
-                        "the sidecar");
-    } else if (strstr(error, "READONLY")) {
-        node_drop_replica(node);
-    } else if (strstr(error, "NOAUTH")) {
-        node_drop(node, "it wants a password again (NOAUTH)");
-    } else if (cluster && starts(error, "CLUSTERDOWN")) {
-        cluster_refresh(cluster);
-    }
-    return NULL;
 }

@@ -379,7 +379,9 @@ void sentinel_query_find(struct redis_node *node)
     start(node, NULL);
 }
 
-void sentinel_query_vote(struct look *look)
+static void start_vote(struct look *look)
 {
     start(look_node(look), look);
 }
+
+const struct look_rules sentinel_look_rules = {.vote = start_vote};

@@ -7,7 +7,6 @@
 /* Ends in node_found or node_not_found. */
 void sentinel_query_find(struct redis_node *node);
 
-/* Decides the look's vote, and releases it. */
-void sentinel_query_vote(struct look *look);
+extern const struct look_rules sentinel_look_rules;
 
 #endif

@@ -16,7 +16,8 @@ local M = {}
 local function succeed(id, entry)
     local drift = math.abs(now - caller.own_clock - entry.offset)
     if drift > caller.life / 6 + math.abs(now - entry.ends + entry.life) / 100 then
-        entry.seat = "-"
+        -- The step may have used up an earlier newcomer's wait, so that begins again.
+        entry.seat, record.orphaned = "-", nil
     elseif not entry.busy and not record.closed and not caller.anonymous then
         roster.remove(id)
         return

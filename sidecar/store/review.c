@@ -205,7 +205,9 @@ static void follow_node(struct primary *primary, nanos *wake_at, nanos now)
         begin_use(primary, now);
     }
     if (primary->has_trust) {
-        trust_set_serving(&primary->trust, serves, now);
+        /* A node that is away and has lost its routes must not hold up its successor's roll call. */
+        bool has_slots = redis_node_first_slot(primary->node) >= 0;
+        trust_set_serving(&primary->trust, serves && has_slots, now);
     }
 }
 

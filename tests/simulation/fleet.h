@@ -219,10 +219,12 @@ static inline bool fleet_has_late_clocks(const struct fleet *fleet)
 }
 
 /* The promises assume that some live sidecar remembers the time and the longest TTL. In a run where
- * those can change, no fault strikes pod 0's sidecar. */
+ * those can change and sidecars are replaced, no fault strikes pod 0's. */
 static inline bool fleet_needs_memory(const struct fleet *fleet)
 {
-    return fleet_has_late_clocks(fleet) || fleet_has(fleet, FAULT_TTLS);
+    bool replaces = fleet_has(fleet, FAULT_CRASH) || fleet_has(fleet, FAULT_LEAVE) ||
+                    fleet_has(fleet, FAULT_VANISH) || fleet_has(fleet, FAULT_HIDDEN_JOIN);
+    return replaces && (fleet_has_late_clocks(fleet) || fleet_has(fleet, FAULT_TTLS));
 }
 
 static inline bool fleet_is_stormy(const struct fleet *fleet)

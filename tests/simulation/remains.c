@@ -8,10 +8,13 @@
 static void check_roster(const struct fleet *fleet, const struct server *server,
                          const struct hash *record)
 {
-    /* A record that a slot has carried to another primary stays there, unused. */
+    /* When slots move, a Cluster's record can be left behind in one that no sidecar asks about. */
     const struct text *run_id = hash_get(record, text_of("run_id"));
-    bool is_own = run_id && text_equal(*run_id, text_of(server->run_id));
-    if (fleet->deployment.topology == TOPOLOGY_CLUSTER && !is_own) {
+    const struct text *beat = hash_get(record, text_of("beat"));
+    bool is_in_use = run_id && text_equal(*run_id, text_of(server->run_id)) && beat &&
+                     llabs(server_now_us(server) / 1000 - strtoll(beat->data, NULL, 10)) < fleet->ttl / MILLISECOND;
+    bool moves = fleet_has(fleet, FAULT_SLOT_MOVE) || fleet_has(fleet, FAULT_EARLY_MOVE);
+    if (fleet->deployment.topology == TOPOLOGY_CLUSTER && moves && !is_in_use) {
         return;
     }
     for (const struct field *field = record->fields; field < record->fields + record->size;

@@ -70,6 +70,10 @@ uint32_t faults_choose(struct fleet *fleet, uint32_t wanted)
     if (topology == TOPOLOGY_SENTINEL || topology == TOPOLOGY_CLUSTER) {
         chosen &= ~(1U << FAULT_NO_RUN_ID);
     }
+    /* A Cluster's old primary goes on only if the network is split, which is no maintenance. */
+    if (topology == TOPOLOGY_CLUSTER && fleet->run == RUN_MAINTENANCE) {
+        chosen &= ~(1U << FAULT_OLD_PRIMARY);
+    }
     /* A sidecar that starts after a rollback cannot tell it from the present. */
     if (chosen >> FAULT_ROLLBACK & 1) {
         chosen &=

@@ -108,10 +108,11 @@ int server_publish(struct server *server, struct text channel, struct text messa
           TEXT_ARGS(channel), TEXT_ARGS(message));
     message = schedule_keep(deployment->schedule, message);
     bool on_the_bus = deployment->topology == TOPOLOGY_CLUSTER && !sharded;
-    for (unsigned i = 0; on_the_bus && i < deployment->server_count; i++) {
+    for (unsigned i = 0; i < deployment->server_count; i++) {
         struct server *other = deployment->servers[i];
-        if (other != server && other->map == server->map) {
-            tell_clients(other, channel, message, false);
+        bool replicates = other->is_replica && other->shard->primary == server;
+        if (other != server && (replicates || (on_the_bus && other->map == server->map))) {
+            tell_clients(other, channel, message, sharded);
         }
     }
     return tell_clients(server, channel, message, sharded);

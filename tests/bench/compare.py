@@ -30,6 +30,9 @@ def measure(stages: list[Stage], row: Row, rounds: int, seconds: float) -> Sampl
             for turn in range(rounds):
                 for prefix, stage in builds[:: -1 if turn % 2 else 1]:
                     sample = run_once(stage, row, contender, seconds * row.stretch)
+                    if row.key.startswith("wide-"):
+                        # A short round holds too few whole listings to count them.
+                        sample["rate"] = 1000 / sample["each_ms"]
                     samples.setdefault(prefix + contender.key, []).append(sample)
     return samples
 

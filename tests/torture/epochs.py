@@ -6,10 +6,10 @@ import threading
 
 import redis
 
-from torture.fleet import PREFIX, TTL
+from torture.fleet import RECORD, TTL
 from torture.history import SECOND
 
-CHANNEL = PREFIX + "__sidelock__roster0"
+CHANNEL = RECORD + "roster0"
 RETRY = 0.01
 
 

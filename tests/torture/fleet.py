@@ -27,6 +27,7 @@ PERMITS = 2
 REST = 0.2  # the mean pause of a worker's thread between two locks
 NAMES = ("leader", "stock:a", "stock:b", "stock:{c}", "table", "pool", "cron", "fragile")
 PREFIX = "sidelock:"
+RECORD = PREFIX + "__sidelock__"
 RECENT_BYTES = 200_000
 # For what takes a TTL or two, on a machine that is overloaded and among further faults.
 PATIENCE = 30 * TTL

@@ -59,6 +59,7 @@ def _check_reach(fleet, history, counts, duration):
         assert history.events["promotion"], f"no failover came about: {counts}"
     assert counts["grants"] >= LEAST_GRANTS_PER_SECOND * duration, f"too few grants: {counts}"
     assert counts["faults"] >= LEAST_FAULTS_PER_SECOND * duration, f"too few faults: {counts}"
+    assert history.epochs_opened, f"no epoch was heard to open: {counts}"
     abandoned = history.abandoned.total()
     assert abandoned <= MOST_ABANDONED_SHARE * counts["faults"], f"too many abandoned: {counts}"
 

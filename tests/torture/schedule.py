@@ -82,7 +82,7 @@ class Schedule:
             [fault for fault in self._deck(faults) if allowed(fault)]
             for faults in (SERVER_FAULTS[self._fleet.topology], DATA_FAULTS)
         ]
-        decks = [deck + [None] * (len(deck) // 4 or not deck) for deck in decks]
+        decks = [deck + [None] * (len(deck) // 4 or len(deck) < 2) for deck in decks]
         pairs = zip(*(_deal(deck, chance) for deck in decks), strict=True)
         return pairs, max(map(len, decks))
 

@@ -5,7 +5,7 @@ import time
 
 from support.topologies import HOST, ask, is_primary
 from support.waiting import wait_until
-from torture.fleet import TTL, must_be_running
+from torture.fleet import RECORD, TTL, must_be_running
 from torture.network import across, between
 from torture.pod_faults import linger
 from torture.recovery import elects, persist
@@ -133,10 +133,21 @@ def follow_promotion_late(fleet, target, random):
     _move_name(fleet, replica, random)
 
 
+def _shows_its_age(server):
+    """A valid record with an empty or idle roster would pass for the present, as is assumed."""
+    record = server.client.hgetall(RECORD)
+    busy = [entry.split()[2] == "1" for field, entry in record.items() if field.startswith("@")]
+    return "counted" not in record if "closed" in record else any(busy)
+
+
 def point_name_at_stranger(fleet, _target, random):
-    """It has been up for long, and has never held a lock."""
-    ask(fleet.redis.stranger, "FLUSHALL")
-    _move_name(fleet, fleet.redis.stranger, random)
+    """It has been up for long. It has never held a lock, or holds what it did when it was left."""
+    stranger = fleet.redis.stranger
+    if random.random() < 0.3 or not _shows_its_age(stranger):
+        ask(stranger, "FLUSHALL")
+    else:
+        fleet.note("event", "return-to-old-data")
+    _move_name(fleet, stranger, random)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ A move is always finished, as Sidelock assumes. So none meets a failover, which 
 import time
 
 from support.topologies import ask
-from torture.fleet import NAMES, PREFIX, TTL
+from torture.fleet import NAMES, PREFIX, RECORD, TTL
 from torture.network import across
 from torture.recovery import persist
 
@@ -30,7 +30,7 @@ def _move(fleet, key, random, destination=None, pace=TTL / 6):
 
 def move_slots(fleet, target, random):
     """Those of two locks, and one that holds a record of Sidelock's own."""
-    records = ask(target.primaries[0], "KEYS", PREFIX + "__sidelock__*")
+    records = ask(target.primaries[0], "KEYS", RECORD + "*")
     locks = [PREFIX + "leader", PREFIX + random.choice(NAMES)]
     for key in locks + random.sample(records, min(len(records), 1)):
         _move(fleet, key, random)

@@ -1,7 +1,9 @@
--- "A <capacity> <ttl> <keep> <range> <least token> <enqueue> <leader>"
+-- "A <capacity> <ttl> <range> <least token> <enqueue> <leader> <place>"
 local batch = require("batch")
 local holders = require("holders")
 local call, now = redis.call, batch.now
+
+local LATELY = 400 -- how far back a waiter looks for a holder; see sidecar/core/wait.c
 
 local function granted(lock, token, range, reserved)
     local permits = tonumber(lock.capacity)
@@ -19,30 +21,56 @@ local function busy_foreign(lock)
     local remaining = call("pttl", lock.key)
     remaining = remaining < 0 and tonumber(batch.ttl) or remaining
     local identity = lock.mode and "a Redisson read/write lock" or call("hgetall", lock.key)[1]
-    return { "busy", remaining + 1, remaining, identity }
+    return { "busy", remaining + 1, remaining, identity, 0, "x" }
 end
 
-local function busy(lock, plan)
-    local identity, ends, retry_at = plan.identity or "", plan.until_ms or now, math.huge
-    if lock.capacity == "x" then
-        identity, ends = lock.holder, now + call("pttl", lock.key)
-        retry_at = ends
-    elseif lock.count > 0 then
-        local _, holder = next(holders.list(lock, 1))
-        identity = holder and holder.identity or identity
-        ends = holder and holder.ends or lock.sweep
-        retry_at = lock.sweep
+local function is_given(holder)
+    return holder.count > 0 or holder.state == "gone"
+end
+
+-- A holder that was given to a client, or nil; and whether the lock is held against `capacity`.
+-- Permits are in the way only together, so there all that are seen must have been given.
+local function find_given(lock, capacity)
+    local found, are_all_given = nil, true
+    for _, holder in pairs(lock.count > 0 and holders.list(lock, 1) or {}) do
+        found = is_given(holder) and holder or found
+        are_all_given = are_all_given and is_given(holder)
     end
-    retry_at = math.min(retry_at, plan.until_ms or math.huge, now + batch.ttl,
+    return found, found and not holders.fits(lock.capacity, lock.count, capacity)
+        and (are_all_given or capacity ~= lock.capacity)
+end
+
+-- "busy"; when to ask again; how long it is held, and by whom; how long ago a client last held it,
+-- and with which capacity; and 1 if that client was not what kept the caller out.
+local function busy(lock, plan, capacity)
+    local holder, is_in_the_way = find_given(lock, capacity)
+    local retry_at = math.min(plan.until_ms or math.huge, now + batch.ttl,
         require("queue").look_at(lock))
-    return { "busy", math.max(retry_at - now, 0) + 1, math.max(ends - now, 0), identity }
+    if lock.capacity == "x" then
+        retry_at = math.min(retry_at, holder and holder.ends or now + call("pttl", lock.key))
+    elseif lock.count > 0 then
+        retry_at = math.min(retry_at, lock.sweep)
+    end
+    local retry_in = math.max(retry_at - now, 0) + 1
+    if lock.queue ~= "" and lock.count > 0 then
+        require("queue").outlast(lock, retry_in)
+    end
+    local last = not is_in_the_way and lock.given or ""
+    local at, held_as, identity = last:match("^(%d+) (%S+) (.*)$")
+    if at and (held_as ~= "s" or capacity ~= "s") and now - at >= 0 and now - at < LATELY then
+        return { "busy", retry_in, 0, identity, now - at + 1, held_as, 0 }
+    elseif holder then
+        return { "busy", retry_in, math.max(holder.ends - now, 0), holder.identity, 0,
+            lock.capacity, is_in_the_way and 0 or 1 }
+    end
+    return { "busy", retry_in, 0, lock.holder or plan.identity or "", -1 }
 end
 
 -- The first answer was lost, or this is a copy that comes late.
 local function repeated(lock, id, capacity, wanted)
     local own = holders.own(lock)
     if own.state ~= "held" or lock.capacity ~= capacity then
-        return busy(lock, {})
+        return busy(lock, {}, capacity)
     end
     holders.extend(own, wanted)
     holders.save(lock, id, own)
@@ -50,8 +78,8 @@ local function repeated(lock, id, capacity, wanted)
 end
 
 return function(lock, id, words)
-    local capacity, ttl, keep, range, least, enqueue, leader =
-        words:match("^A (%S+) (%d+) (%d+) (%d+) (%d+) (%d) (%S+)$")
+    local capacity, ttl, range, least, enqueue, leader, place =
+        words:match("^A (%S+) (%d+) (%d+) (%d+) (%d) (%S+) (%S+)$")
     if lock.kind ~= "ours" then
         return lock.kind == "foreign" and busy_foreign(lock) or { "alien" }
     end
@@ -62,7 +90,7 @@ return function(lock, id, words)
     if not batch.may_grant and (lock.own or holders.fits(lock.capacity, lock.count, capacity)) then
         return { "failed", "TRYAGAIN the lock's slot is moving" }
     end
-    local holder = holders.new(0, ttl, keep, 1)
+    local holder = holders.new(0, ttl, "0", 0)
     if lock.own then
         return repeated(lock, id, capacity, holder)
     end
@@ -79,15 +107,15 @@ return function(lock, id, words)
         plan = queue.plan(lock, lock.queue)
         plan.admitted = true
     else
-        local text, has_room = queue.with(lock.queue, id, capacity)
-        plan = queue.plan(lock, text, id)
+        local text, has_room = queue.with(lock.queue, place, capacity)
+        plan = queue.plan(lock, text, place)
         if not plan.admitted and not (enqueue == "1" and has_room) then
-            plan.text = queue.without(plan.text, id)
+            plan.text = queue.without(plan.text, place)
         end
     end
     if not plan.admitted then
         queue.apply(lock, plan, lock.swept)
-        return busy(lock, plan)
+        return busy(lock, plan, capacity)
     end
     local reply = admit(lock, id, capacity, holder, least, range, plan.reserved)
     queue.apply(lock, plan, true)

@@ -32,7 +32,8 @@ function batch.begin(state_key, watched_until, clock)
         batch.token_clock, batch.step = now_us + lead, step ~= "" and step
     end
     batch.state_key = state_key
-    batch.watched = not state_key or (tonumber(watched_until) or 0) > now
+    batch.watched_until = tonumber(watched_until) or 0
+    batch.watched = not state_key or batch.watched_until > now
     if watched_until and not batch.watched then
         redis.pcall("hdel", state_key, "watched") -- which opens the short cuts again
     end
@@ -41,19 +42,21 @@ end
 
 local MODULES = { A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke" }
 
-local function in_full(words)
+local function in_full(id, words)
     local letter, number = words:match("^(%l?)(%d*)$")
     if not letter then
         return words
     elseif letter == "" then
         return "N x 0 0 " .. number .. " 1 0 0"
+    elseif letter == "r" then
+        return "R x 0 0 1 " .. id
     end
-    return letter == "r" and "R 0 0"
-        or "A x 0 0 0 0" .. number .. (letter == "a" and " 1 -" or " 0 -")
+    return "A x 0 0 0" .. number .. (letter == "a" and " 1 - " or " 0 - ") .. id
+        .. (number ~= "" and "@" .. number or "")
 end
 
 local function run(key, id, words)
-    words = in_full(words)
+    words = in_full(id, words)
     return require(MODULES[words:sub(1, 1)])(require("lock").read(key, id), id, words)
 end
 

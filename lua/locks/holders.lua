@@ -5,8 +5,8 @@
 -- so the hash is searched for dead holders only when there may be one.
 --
 -- A holder is a table of: ends, token, lease (the longest that it counts on after a write),
--- count, state ("held", "revoked", or "gone" while min_hold or crash_delay keeps its place) and
--- identity.
+-- count (0 until a client was given it), state ("held", "revoked", or "gone" while min_hold or
+-- crash_delay keeps its place) and identity.
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
@@ -31,7 +31,7 @@ function M.shared_value(holder)
 end
 
 local function exclusive(lock, count)
-    local remaining = math.max(call("pttl", lock.key), 0)
+    local remaining = lock.opens and lock.opens - now or math.max(call("pttl", lock.key), 0)
     return {
         ends = now + remaining, token = lock.token, lease = tonumber(lock.lease) or remaining,
         count = tonumber(count) or 0, state = lock.state or "held", identity = lock.holder or "",
@@ -96,11 +96,11 @@ function M.add(lock, id, capacity, holder)
     local life = text(math.max(holder.ends - now, 1))
     lock.exists, lock.capacity, lock.count = true, capacity, lock.count + 1
     if capacity == "x" then
-        call("hset", key, "mode", "sidelock", id, "1", "token", text(holder.token),
+        call("hset", key, "mode", "sidelock", id, text(holder.count), "token", text(holder.token),
             "holder", batch.identity)
         expire_new(key, life)
         lock.token = holder.token
-        if holder.count == 1 and holder.ends - now <= holder.lease then
+        if holder.state == "held" and holder.ends - now <= holder.lease then
             return
         end
     elseif first then
@@ -119,8 +119,35 @@ function M.remove(lock, id)
         call("hset", lock.key, "count", text(lock.count))
         return
     end
-    call("hdel", lock.key, id, "token", "holder", "state", "lease", "capacity", "count", "sweep")
+    call("hdel", lock.key, id, "token", "holder", "state", "lease", "capacity", "count", "sweep",
+        "opens")
+    lock.opens = nil
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
+end
+
+-- Lets waiters know that the lock was really held just now, though they may find it only reserved.
+function M.note_given(lock, capacity)
+    call("hset", lock.key, "given", format("%d %s %s", now, capacity, batch.identity))
+end
+
+-- An exclusive lock that is closed would take its queue along when it expires. So its end is noted
+-- in `opens`, and the key may then outlast it.
+function M.note_opening(lock)
+    if not lock.opens then
+        lock.opens = now + math.max(call("pttl", lock.key), 0)
+        call("hset", lock.key, "opens", format("%d %d", lock.token, lock.opens))
+    end
+end
+
+-- A sidecar of version 0.1 leaves `opens` behind, so it names the token that it is about.
+function M.open_if_due(lock, own_id, opens)
+    local token, moment = opens:match("^(%d+) (%d+)$")
+    lock.opens = lock.state == "gone" and tonumber(token) == lock.token and tonumber(moment) or nil
+    if lock.opens and now > lock.opens then
+        local id = next(M.list(lock))
+        M.remove(lock, id)
+        lock.own, lock.swept = id ~= own_id and lock.own, true
+    end
 end
 
 function M.sweep_if_due(lock, own_id)

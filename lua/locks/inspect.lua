@@ -24,7 +24,8 @@ local function view(lock, most)
         -- A token is the time of its grant.
         local age = math.max(batch.token_clock - holder.token, 0) / 1000
         shown[#shown + 1] = {
-            holder.identity, holder.token, holder.count, age,
+            holder.identity, holder.token,
+            holder.state == "gone" and 0 or math.max(holder.count, 1), age,
             math.max(holder.ends - now, 0), holder.state,
         }
     end
@@ -44,7 +45,8 @@ return function(lock, _, words)
     end
     if watch ~= "0" and batch.state_key then
         -- A mark on the name itself would be a key that outlives its lock.
-        local ends = string.format("%d", now + watch)
+        local ends = string.format("%d", math.max(now + watch, batch.watched_until))
+        batch.watched_until = tonumber(ends)
         local marked = redis.pcall("hset", batch.state_key, "watched", ends)
         if batch.cluster and type(marked) == "number" then
             batch.keep_state(batch.counter)

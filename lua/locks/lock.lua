@@ -4,6 +4,7 @@
 --   count     how many holders there are
 --   own       the value of the caller's field, or false
 --   queue     the waiting pods, as text
+--   given     who last released it after a client was given it; see holders.note_given
 --   told      when all of them were last told of a change
 local batch = require("batch")
 local holders = require("holders")
@@ -25,7 +26,7 @@ end
 
 function M.read(key, id)
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
-        "sweep", "told")
+        "sweep", "told", "given")
     if found[1] == "sidelock" then
         if batch.step and require("step").undo(key, tonumber(found[3]) or 0, found[5]) then
             return M.read(key, id)
@@ -34,14 +35,18 @@ function M.read(key, id)
             key = key, kind = "ours", exists = true, own = found[2], queue = found[4] or "",
             token = tonumber(found[3]) or 0, capacity = found[5] or nil,
             count = tonumber(found[6]) or 0, sweep = tonumber(found[7]),
-            told = tonumber(found[8]) or 0,
+            told = tonumber(found[8]) or 0, given = found[9],
         }
         if lock.capacity then
             holders.sweep_if_due(lock, id)
         elseif found[3] then
             lock.capacity, lock.count = "x", 1
-            lock.holder, lock.state, lock.lease =
-                unpack(redis.call("hmget", key, "holder", "state", "lease"))
+            local opens
+            lock.holder, lock.state, lock.lease, opens =
+                unpack(redis.call("hmget", key, "holder", "state", "lease", "opens"))
+            if opens then
+                holders.open_if_due(lock, id, opens)
+            end
         end
         return lock
     end

@@ -61,11 +61,12 @@ for i = 1, size do
     local letter = words:byte()
     if words == "r" then
         local found = unwatched and try("hmget", key, id, "queue")
-        reply = found and found[1] == "1" and not found[2] and try("del", key) == 1 and 0
+        reply = found and (found[1] == "0" or found[1] == "1") and not found[2]
+            and try("del", key) == 1 and 0
         if reply and redisson then
             batch = batch or load_modules()("batch").begin(state_key, watched, clock)
             reply = batch.announce_free(key)
-        elseif reply and redlock then -- whose waiters are in no queue
+        elseif reply and redlock then -- for waiters that this server has not queued
             try("publish", args[2] .. key, "open")
         end
     elseif letter >= 97 then -- "a" or "t", and perhaps the least token
@@ -74,7 +75,7 @@ for i = 1, size do
             if #words > 1 then
                 counter = math.max(counter, words:sub(2))
             end
-            if try("hset", key, "mode", "sidelock", id, "1", "token", format("%d", counter),
+            if try("hset", key, "mode", "sidelock", id, "0", "token", format("%d", counter),
                     "holder", identity) == 4 then
                 reply = try("pexpire", key, ttl) == 1 and counter
                 if not reply then
@@ -84,10 +85,12 @@ for i = 1, size do
         end
     elseif letter <= 57 then -- a plain renewal's words are its token
         local found = try("hmget", key, id, "token", "state", "lease")
-        if found[1] == "1" and found[2] == words and not found[3] and not found[4] then
+        local is_first = found[1] == "0"
+        if (is_first or found[1] == "1") and found[2] == words and not (found[3] or found[4]) then
             local left = try("pttl", key)
             reply = type(left) == "number" and left <= tonumber(ttl)
-                and try("pexpire", key, ttl) == 1 and 0
+                and try("pexpire", key, ttl) == 1
+                and (not is_first or try("hset", key, id, "1") == 0) and 0
         end
     end
     if not reply then

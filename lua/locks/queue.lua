@@ -1,6 +1,9 @@
 -- The pods that wait for a lock, kept in its own hash so that a lock is one key. Each has a line:
 --
---   <id> <capacity> <called> <ends> <identity>
+--   <id>[@<ticket>][+<allowance>] <capacity> <called> <ends> <identity>
+--
+-- A ticket fixes its order, which must be the same on all of Redlock's servers. An allowance is the
+-- further time that a distant pod needs to answer.
 --
 -- When there is room, the first waiters are called: their places are reserved for a moment, and a
 -- message tells them to claim those. A waiter whose time ends, called or not, is passed over.
@@ -24,12 +27,29 @@ local function line(id, capacity, called, ends, identity)
     return format("%s %s %d %d %s\n", id, capacity, called, ends, identity)
 end
 
--- The queue with the line of `id` replaced, or nil if it has none.
-local function replace(text, id, replacement)
-    local first = ("\n" .. text):find("\n" .. id .. " ", 1, true)
+local function answer_by(id)
+    return now + RESERVATION + (id:match("%+(%d+)$") or 0)
+end
+
+-- The queue with the line of this waiter replaced, or nil if it has none.
+local function replace(text, waiter, replacement)
+    local start, lines, first = "\n" .. waiter:match("^[^@+]+"), "\n" .. text, 0
+    repeat
+        first = lines:find(start, first + 1, true)
+    until not first or not lines:find("^%d", first + #start)
     if first then
         return text:sub(1, first - 1) .. replacement .. text:sub(text:find("\n", first, true) + 1)
     end
+end
+
+local function insert_by_ticket(text, own, ticket)
+    for at, id, digits in text:gmatch("()(%x+:%d+)@?(%d*)[^\n]*\n") do
+        local theirs = tonumber(digits) or 0
+        if theirs > ticket or (theirs == ticket and id > own) then
+            return text:sub(1, at - 1) .. own .. text:sub(at)
+        end
+    end
+    return text .. own
 end
 
 local function without_the_dead(text)
@@ -41,22 +61,33 @@ end
 -- The queue with `id` in it, at its old place if it has one. False as well if the queue is full.
 function M.with(text, id, capacity)
     local own = line(id, capacity, 0, now + batch.ttl + SLACK, batch.identity)
-    local refreshed = replace(text, id, own)
-    if refreshed then
+    local ticket = tonumber(id:match("@(%d+)"))
+    local refreshed = replace(text, id, ticket and "" or own)
+    if refreshed and not ticket then
         return refreshed, true
     end
-    text = #text > SIZE_MAX and without_the_dead(text) or text
-    return text .. own, #text <= SIZE_MAX
+    text = refreshed or #text > SIZE_MAX and without_the_dead(text) or text
+    return ticket and insert_by_ticket(text, own, ticket) or text .. own, #text <= SIZE_MAX
 end
 
 function M.without(text, id)
     return replace(text, id, "") or text
 end
 
+-- One that was called and did not come is seldom the only dead one. So all the others must now ask
+-- again, and those that do not are passed over together.
+local function doubt_all(text, claimant)
+    return (text:gsub(LINE, function(id, capacity, called, ends, identity)
+        return id ~= claimant and called == "0"
+            and line(id, capacity, 0, math.min(ends, answer_by(id)), identity)
+    end))
+end
+
 -- Calls as many of the first waiters as there is room for, and changes nothing in Redis. Returns:
 --   text      the new queue
 --   admitted  `claimant` is among those, and has been taken out of the queue
 --   called    the ids of those newly called
+--   doubts    a waiter that was called has not come
 --   next      the id of the first waiter left
 --   reserved  how many places are reserved; `until_ms` and `identity` are the earliest one's
 function M.plan(lock, text, claimant)
@@ -71,16 +102,19 @@ function M.plan(lock, text, claimant)
             plan.identity = plan.identity or identity
             break
         end
-        if id == claimant then
+        if id ~= claimant and ends < now and called ~= "0" and not plan.doubts then
+            plan.doubts, text = true, text:sub(1, last) .. doubt_all(text:sub(last + 1), claimant)
+        elseif id == claimant then
             capacity, count, plan.admitted = wanted, count + 1, true
         elseif ends >= now then
             capacity, count, plan.reserved = wanted, count + 1, plan.reserved + 1
             if called == "0" then
-                ends = now + RESERVATION
+                ends = math.min(ends, answer_by(id))
                 plan.called[#plan.called + 1] = id
             end
             front[#front + 1] = line(id, wanted, 1, ends, identity)
             plan.until_ms = math.min(plan.until_ms or ends, ends)
+            plan.last_ms = math.max(plan.last_ms or ends, ends)
             plan.identity = plan.identity or identity
         end
         at = last + 1
@@ -110,10 +144,10 @@ function M.apply(lock, plan, changed, sooner)
     end
     write(lock, plan.text)
     if lock.count == 0 and (#plan.called > 0 or lock.vacated) then
-        call("pexpire", lock.key, format("%d", RESERVATION + SLACK))
+        call("pexpire", lock.key, format("%d", (plan.last_ms or now) - now + SLACK))
     end
     local waited_for = plan.text ~= "" or batch.redlock
-    if sooner and waited_for then
+    if (sooner or plan.doubts) and waited_for then
         news.open(lock.key)
     elseif #plan.called > 0 or (changed and batch.watched) then
         local due = plan.text ~= "" and now >= lock.told + QUIET
@@ -122,6 +156,19 @@ function M.apply(lock, plan, changed, sooner)
             lock.told = now
         end
         news.changed(lock.key, plan.called, plan.next, due or batch.watched)
+    end
+end
+
+-- Keeps the key, and so the order of the waiters, until they have asked again in `retry_in`. An
+-- exclusive holder that is at work lasts as long as the key, so there that cannot be done.
+function M.outlast(lock, retry_in)
+    if lock.capacity == "x" and lock.state ~= "gone" then
+        return
+    elseif lock.capacity == "x" then
+        holders.note_opening(lock)
+    end
+    if call("pttl", lock.key) < retry_in + SLACK then
+        call("pexpire", lock.key, format("%d", retry_in + SLACK))
     end
 end
 

@@ -1,27 +1,41 @@
--- "R <keep> <quiet>": ends the caller's grant, or its waiting. Nobody else's is touched.
+-- "R <capacity> <keep> <token> <given> <place>": ends the caller's grant, and its waiting. Nobody
+-- else's is touched. A place of "-" undoes an attempt that failed, whose caller goes on waiting.
 local batch = require("batch")
 local holders = require("holders")
 
+local function close(holder, keep)
+    holder.state, holder.count, holder.ends = "gone", 0, batch.now + keep
+    return holder
+end
+
 return function(lock, id, words)
-    local keep, quiet = words:match("^R (%d+) (%d)$")
+    local capacity, keep, token, given, place = words:match("^R (%S+) (%d+) (%d+) (%d) (%S+)$")
     if lock.kind ~= "ours" then
         return { "gone" }
     end
     local own = holders.own(lock)
+    if not own and keep ~= "0" and batch.settling then
+        local holder = close(holders.new(tonumber(token), "0", "0", 0), keep)
+        return require("write_back")(lock, id, capacity, holder) and 0 or { "gone" }
+    end
     local releases = own and own.state ~= "gone"
     local stays_closed = releases and own.state == "held" and keep ~= "0"
     if stays_closed then
-        own.state, own.count, own.ends = "gone", 0, batch.now + keep
-        holders.save(lock, id, own)
+        holders.save(lock, id, close(own, keep))
     elseif releases then
+        capacity = lock.capacity
         holders.remove(lock, id)
+        if given == "1" and (lock.queue ~= "" or (lock.count > 0 and capacity ~= "s")) then
+            holders.note_given(lock, capacity)
+        end
     end
     if own and lock.count > 0 and lock.queue == "" and not (batch.watched or batch.redlock) then
         return 0 -- the key stays, and there is nobody to tell
     end
     local queue = require("queue")
-    local waiting = lock.queue == "" and "" or queue.without(lock.queue, id)
-    if queue.update(lock, waiting, releases or lock.swept, stays_closed, quiet == "1") then
+    local waiting = (lock.queue == "" or place == "-") and lock.queue
+        or queue.without(lock.queue, place)
+    if queue.update(lock, waiting, releases or lock.swept, stays_closed, place == "-") then
         return { "yielded" }
     end
     return own and 0 or { "gone" }

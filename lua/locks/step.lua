@@ -4,7 +4,7 @@ local batch = require("batch")
 local holders = require("holders")
 local call, format, now = redis.call, string.format, batch.now
 
-local QUEUE_LIFE_MAX = 3000 -- of a key that has only waiters
+local QUEUE_LIFE_MAX = 5000 -- of a key that has only waiters
 
 local M = {}
 
@@ -35,7 +35,7 @@ function M.undo(key, token, capacity)
         or call("hmget", key, "shortened")[1] == made_at then
         return false
     end
-    call("hdel", key, "queue", "told")
+    call("hdel", key, "queue", "told", "given", "opens")
     call("hset", key, "shortened", made_at)
     if capacity then
         for id, holder in pairs(holders.list({ key = key, capacity = capacity })) do

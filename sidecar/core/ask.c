@@ -22,7 +22,9 @@ enum {
 
 enum ask_state {
     ASK_HOPEFUL, /* nothing is known against the next request */
-    ASK_REFUSED, /* the last answer was not a grant */
+    ASK_BEHIND,  /* callers that are still waiting were in the way */
+    ASK_BUSY,    /* a holder was */
+    ASK_FAILING,
 };
 
 struct ask {
@@ -31,7 +33,11 @@ struct ask {
     enum ask_state state;
     struct grant *place; /* the request that queues in Redis, or NULL */
     struct terms place_terms;
-    nanos due_at;       /* of the place's next request; NEVER until there is a reason for one */
+    nanos due_at;     /* of the place's next request; NEVER until there is a reason for one */
+    nanos since;      /* its first request for the present turn, or 0 */
+    nanos round_trip; /* of the last one that was refused */
+    uint64_t leader;  /* the serial of a shared grant, which `followers` may enter along with */
+    uint32_t followers;
     uint32_t in_flight; /* requests, the place's included */
     uint32_t room;      /* a guess at the free permits */
     uint16_t range;     /* tokens to ask for */
@@ -52,7 +58,7 @@ static void heard(void *argument, enum store_news news, uint64_t serial, nanos n
 {
     struct ask *ask = argument;
     struct core *core = ask->core;
-    bool ours = ask->place && ask->place->id.serial == serial;
+    bool ours = ask->place && ask->place->place == serial;
     nanos delay = BYSTANDER_DELAY;
     if (news == STORE_NEWS_OPEN || (news == STORE_NEWS_CALLED && ours)) {
         delay = 0;
@@ -73,11 +79,11 @@ static void heard(void *argument, enum store_news news, uint64_t serial, nanos n
 static void fail(struct ask *ask, const char *message, nanos retry_after, nanos now)
 {
     ask->failures += ask->failures < UINT8_MAX;
-    ask->state = ASK_REFUSED;
+    ask->state = ASK_FAILING;
     /* News may be pending, but a failing Redis must not be asked without pause. */
     ask->due_at = now + (retry_after > 0 ? clock_min(retry_after, SECOND)
                                          : back_off(ask->core, ask->failures));
-    queue_note_failure(ask->core, ask->queue->lock, message, now);
+    queue_note_answer(ask->core, ask->queue->lock, message, now);
 }
 
 static void won(struct ask *ask, struct grant *grant, const struct operation *asked,
@@ -85,7 +91,11 @@ static void won(struct ask *ask, struct grant *grant, const struct operation *as
 {
     struct core *core = ask->core;
     struct queue *queue = ask->queue;
-    ask->place = ask->place == grant ? NULL : ask->place;
+    bool has_waited = ask->place == grant && ask->state != ASK_HOPEFUL;
+    if (ask->place == grant) {
+        ask->place = NULL;
+        ask->since = 0;
+    }
     ask->failures = 0;
     ask->state = ASK_HOPEFUL;
     ask->room = result->count;
@@ -105,15 +115,42 @@ static void won(struct ask *ask, struct grant *grant, const struct operation *as
     } else {
         grant_hold(core, grant, asked->op.submitted_at);
         wait_take(core, queue_first(queue)->lease, grant, now);
-        queue_note_own_holder(core, grant, now);
+        queue_note_answer(core, queue->lock, NULL, now);
+        if (has_waited && grant->capacity == CAPACITY_SHARED) {
+            ask->leader = grant->id.serial;
+            ask->followers = queue->front_count;
+        }
     }
 }
 
-/* A lone try would only have to leave Redis's queue again. */
-static bool wants_place(const struct queue *queue, nanos now)
+/* A lone try would only have to leave Redis's queue again, unless it cannot be told BUSY. */
+static bool wants_place(const struct ask *ask, nanos now)
 {
-    const struct waiter *first = queue_first(queue);
-    return queue->waiter_count > 1 || (first && first->lease->wait->deadline > now);
+    const struct waiter *first = queue_first(ask->queue);
+    return ask->queue->waiter_count > 1 ||
+           (first && (first->lease->wait->deadline > now || ask->state == ASK_BEHIND));
+}
+
+static void note_busy(struct ask *ask, bool is_place, const struct store_op *asked,
+                      const struct store_result *result, nanos now)
+{
+    struct core *core = ask->core;
+    ask->state = result->held_ago == 0 && !result->could_join ? ASK_BUSY : ASK_BEHIND;
+    ask->failures = 0;
+    ask->round_trip = now - asked->submitted_at;
+    if (result->held_ago != NEVER) {
+        nanos at = result->held_ago == 0 ? now : asked->submitted_at - result->held_ago;
+        queue_note_holder(
+            core, ask->queue, result->holder,
+            (struct sighting){at, clock_after(now, result->remaining), result->held_as,
+                              result->could_join ? CAPACITY_EXCLUSIVE : asked->capacity});
+    }
+    queue_note_answer(core, ask->queue->lock, NULL, now);
+    if (is_place) {
+        /* A waiter that came during a try has no place, so no message would wake it. */
+        bool is_unqueued = !asked->enqueue && wants_place(ask, now);
+        ask_by(ask, now + (is_unqueued ? 0 : clock_min(result->retry_after, core->config.ttl)));
+    }
 }
 
 static void refused(struct ask *ask, struct grant *grant, const struct operation *asked,
@@ -122,21 +159,9 @@ static void refused(struct ask *ask, struct grant *grant, const struct operation
     struct core *core = ask->core;
     struct queue *queue = ask->queue;
     bool is_place = ask->place == grant;
-    ask->state = ASK_REFUSED;
-    ask->room = 0;
-
-    if (result->outcome == STORE_BUSY && result->split && !asked->op.enqueue) {
-        /* If every try took this for an answer, nobody would do the work. */
-        ask_by(ask, 0);
-        queue_pause(core, queue, now + result->retry_after);
-    } else if (result->outcome == STORE_BUSY) {
-        ask->failures = 0;
-        queue_note_holder(core, queue, result->holder, clock_after(now, result->remaining), now);
-        if (is_place) {
-            /* A waiter that came during a try has no place, so no message would wake it. */
-            bool unqueued = !asked->op.enqueue && wants_place(queue, now);
-            ask_by(ask, now + (unqueued ? 0 : clock_min(result->retry_after, core->config.ttl)));
-        }
+    ask->room = ask->followers = 0;
+    if (result->outcome == STORE_BUSY) {
+        note_busy(ask, is_place, &asked->op, result, now);
     } else if (result->outcome == STORE_INVALID) {
         ask_by(ask, 0);
         if (queue_first(queue) && queue->terms.capacity == grant->capacity) {
@@ -146,8 +171,11 @@ static void refused(struct ask *ask, struct grant *grant, const struct operation
         fail(ask, result->message, result->retry_after, now);
     }
 
-    if (!is_place || result->spent) {
-        ask->place = is_place ? NULL : ask->place;
+    if (is_place && result->spent) {
+        bool may_be_queued = asked->op.enqueue || grant->place != grant->id.serial;
+        ask->place = may_be_queued ? grant_succeed(core, grant) : NULL;
+    }
+    if (ask->place != grant) {
         grant_release(core, grant, now);
     }
 }
@@ -158,6 +186,7 @@ static void answered(struct store_op *op, const struct store_result *result, nan
     struct core *core = asked.core;
     struct grant *grant = grant_answered(CONTAINER_OF(op, struct operation, op));
     if (!grant) {
+        core_run(core, now);
         return;
     }
     struct ask *ask = grant->lock->queue->ask;
@@ -187,10 +216,13 @@ static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, 
     operation->terms = *terms;
     struct store_op *op = &operation->op;
     op->ttl = clock_min(core->config.ttl, terms->max_hold ? terms->max_hold : NEVER);
-    op->keep = clock_max(terms->min_hold, terms->crash_delay ? op->ttl + terms->crash_delay : 0);
     op->count = range_wanted(ask);
     op->leader = leader;
-    op->enqueue = grant == ask->place && wants_place(ask->queue, now);
+    op->enqueue = grant == ask->place && wants_place(ask, now);
+    if (grant == ask->place && ask->state != ASK_HOPEFUL) {
+        op->waiting_since = ask->since;
+        op->round_trip = ask->round_trip;
+    }
     ask->in_flight++;
     grant_submit(operation);
 }
@@ -207,13 +239,17 @@ static void leave_place(struct ask *ask, nanos now)
     }
     ask_by(ask, 0);
     ask->state = ASK_HOPEFUL;
+    ask->since = 0;
+    ask->followers = 0;
 }
 
 /* How many requests could succeed together. */
 static uint32_t requests_wanted(const struct ask *ask)
 {
     uint32_t most = ask->queue->terms.capacity;
-    if (most != CAPACITY_SHARED && ask->room < most) {
+    if (ask->state != ASK_HOPEFUL) {
+        most = 1; /* so that waiting costs Redis the same, however many wait */
+    } else if (most != CAPACITY_SHARED && ask->room < most) {
         most = ask->room;
     }
     most = most < 1 ? 1 : most < ASKING_MAX ? most : ASKING_MAX;
@@ -227,7 +263,11 @@ static nanos send_requests(struct ask *ask, nanos now)
     struct queue *queue = ask->queue;
     uint32_t wanted = requests_wanted(ask);
     bool is_place_out = ask->place && ask->place->operation;
-    if (ask->in_flight >= wanted || (is_place_out && ask->state == ASK_REFUSED)) {
+    for (; ask->followers > 0 && ask->in_flight < wanted; ask->followers--) {
+        send_request(ask, grant_new(core, queue->lock, CAPACITY_SHARED), ask->leader, now);
+    }
+    ask->followers = ask->in_flight < queue->front_count ? ask->followers : 0;
+    if (ask->in_flight >= wanted) {
         return NEVER;
     }
     uint64_t leader = 0;
@@ -241,6 +281,7 @@ static nanos send_requests(struct ask *ask, nanos now)
             ask->place_terms = queue->terms;
         }
         ask->due_at = NEVER;
+        ask->since = ask->since ? ask->since : now;
         send_request(ask, ask->place, 0, now);
         leader = queue->terms.capacity == CAPACITY_SHARED ? ask->place->id.serial : 0;
     }
@@ -265,19 +306,34 @@ static nanos review_waiting(struct ask *ask, nanos now)
     if (!terms_equal(&ask->place_terms, &queue->terms)) {
         leave_place(ask, now);
     }
-    if (ask->state == ASK_REFUSED && !queue->failure && !ask->listener &&
-        queue_first(queue)->lease->wait->deadline > now) {
+    bool is_refused = ask->state == ASK_BEHIND || ask->state == ASK_BUSY;
+    if (is_refused && !ask->listener && wants_place(ask, now)) {
         ask->listener = core->store->listen(core->store, lock_name(queue->lock), heard, ask);
     }
     return send_requests(ask, now);
 }
 
+/* Nobody is left to receive what they may win. */
+static void take_back_requests(struct ask *ask, nanos now)
+{
+    struct lock *lock = ask->queue->lock;
+    for (struct grant *grant = ask->in_flight > 0 ? lock_first_unheld(lock) : NULL; grant;
+         grant = lock_next_grant(lock, grant)) {
+        if (grant->operation && (grant->state == GRANT_NEW || grant->state == GRANT_ASKED)) {
+            ask->place = ask->place == grant ? NULL : ask->place;
+            grant_take_back(ask->core, grant, now);
+        }
+    }
+    ask->in_flight = 0;
+}
+
 static void review_empty(struct ask *ask, nanos now)
 {
     struct queue *queue = ask->queue;
+    take_back_requests(ask, now);
     leave_place(ask, now);
     nanos keep_until = ask->listener ? queue->empty_since + LISTENER_LINGER : 0;
-    keep_until = ask->in_flight > 0 ? NEVER : clock_max(keep_until, queue->paused_until);
+    keep_until = clock_max(keep_until, queue->paused_until);
     if (now < keep_until) {
         task_at(&ask->core->schedule, &queue->task, keep_until);
     } else {
@@ -295,7 +351,7 @@ static void take_events(struct ask *ask)
         ask->range = range < RANGE_MAX ? range : RANGE_MAX;
         ask->room =
             ask->room + events.releases < PERMITS_MAX ? ask->room + events.releases : PERMITS_MAX;
-        ask->state = ASK_HOPEFUL;
+        ask->state = ask->queue->terms.capacity == CAPACITY_SHARED ? ask->state : ASK_HOPEFUL;
     }
     if (events.is_stirred) {
         ask_by(ask, 0);

@@ -105,9 +105,10 @@ void core_recheck(struct core *core, struct text name, nanos now)
     if (!lock) {
         return;
     }
-    for (struct grant *grant = lock_holder(lock); grant && grant_is_held(grant);
-         grant = lock_next_grant(lock, grant)) {
-        grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
+    for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
+        if (grant_needs_its_key(grant, now)) {
+            grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
+        }
     }
     queue_stir(core, lock);
     core_run(core, now);

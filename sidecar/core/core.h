@@ -15,7 +15,8 @@ enum {
     CORE_CLAIMS_MAX = 1048576, /* names in leases, held or waiting */
     CORE_WAITERS_MAX = 131072,
     CORE_REFUSALS_MAX = 65536, /* ids remembered as released before their acquire came */
-    CORE_RECEIPT_SIZE_MAX = 24 + NAMES_PER_LEASE_MAX * 16,
+    CORE_CLOSED_MAX = 65536,   /* closed locks remembered, to be written back */
+    CORE_RECEIPT_SIZE_MAX = 32 + NAMES_PER_LEASE_MAX * 16,
 };
 
 #define CORE_TTL_MIN (100 * MILLISECOND) /* also the shortest max_hold */
@@ -65,6 +66,9 @@ struct core_answer {
     uint64_t token;
     struct core_validity validity, limit;
     struct text receipt;
+    /* A release within this time may pass the lease's grants to another client. It must then not be
+     * repeated to another sidecar, which would free the lock under that one. */
+    nanos hand_over_time;
     /* BUSY. */
     struct text name, holder;
     nanos remaining;
@@ -107,6 +111,7 @@ struct core_request {
 struct core_stats {
     uint32_t sessions, held, waiting;
     uint32_t releasing; /* grants whose release Redis has not confirmed */
+    uint32_t closed;    /* released grants whose locks stay closed */
     uint64_t acquires[CORE_RESULTS];
     uint64_t losses[CORE_LOSSES];
     uint64_t hand_overs, renewals, renewal_failures;
@@ -140,7 +145,8 @@ void core_wake(struct core *core, nanos now);
 void core_write_back(struct core *core, const struct store_names *names, nanos now);
 
 /* Whether nobody can be at work under one of these names, but for holders whose grants the store
- * has confirmed since core_write_back. Both of these walk all locks. */
+ * has confirmed since core_write_back, and closed locks are confirmed too. Both of these walk all
+ * locks. */
 bool core_is_written_back(struct core *core, const struct store_names *names, nanos now);
 
 /* Whether no client can be at work under a lease of this core. */
@@ -161,6 +167,10 @@ void core_acquire(struct core_session *session, const struct core_request *reque
  * but Redis has not confirmed that within ANSWER_TIME_LIMIT. `call` may be NULL. */
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now);
+
+/* The client says that it never received this lease, so that it earns no min_hold or crash delay.
+ * core_release must follow. */
+void core_disown(struct core_session *session, uint64_t lease_id);
 
 /* The caller of an acquire that is still waiting has gone. Answers it with CANCELLED; unlike after
  * core_release, the request may be repeated. */

@@ -18,6 +18,7 @@ enum {
 static void set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
     core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
+    core->stats.closed += (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
     bool was_held = grant_is_held(grant);
     grant->state = state;
     if (grant_is_held(grant) != was_held) {
@@ -40,7 +41,8 @@ static void review_leases(struct core *core, struct grant *grant)
 static struct grant *make(struct lock *lock, struct grant_id id, uint32_t capacity)
 {
     struct grant *grant = must_allocate(malloc(sizeof *grant));
-    *grant = (struct grant){.lock = lock, .id = id, .capacity = capacity, .state = GRANT_NEW};
+    *grant = (struct grant){
+        .lock = lock, .id = id, .place = id.serial, .capacity = capacity, .state = GRANT_NEW};
     task_init(&grant->task, TASK_GRANT);
     list_init(&grant->claims);
     lock_retain(lock);
@@ -89,6 +91,7 @@ struct operation *grant_operation(struct core *core, struct grant *grant, enum s
         .op = {.verb = verb,
                .name = lock_name(grant->lock),
                .id = grant->id,
+               .place = grant->place,
                .capacity = grant->capacity,
                .submitted_at = now,
                .done = done},
@@ -108,6 +111,7 @@ struct grant *grant_answered(struct operation *operation)
 {
     struct core *core = operation->core;
     struct grant *grant = operation->grant;
+    bool was_asking = operation->op.verb == STORE_ACQUIRE;
     grant->operation = NULL;
     free(operation);
     if (grant_has_ended(grant)) {
@@ -115,7 +119,18 @@ struct grant *grant_answered(struct operation *operation)
         return NULL;
     }
     task_soon(&core->schedule, &grant->task);
-    return grant;
+    return was_asking && grant->state == GRANT_RELEASING ? NULL : grant;
+}
+
+static struct operation *begin_write(struct core *core, struct grant *grant, enum store_verb verb,
+                                     store_done_fn *done, nanos now)
+{
+    grant->unconfirmed |= grant->unsent | UNWRITTEN_CHANGE;
+    grant->unsent = 0;
+    grant->write_at = NEVER;
+    struct operation *operation = grant_operation(core, grant, verb, done, now);
+    operation->op.token = grant->token;
+    return operation;
 }
 
 static void retry_later(struct core *core, struct grant *grant, nanos now)
@@ -164,7 +179,8 @@ static void write_by(struct core *core, struct grant *grant, enum unwritten what
     }
 }
 
-/* Redis hears of a new count or token soon, but not so soon that a short hold pays for it. */
+/* Redis hears of a new holder, count or token soon, but not so soon that a short hold pays for it.
+ */
 static void write_soon(struct core *core, struct grant *grant, nanos now)
 {
     write_by(core, grant, UNWRITTEN_CHANGE, now + TIMELINE_LONG_TURN + 2 * MILLISECOND);
@@ -174,6 +190,11 @@ void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, 
 {
     grant->range = 0;
     write_by(core, grant, what, at);
+    if (grant->state == GRANT_CLOSED) {
+        set_state(core, grant, GRANT_RELEASING);
+        grant->write_at = at;
+        task_soon(&core->schedule, &grant->task);
+    }
 }
 
 void grant_probe(struct core *core, struct grant *grant, nanos now)
@@ -201,8 +222,8 @@ bool grant_is_valid(struct core *core, struct grant *grant, nanos now)
 static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos valid_from,
                    nanos now)
 {
-    bool came_together = grant->failures > 0 || grant->state == GRANT_RESUMING ||
-                         !grant_has_written(grant, UNWRITTEN_ALL);
+    bool came_together =
+        grant->failures > 0 || grant->renewals == 0 || !grant_has_written(grant, UNWRITTEN_ALL);
     grant->write_at = clock_min(grant->write_at, next_renewal(core, grant, sent_at, came_together));
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
     set_state(core, grant, GRANT_HELD);
@@ -211,7 +232,10 @@ static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos 
     grant->renewals++;
     core->stats.renewals++;
     review_leases(core, grant);
-    queue_note_own_holder(core, grant, now);
+    if (grant->capacity == CAPACITY_EXCLUSIVE) {
+        queue_note_given(core, grant, now);
+        queue_note_answer(core, grant->lock, NULL, now);
+    }
 }
 
 static void renewed(struct store_op *op, const struct store_result *result, nanos now)
@@ -227,7 +251,7 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
     } else if (result->outcome == STORE_FAILED) {
         core->stats.renewal_failures++;
         retry_later(core, grant, now);
-        queue_note_failure(core, grant->lock, result->message, now);
+        queue_note_answer(core, grant->lock, result->message, now);
     } else {
         lose(core, grant, result->outcome == STORE_REVOKED ? CORE_LOSS_REVOKED : CORE_LOSS_GONE);
     }
@@ -236,25 +260,47 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
 
 static void renew(struct core *core, struct grant *grant, nanos now)
 {
-    grant->unconfirmed |= grant->unsent | UNWRITTEN_CHANGE;
-    grant->unsent = 0;
-    grant->write_at = NEVER;
-    struct operation *operation = grant_operation(core, grant, STORE_RENEW, renewed, now);
+    bool is_given = grant->custody != CUSTODY_NOBODY;
+    struct operation *operation = begin_write(core, grant, STORE_RENEW, renewed, now);
     struct store_op *op = &operation->op;
-    op->token = grant->token;
     op->raise = grant->unconfirmed & UNWRITTEN_RAISE;
-    op->count = grant->hold_count;
+    op->count = is_given ? grant->hold_count : 0;
     op->ttl = core->config.ttl;
     const struct limits *limits = grant->limits;
     if (limits) {
         nanos left = clock_max(clock_min(limits->end - now, op->ttl), 0);
         op->ttl = clock_min(op->ttl, left + timeline_drift(left + left / 50));
+    }
+    /* Only a client that was given the lock earns that it stays closed. */
+    if (limits && is_given) {
         op->keep = clock_max(limits->closed_until - now, op->ttl + limits->crash_delay);
     }
     grant_submit(operation);
 }
 
 /* --- Release --- */
+
+static bool keeps_closed(const struct grant *grant, nanos now)
+{
+    return (grant->state == GRANT_RELEASING || grant->state == GRANT_CLOSED) && grant->limits &&
+           grant->limits->closed_until > now;
+}
+
+bool grant_needs_its_key(const struct grant *grant, nanos now)
+{
+    return grant_is_held(grant) || keeps_closed(grant, now);
+}
+
+/* It is remembered for as long as its lock is closed, as Redis may forget that. */
+static void close_lock(struct core *core, struct grant *grant, nanos now)
+{
+    review_leases(core, grant);
+    set_state(core, grant, GRANT_CLOSED);
+    grant->unconfirmed = grant->failures = 0;
+    if (grant->unsent) {
+        grant_rewrite(core, grant, grant->unsent, now);
+    }
+}
 
 static void released(struct store_op *op, const struct store_result *result, nanos now)
 {
@@ -267,6 +313,9 @@ static void released(struct store_op *op, const struct store_result *result, nan
     }
     if (grant && result->outcome == STORE_FAILED) {
         retry_later(core, grant, now);
+    } else if (grant && result->outcome == STORE_DONE && keeps_closed(grant, now) &&
+               core->stats.closed < CORE_CLOSED_MAX) {
+        close_lock(core, grant, now);
     } else if (grant) {
         /* After a failure, it may be our own earlier attempt that removed it. */
         end(core, grant,
@@ -277,10 +326,9 @@ static void released(struct store_op *op, const struct store_result *result, nan
 
 static void send_release(struct core *core, struct grant *grant, nanos now)
 {
-    struct operation *operation = grant_operation(core, grant, STORE_RELEASE, released, now);
-    if (grant->limits && grant->custody != CUSTODY_NOBODY) {
-        operation->op.keep = clock_max(grant->limits->closed_until - now, 0);
-    }
+    struct operation *operation = begin_write(core, grant, STORE_RELEASE, released, now);
+    operation->op.count = grant->custody != CUSTODY_NOBODY;
+    operation->op.keep = keeps_closed(grant, now) ? grant->limits->closed_until - now : 0;
     grant_submit(operation);
     if (grant->token != 0) {
         queue_note_releasing(core, grant, now);
@@ -289,6 +337,7 @@ static void send_release(struct core *core, struct grant *grant, nanos now)
 
 static void begin_release(struct core *core, struct grant *grant, bool has_crashed, nanos now)
 {
+    bool was_revoked = grant->state == GRANT_LOST && grant->loss == CORE_LOSS_REVOKED;
     set_state(core, grant, GRANT_RELEASING);
     grant->failures = 0;
     grant->write_at = now;
@@ -297,7 +346,9 @@ static void begin_release(struct core *core, struct grant *grant, bool has_crash
     if (limits) {
         grant->retry_until =
             clock_max(grant->retry_until + limits->crash_delay, limits->closed_until);
-        if (has_crashed) {
+        if (grant->custody == CUSTODY_NOBODY || was_revoked) {
+            limits->closed_until = 0;
+        } else if (has_crashed) {
             limits->closed_until = clock_max(limits->closed_until, now + limits->crash_delay);
         }
     }
@@ -313,6 +364,14 @@ void grant_release(struct core *core, struct grant *grant, nanos now)
     }
 }
 
+void grant_take_back(struct core *core, struct grant *grant, nanos now)
+{
+    struct grant *twin = make(grant->lock, grant->id, grant->capacity);
+    twin->place = grant->place;
+    begin_release(core, twin, false, now);
+    begin_release(core, grant, false, now);
+}
+
 void grant_review(struct core *core, struct grant *grant, nanos now)
 {
     if (grant_is_valid(core, grant, now)) {
@@ -320,6 +379,10 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
             renew(core, grant, now);
         }
         set_timer(core, grant);
+    } else if (grant->state == GRANT_CLOSED && keeps_closed(grant, now)) {
+        task_at(&core->schedule, &grant->task, grant->limits->closed_until);
+    } else if (grant->state == GRANT_CLOSED) {
+        end(core, grant, GRANT_ENDED);
     } else if (grant->state != GRANT_RELEASING || grant->operation) {
         task_at(&core->schedule, &grant->task, NEVER);
     } else if (grant->failures > 0 && now >= grant->retry_until) {
@@ -337,6 +400,14 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
 struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity)
 {
     return make(lock, (struct grant_id){core->config.instance, ++core->last_serial}, capacity);
+}
+
+struct grant *grant_succeed(struct core *core, const struct grant *spent)
+{
+    struct grant *grant = grant_new(core, spent->lock, spent->capacity);
+    grant->place = spent->place;
+    set_state(core, grant, GRANT_ASKED);
+    return grant;
 }
 
 void grant_note_answer(struct core *core, struct grant *grant, const struct operation *asked,
@@ -408,7 +479,6 @@ void grant_seal(struct core *core, struct grant *grant, uint64_t token,
 {
     if (options && grant->custody == CUSTODY_NOBODY && !grant->limits) {
         grant->limits = limits_copy(options);
-        grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
     }
     if (grant->token < token) {
         grant->token = token;
@@ -421,10 +491,27 @@ static void note_owner(struct core *core, struct grant *grant, const struct leas
     grant->reentry = grant->reentry ? grant->reentry : reentry_add(core, grant, lease);
 }
 
-void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease)
+void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
 {
-    grant->custody = grant->custody == CUSTODY_NOBODY ? CUSTODY_CLAIMS : grant->custody;
     note_owner(core, grant, lease);
+    if (grant->custody != CUSTODY_NOBODY) {
+        return;
+    }
+    /* Others hear BUSY, and the lock stays closed, only once Redis has been told of this. */
+    grant->custody = CUSTODY_CLAIMS;
+    if (grant->limits && (grant->limits->closed_until || grant->limits->crash_delay)) {
+        write_by(core, grant, UNWRITTEN_CHANGE, now);
+        task_soon(&core->schedule, &grant->task);
+    } else {
+        write_soon(core, grant, now);
+    }
+}
+
+void grant_disown(struct grant *grant)
+{
+    if (grant->custody == CUSTODY_CLAIMS && grant->hold_count == 1) {
+        grant->custody = CUSTODY_NOBODY;
+    }
 }
 
 void grant_downgrade(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
@@ -476,7 +563,6 @@ bool grant_hand_over(struct core *core, struct claim *claim, nanos now)
     grant->hand_overs++;
     grant->custody = CUSTODY_NOBODY;
     core->stats.hand_overs++;
-    write_soon(core, grant, now);
     return true;
 }
 
@@ -495,7 +581,7 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
         free_if_unused(core, grant);
         return;
     }
-    if (grant->state == GRANT_RELEASING) {
+    if (grant->state == GRANT_RELEASING || grant->state == GRANT_CLOSED) {
         return; /* it was only watching */
     }
     if (leaving == LEAVING_DROPPED && grant->custody == CUSTODY_CLAIMS) {

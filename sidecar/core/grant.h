@@ -9,13 +9,16 @@
 /* In GRANT_NEW, with a new id. */
 struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity);
 
+/* The same, for a request that takes over the place in Redis's queue of one whose id is spent. */
+struct grant *grant_succeed(struct core *core, const struct grant *spent);
+
 /* An operation on the grant, to be completed and passed to grant_submit. */
 struct operation *grant_operation(struct core *core, struct grant *grant, enum store_verb verb,
                                   store_done_fn *done, nanos now);
 void grant_submit(struct operation *operation);
 
 /* The first step of every `done`. Frees the operation, and returns its grant, or NULL if that has
- * ended. */
+ * ended or been taken back. */
 struct grant *grant_answered(struct operation *operation);
 
 /* Takes in the answer to an acquire that `asked` describes. */
@@ -45,8 +48,8 @@ static inline bool grant_has_written(const struct grant *grant, unsigned kinds)
     return ((grant->unsent | grant->unconfirmed) & kinds) == 0;
 }
 
-/* Renews a held grant by `at`, and ends the hand-overs of its turn. Only a renewal that is sent
- * after this call confirms `what`. */
+/* Renews a held grant by `at`, and ends the hand-overs of its turn; or repeats the release of one
+ * whose lock stays closed. Only what is sent after this call confirms `what`. */
 void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, nanos at);
 
 /* Renews it now, which shows whether Redis answers. */
@@ -57,7 +60,13 @@ void grant_seal(struct core *core, struct grant *grant, uint64_t token,
                 const struct limits *options, nanos now);
 
 /* A client is being told of it. */
-void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease);
+void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease, nanos now);
+
+/* The only client that was told of it says that it never heard. */
+void grant_disown(struct grant *grant);
+
+/* Whether it is held, or has been released with a lock that is to stay closed. */
+bool grant_needs_its_key(const struct grant *grant, nanos now);
 
 void grant_downgrade(struct core *core, struct grant *grant, const struct lease *lease, nanos now);
 
@@ -85,6 +94,10 @@ bool grant_hand_over(struct core *core, struct claim *claim, nanos now);
 
 /* Ends a grant that has no claims, with a release if Redis may have anything of it. */
 void grant_release(struct core *core, struct grant *grant, nanos now);
+
+/* Releases a grant whose acquire is still out: at once, behind the acquire, in case no answer comes
+ * while the sidecar lives; and again after the answer, in case the release overtook it. */
+void grant_take_back(struct core *core, struct grant *grant, nanos now);
 
 /* Ends a grant that has no claims, and leaves Redis as it is. With `unanswered`, the store will
  * never answer its operation. */

@@ -156,6 +156,15 @@ bool lease_is_valid(struct core *core, struct lease *lease, nanos now)
            !limits_are_over(lease->limits, now);
 }
 
+static bool may_be_handed_over(const struct lease *lease)
+{
+    bool has_range = false;
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        has_range |= lease->claims[i].grant->range > 0;
+    }
+    return has_range;
+}
+
 struct core_answer lease_describe(const struct core *core, const struct lease *lease,
                                   char receipt[CORE_RECEIPT_SIZE_MAX])
 {
@@ -167,6 +176,7 @@ struct core_answer lease_describe(const struct core *core, const struct lease *l
         .validity = timeline_validity(lease_end(lease), timeline_notice(core->config.ttl)),
         .limit =
             limits ? timeline_validity(limits->end, limits->notice) : timeline_validity(NEVER, 0),
+        .hand_over_time = may_be_handed_over(lease) ? TIMELINE_LONG_TURN : 0,
         .receipt = receipt_write(lease, receipt),
     };
 }
@@ -197,9 +207,10 @@ void lease_take_on(struct lease *lease, uint64_t token, const struct limits *lim
     limits_tighten(&lease->limits, limits);
 }
 
-void lease_resume(struct lease *lease, uint64_t token, const struct limits *limits)
+void lease_resume(struct lease *lease, uint64_t token, const struct limits *limits, nanos since)
 {
     lease->is_resumed = true;
+    lease->since = since ? since : lease->since;
     lease_take_on(lease, token, limits);
 }
 
@@ -224,10 +235,10 @@ void lease_grant(struct core *core, struct lease *lease, nanos now)
 {
     char receipt[CORE_RECEIPT_SIZE_MAX];
     lease->wait = NULL;
+    lease->since = lease->is_resumed ? lease->since : now;
     struct core_answer answer = lease_describe(core, lease, receipt);
     lease_answer(lease, &answer);
     set_state(core, lease, LEASE_HELD, now);
-    lease->since = now;
     heartbeat_track(lease, lease_end(lease), now);
     task_at(&core->schedule, &lease->task, limits_notice_at(lease->limits));
 }

@@ -52,8 +52,8 @@ void lease_replace_call(struct lease *lease, struct core_call *call, const char 
 /* Its token is at least `token`, and it ends no later than `limits`, which may be NULL. */
 void lease_take_on(struct lease *lease, uint64_t token, const struct limits *limits);
 
-/* The same for one that an earlier sidecar granted. */
-void lease_resume(struct lease *lease, uint64_t token, const struct limits *limits);
+/* The same for one that an earlier sidecar granted at `since`, if that is not 0. */
+void lease_resume(struct lease *lease, uint64_t token, const struct limits *limits, nanos since);
 
 /* Gives back its grants, and what came with them. */
 void lease_start_over(struct core *core, struct lease *lease, nanos now);

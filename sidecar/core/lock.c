@@ -82,6 +82,12 @@ struct grant *lock_next_grant(struct lock *lock, struct grant *grant)
     return grant ? RB_NEXT(grant_tree, &lock->grants, grant) : RB_MIN(grant_tree, &lock->grants);
 }
 
+struct grant *lock_first_unheld(struct lock *lock)
+{
+    struct grant first = {.state = GRANT_NEW};
+    return RB_NFIND(grant_tree, &lock->grants, &first);
+}
+
 struct grant *lock_find_grant(struct lock *lock, struct grant_id id)
 {
     static const enum grant_state halves[] = {GRANT_HELD, GRANT_LOST};

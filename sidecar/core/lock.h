@@ -33,6 +33,9 @@ void lock_remove_grant(struct grant *grant);
 /* The grant after `grant`, or the first for NULL; NULL after the last. The held ones come first. */
 struct grant *lock_next_grant(struct lock *lock, struct grant *grant);
 
+/* The first that is not held, or NULL. */
+struct grant *lock_first_unheld(struct lock *lock);
+
 /* The one with this id that has not ended, or NULL. */
 struct grant *lock_find_grant(struct lock *lock, struct grant_id id);
 

@@ -101,6 +101,7 @@ enum grant_state {
     GRANT_ASKED,     /* Redis may have a place in the queue for it, or the lock; it has no claims */
     GRANT_LOST,      /* no longer renewed; its claims are stopping */
     GRANT_RELEASING, /* its release is retried until the key would have expired */
+    GRANT_CLOSED,    /* released, but min_hold or a crash delay keeps its lock closed */
     /* The last two are freed once they have no operation and no claims. */
     GRANT_ENDED,
     GRANT_MISSED, /* Redis did not have it when it was released */
@@ -130,6 +131,7 @@ struct grant {
     struct reentry *reentry;
     struct limits *limits;
     struct grant_id id;
+    uint64_t place; /* see store_op */
     uint64_t token;
     nanos end;      /* of its validity, once it has been held */
     nanos write_at; /* its next renewal or release */
@@ -214,6 +216,7 @@ struct waiter {
 enum wait_state {
     WAIT_TAKING,   /* its names, one at a time */
     WAIT_SEALING,  /* it has them all, and Redis must confirm their token and options */
+    WAIT_CLOSING,  /* it is granted, and is answered as soon as Redis has been sent its options */
     WAIT_RESUMING, /* Redis must confirm the grants of its receipt */
 };
 
@@ -225,7 +228,9 @@ struct wait {
     nanos deadline;  /* it ends here if it knows that the lock is busy */
     nanos limit;     /* it ends here in any case */
     nanos answer_by; /* no extension passes this */
-    uint8_t taken;   /* how many claims have their grant */
+    nanos closing_at;
+    uint64_t fresh; /* while it is closing: a bit for each claim whose grant nobody had before */
+    uint8_t taken;  /* how many claims have their grant */
     uint8_t state;
 };
 

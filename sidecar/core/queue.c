@@ -115,10 +115,19 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     task_soon(&core->schedule, &queue->task);
 }
 
-void queue_mark_overdue(struct waiter *waiter)
+void queue_set_overdue(struct waiter *waiter, bool is_overdue)
 {
-    if (list_empty(&waiter->overdue_link)) {
+    if (!is_overdue) {
+        list_remove(&waiter->overdue_link);
+    } else if (list_empty(&waiter->overdue_link)) {
         list_append(&waiter->queue->overdue, &waiter->overdue_link);
+    }
+}
+
+static void review_overdue(struct core *core, struct queue *queue)
+{
+    LIST_EACH (link, &queue->overdue) {
+        task_soon(&core->schedule, &CONTAINER_OF(link, struct waiter, overdue_link)->lease->task);
     }
 }
 
@@ -157,48 +166,41 @@ void queue_stir(struct core *core, struct lock *lock)
     }
 }
 
-static void note_answer(struct core *core, struct queue *queue, const char *failure, nanos now)
+void queue_note_answer(struct core *core, struct lock *lock, const char *failure, nanos now)
 {
+    struct queue *queue = lock->queue;
+    if (!queue) {
+        return;
+    }
     free(queue->failure);
     queue->failure = failure ? must_allocate(strdup(failure)) : NULL;
     queue->answered_at = now;
     queue->needs_probe = false;
-    LIST_EACH (link, &queue->overdue) {
-        task_soon(&core->schedule, &CONTAINER_OF(link, struct waiter, overdue_link)->lease->task);
-    }
+    review_overdue(core, queue);
 }
 
-void queue_note_holder(struct core *core, struct queue *queue, struct text holder, nanos until,
-                       nanos now)
+void queue_note_holder(struct core *core, struct queue *queue, struct text holder,
+                       struct sighting sighting)
 {
+    if (sighting.at < queue->sighting.at) {
+        return;
+    }
     if (!queue->holder || !text_equal(text_of(queue->holder), holder)) {
         free(queue->holder);
         queue->holder = must_allocate(strndup(holder.data, holder.size));
     }
-    queue->holder_until = until;
-    queue->busy_at = now;
-    note_answer(core, queue, NULL, now);
+    queue->sighting = sighting;
+    review_overdue(core, queue);
 }
 
-void queue_note_own_holder(struct core *core, const struct grant *grant, nanos now)
+void queue_note_given(struct core *core, const struct grant *grant, nanos now)
 {
     struct queue *queue = grant->lock->queue;
-    if (!queue || queue->waiter_count == 0) {
-        return;
-    }
-    if (grant->capacity == CAPACITY_EXCLUSIVE) {
+    if (queue && queue->waiter_count > 0 && grant->capacity == CAPACITY_EXCLUSIVE &&
+        grant->custody != CUSTODY_NOBODY) {
         nanos until = clock_min(grant->end, grant->limits ? grant->limits->end : NEVER);
-        queue_note_holder(core, queue, core->config.identity, until, now);
-    } else if (grant->renewals == 0) {
-        /* There may be room for more, so this shows only that Redis answers. */
-        note_answer(core, queue, NULL, now);
-    }
-}
-
-void queue_note_failure(struct core *core, struct lock *lock, const char *message, nanos now)
-{
-    if (lock->queue) {
-        note_answer(core, lock->queue, message, now);
+        queue_note_holder(core, queue, core->config.identity,
+                          (struct sighting){now, until, CAPACITY_EXCLUSIVE, CAPACITY_EXCLUSIVE});
     }
 }
 

@@ -12,6 +12,13 @@ struct queue_events {
     uint16_t hand_overs; /* in the turn that ended last */
 };
 
+/* When a client was last known to have the lock. */
+struct sighting {
+    nanos at, until;
+    uint32_t held_as;
+    uint32_t refused; /* the capacity of the request that it kept out */
+};
+
 struct queue {
     struct task task;
     struct lock *lock;
@@ -22,16 +29,17 @@ struct queue {
     struct terms terms;
     uint32_t front_count, waiter_count;
     struct waiter_tree owners;
-    struct list overdue; /* those whose wait is over, but for an answer from Redis */
+    struct list overdue; /* those who need an answer from Redis to end their wait */
     nanos empty_since;
 
     struct queue_events events;
     bool needs_probe;   /* a waiter needs a fresh answer */
     nanos paused_until; /* nothing is asked before this, as it is somebody else's turn */
 
-    /* What Redis said last: when, and who held the lock or what went wrong. */
-    nanos answered_at, busy_at, holder_until;
-    char *holder, *failure;
+    nanos answered_at; /* by Redis */
+    char *failure;     /* of that answer, or NULL */
+    struct sighting sighting;
+    char *holder;
 };
 
 void waiter_init(struct waiter *waiter, struct lease *lease, struct terms terms);
@@ -43,8 +51,8 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now);
 /* A waiter with the same session and owner as `waiter`, which is not in the queue; or NULL. */
 struct waiter *queue_find_owner(struct queue *queue, struct waiter *waiter);
 
-/* Has a waiter's lease reviewed at each answer from Redis. */
-void queue_mark_overdue(struct waiter *waiter);
+/* Whether a waiter's lease is reviewed at each answer from Redis, and each sighting. */
+void queue_set_overdue(struct waiter *waiter, bool is_overdue);
 
 /* Gets a fresh answer from Redis. */
 void queue_probe(struct core *core, struct queue *queue);
@@ -62,10 +70,12 @@ void queue_pause(struct core *core, struct queue *queue, nanos until);
 
 /* News of the lock. Those that take no queue may be called whether or not it has one. */
 void queue_stir(struct core *core, struct lock *lock);
-void queue_note_own_holder(struct core *core, const struct grant *grant, nanos now);
-void queue_note_holder(struct core *core, struct queue *queue, struct text holder, nanos until,
-                       nanos now);
-void queue_note_failure(struct core *core, struct lock *lock, const char *message, nanos now);
+/* Redis has answered, with a failure unless that is NULL. */
+void queue_note_answer(struct core *core, struct lock *lock, const char *failure, nanos now);
+void queue_note_holder(struct core *core, struct queue *queue, struct text holder,
+                       struct sighting sighting);
+/* The same for a grant of this sidecar, if it is exclusive and a client was given it. */
+void queue_note_given(struct core *core, const struct grant *grant, nanos now);
 void queue_note_releasing(struct core *core, const struct grant *grant, nanos now);
 void queue_note_released(struct core *core, struct lock *lock, nanos hold_back, nanos now);
 

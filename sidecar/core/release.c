@@ -38,6 +38,15 @@ static void cancel(struct core *core, struct lease *lease, nanos now)
     wait_refuse(core, lease, CORE_CANCELLED, "the wait was cancelled by a release", now);
 }
 
+void core_disown(struct core_session *session, uint64_t lease_id)
+{
+    struct lease *lease = lease_find(session, lease_id);
+    bool has_grants = lease && (lease->state == LEASE_HELD || lease->state == LEASE_LOST);
+    for (size_t i = 0; has_grants && i < lease->claim_count; i++) {
+        grant_disown(lease->claims[i].grant);
+    }
+}
+
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now)
 {

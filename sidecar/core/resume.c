@@ -26,7 +26,7 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                     "the receipt, token or validity to resume is not one that a sidecar gave", now);
         return;
     }
-    lease_resume(lease, request->token, receipt.has_limits ? &receipt.limits : NULL);
+    lease_resume(lease, request->token, receipt.has_limits ? &receipt.limits : NULL, receipt.since);
     for (size_t i = 0; i < lease->claim_count; i++) {
         struct grant *grant = now < request->held_until
                                   ? revive(core, &lease->claims[i], receipt.ids[i], request, now)

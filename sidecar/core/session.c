@@ -23,7 +23,9 @@ struct core_session *core_session_open(struct core *core, struct text client, vo
 
 static void end_lease(struct core *core, struct lease *lease, enum leaving leaving, nanos now)
 {
-    lease_detach(core, lease, leaving, now);
+    if (lease->state == LEASE_WAITING && lease->wait->state == WAIT_RESUMING) {
+        lease_detach(core, lease, leaving, now);
+    }
     if (lease->state == LEASE_WAITING) {
         wait_refuse(core, lease, CORE_CANCELLED, SESSION_ENDED, now);
     } else {

@@ -33,13 +33,15 @@ static inline bool grant_id_equal(struct grant_id a, struct grant_id b)
 
 enum store_verb {
     /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder extends its
-     * grant, and gets the same token with no range. GRANTED, BUSY, INVALID or FAILED. */
+     * grant, and gets the same token with no range. The grant has a hold count of 0 until a renewal
+     * says that a client was given it. GRANTED, BUSY, INVALID or FAILED. */
     STORE_ACQUIRE,
     /* Extends a grant, never shortening it; records its count and token; turns an exclusive grant
      * into a shared one if `capacity` says so. On a settling primary it writes back a missing
      * grant, unless a conflicting one has a higher token. GRANTED, GONE, REVOKED or FAILED. */
     STORE_RENEW,
-    /* Ends a grant, or leaves the queue. DONE, GONE or FAILED. */
+    /* Ends a grant, or leaves the queue. On a settling primary it writes back a lock that is to
+     * stay closed. DONE, GONE or FAILED. */
     STORE_RELEASE,
     /* DONE with a view, INVALID or FAILED. */
     STORE_INSPECT,
@@ -94,10 +96,13 @@ struct store_result {
     /* BUSY: a holder's identity and remaining time. */
     struct text holder;
     nanos remaining;
+    /* BUSY: 0 if a client holds the lock, or has earned that it stays closed. Otherwise how long
+     * before the submission `holder` last held it, at the most; or NEVER. */
+    nanos held_ago;
+    uint32_t held_as;
+    bool could_join; /* that holder; so it is a waiting caller that kept this request out */
     /* BUSY or FAILED acquire: the store has sent a release for this id, so it is used up. */
     bool spent;
-    /* BUSY: it may have met only rivals whose attempts fail as well. */
-    bool split;
     /* FAILED: it certainly did not run. */
     bool unsent;
     /* INVALID and FAILED: the cause and the remedy. */
@@ -114,24 +119,31 @@ struct store_op {
     struct text name;
     struct grant_id id;
     uint32_t capacity;
-    /* Acquire and renew: the holder may count on `ttl`, and the lock stays closed for `keep` if
-     * that is longer. Release: the lock stays closed for `keep`. Inspect: announce changes for
-     * `ttl`. */
+    /* Acquire and renew: the holder may count on `ttl`. Renew: the lock stays closed for `keep` if
+     * that is longer. Release: it stays closed for `keep`. Inspect: announce changes for `ttl`. */
     nanos ttl, keep;
-    /* Acquire: the least token to give. Renew: the grant's token. Revoke: only this holder, or 0.
+    /* Acquire: the least token to give. Renew and release: the grant's token. Revoke: only this
+     * holder, or 0.
      */
     uint64_t token;
-    /* Acquire: further tokens wanted. Renew: the hold count. Inspect: how many holders to show. */
+    /* Acquire: further tokens wanted. Renew: the hold count. Release: 1 if a client was given
+     * the grant. Inspect: how many holders to show. */
     uint32_t count;
     /* Acquire: join the queue if it is busy. */
     bool enqueue;
+    /* Acquire and release: the serial by which the queue knows it, which outlasts spent ids. */
+    uint64_t place;
+    /* Acquire, once it has been refused: since when the pod has waited, and its round trip. */
+    nanos waiting_since, round_trip;
+    /* Acquire: where it goes in the queue, lowest first; or 0 for the end. Only a store sets it. */
+    uint64_t ticket;
     /* Shared acquire: enter along with this holder, whoever is queued; a serial of 0 for none. */
     uint64_t leader;
     /* Renew: write the grant back if the lock has room, even on a settled primary. */
     bool restore;
     /* Renew: the token is not from this name's counter, so it must be raised above it. */
     bool raise;
-    /* Release: wake nobody, as it undoes an attempt that failed. */
+    /* Release: it undoes an attempt that failed, so it keeps its place and announces no release. */
     bool quiet;
     nanos submitted_at;
     store_done_fn *done;

@@ -8,8 +8,16 @@
 #include "sidecar/core/terms.h"
 #include "sidecar/process/must.h"
 
-/* BUSY needs a recent answer from Redis, which a waiter asks for this long before its deadline. */
+/* BUSY needs a holder, and an answer from Redis, within twice this of the deadline. A waiter that
+ * has neither halfway through asks for them, so one probe serves all whose deadlines are near. */
 #define PROBE_LEAD (200 * MILLISECOND)
+/* It asks again after this if the lock was only being given out. By then Redis knows of a client.
+ */
+#define PROBE_GAP (25 * MILLISECOND)
+
+#define NOT_GIVEN                                                                                  \
+    "the lock is kept for another caller, which is still waiting or has not been given it yet; "   \
+    "try again, or wait longer"
 
 struct lease *wait_begin(struct core_session *session, const struct core_request *request,
                          const struct text *names, size_t name_count, struct core_call *call,
@@ -22,7 +30,7 @@ struct lease *wait_begin(struct core_session *session, const struct core_request
     *wait = (struct wait){
         .terms = {request->capacity, request->max_hold, request->min_hold, request->crash_delay},
         .probe_at =
-            deadline == NEVER ? NEVER : deadline - clock_min(PROBE_LEAD, (deadline - now) / 2),
+            deadline == NEVER ? NEVER : deadline - clock_min(2 * PROBE_LEAD, (deadline - now) / 2),
         .deadline = deadline,
         .limit = clock_min(limit, request->answer_by),
         .answer_by = request->answer_by,
@@ -47,11 +55,22 @@ static void count_outcome(struct core *core, const struct lease *lease, enum cor
     }
 }
 
+static void undo_closing(struct lease *lease)
+{
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        if (lease->wait->fresh >> i & 1 && lease->claims[i].grant) {
+            grant_disown(lease->claims[i].grant);
+        }
+    }
+    lease->wait->fresh = 0;
+}
+
 static void give_up(struct core *core, struct lease *lease, struct core_answer *answer, nanos now)
 {
     struct wait *wait = lease->wait;
     queue_leave(core, &wait->waiter, now);
     count_outcome(core, lease, answer->result, now);
+    undo_closing(lease);
     /* The holder of a lease that cannot be resumed has yet to stop. */
     lease_discard(core, lease, answer,
                   wait->state == WAIT_RESUMING ? LEAVING_DROPPED : LEAVING_CRASHED, now);
@@ -78,12 +97,30 @@ static void deliver(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
     for (size_t i = 0; i < lease->claim_count; i++) {
-        grant_deliver(core, lease->claims[i].grant, lease);
+        grant_deliver(core, lease->claims[i].grant, lease, now);
+        queue_note_given(core, lease->claims[i].grant, now);
         call_owners_waiters(core, lease->claims[i].lock->queue, &wait->waiter, now);
     }
     count_outcome(core, lease, CORE_OK, now);
     lease_grant(core, lease, now);
     free(wait);
+}
+
+/* A min_hold or a crash delay must outlive a pod that dies just after its client was answered, but
+ * must not be earned by a caller that never is. So it is sent to Redis one turn ahead of the
+ * answer, which does not wait for Redis. Returns whether that turn has passed. */
+static bool close_behind(struct core *core, struct lease *lease, nanos now)
+{
+    struct wait *wait = lease->wait;
+    if (wait->state == WAIT_SEALING && (wait->terms.min_hold || wait->terms.crash_delay)) {
+        wait->state = WAIT_CLOSING;
+        wait->closing_at = now;
+        for (size_t i = 0; i < lease->claim_count; i++) {
+            wait->fresh |= (uint64_t)(lease->claims[i].grant->custody == CUSTODY_NOBODY) << i;
+            grant_deliver(core, lease->claims[i].grant, lease, now);
+        }
+    }
+    return wait->fresh == 0 || now > wait->closing_at;
 }
 
 /* --- Taking names --- */
@@ -180,6 +217,7 @@ static void start_over(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
     queue_leave(core, &wait->waiter, now);
+    undo_closing(lease);
     lease_start_over(core, lease, now);
     wait->taken = 0;
     wait->state = WAIT_TAKING;
@@ -187,53 +225,75 @@ static void start_over(struct core *core, struct lease *lease, nanos now)
 
 /* --- Reviews --- */
 
+/* Whether a client had the lock near the end of the wait, in a way that kept this lease out. */
+static bool has_sighting(const struct wait *wait)
+{
+    const struct sighting *seen = &wait->waiter.queue->sighting;
+    uint32_t wanted = wait->terms.capacity;
+    return seen->at > wait->probe_at &&
+           (seen->held_as != wanted || wanted == CAPACITY_EXCLUSIVE || seen->refused == wanted);
+}
+
 static void end_busy(struct core *core, struct lease *lease, nanos now)
 {
     const struct queue *queue = lease->wait->waiter.queue;
-    bool seen = queue->busy_at >= lease->wait->probe_at && queue->holder;
+    bool seen = has_sighting(lease->wait);
     struct core_answer answer = {
         .result = CORE_BUSY,
         .name = lock_name(queue->lock),
         .holder = seen ? text_of(queue->holder) : core->config.identity,
-        .remaining = seen ? clock_max(queue->holder_until - now, 0) : core->config.ttl,
+        .remaining = seen ? clock_max(queue->sighting.until - now, 0) : core->config.ttl,
     };
     give_up(core, lease, &answer, now);
+}
+
+/* The same; or a client in this pod has it in another mode. */
+static bool has_seen_holder(const struct wait *wait, nanos now)
+{
+    const struct queue *queue = wait->waiter.queue;
+    const struct grant *own = lock_holder(queue->lock);
+    return has_sighting(wait) || (now >= wait->limit && own && own->custody != CUSTODY_NOBODY &&
+                                  !lock_admits(queue->lock, wait->terms.capacity));
 }
 
 static void review_deadline(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
     struct queue *queue = wait->waiter.queue;
-    bool answered = queue->answered_at > wait->probe_at;
-    if (now >= wait->deadline && answered && !queue->failure &&
-        (queue->busy_at > wait->probe_at ||
-         (now >= wait->limit && !lock_admits(queue->lock, wait->terms.capacity)))) {
+    bool is_answered = queue->answered_at > wait->probe_at;
+    bool is_known = is_answered && !queue->failure && has_seen_holder(wait, now);
+    if (now >= wait->deadline && is_known) {
         end_busy(core, lease, now);
         return;
     }
-    if (now >= wait->limit || (now >= wait->deadline && answered && queue->failure)) {
-        wait_refuse(core, lease, CORE_UNAVAILABLE, queue->failure ? queue->failure : CORE_NO_ANSWER,
-                    now);
+    if (now >= wait->limit || (now >= wait->deadline && is_answered && queue->failure)) {
+        const char *why = is_answered ? NOT_GIVEN : CORE_NO_ANSWER;
+        wait_refuse(core, lease, CORE_UNAVAILABLE, queue->failure ? queue->failure : why, now);
         return;
     }
-    if (now >= wait->probe_at && !answered) {
+    nanos ask_at = wait->probe_at + clock_max(wait->deadline - wait->probe_at, 0) / 2;
+    queue_set_overdue(&wait->waiter, now >= ask_at && !is_known);
+    if (is_answered) {
+        ask_at =
+            is_known || queue->failure ? NEVER : clock_max(ask_at, queue->answered_at + PROBE_GAP);
+    }
+    if (now >= ask_at) {
         queue_probe(core, queue);
     }
-    if (now >= wait->deadline) {
-        queue_mark_overdue(&wait->waiter);
-    }
-    nanos next = now < wait->probe_at   ? wait->probe_at
-                 : now < wait->deadline ? wait->deadline
-                                        : wait->limit;
-    task_at(&core->schedule, &lease->task, next);
+    nanos ends_at = now < wait->deadline ? wait->deadline : wait->limit;
+    task_at(&core->schedule, &lease->task, clock_min(ask_at > now ? ask_at : NEVER, ends_at));
 }
 
 static void review_complete(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
-    bool ready = wait->state == WAIT_TAKING ? !seal(core, lease, now) : lease_is_written(lease);
-    if (ready) {
+    bool ready = wait->state == WAIT_TAKING
+                     ? !seal(core, lease, now)
+                     : wait->state == WAIT_CLOSING || lease_is_written(lease);
+    if (ready && close_behind(core, lease, now)) {
         deliver(core, lease, now);
+    } else if (ready) {
+        task_at(&core->schedule, &lease->task, now + 1);
     } else if (now >= wait->limit) {
         wait_refuse(core, lease, CORE_UNAVAILABLE, CORE_NO_ANSWER, now);
     } else {

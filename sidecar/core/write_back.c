@@ -19,7 +19,7 @@ void core_write_back(struct core *core, const struct store_names *names, nanos n
             continue;
         }
         for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
-            if (grant_is_held(grant)) {
+            if (grant_needs_its_key(grant, now)) {
                 grant_rewrite(core, grant, UNWRITTEN_ALL,
                               clock_min(at, now + core->config.ttl / 6));
                 at += WRITE_BACK_SPACING;
@@ -36,9 +36,10 @@ static bool has_grant_at_risk(struct core *core, const struct store_names *names
 {
     for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
         for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
-            bool is_unconfirmed = counts_all_held || !grant_has_written(grant, UNWRITTEN_ALL);
-            if ((grant->state == GRANT_LOST || (grant_is_held(grant) && is_unconfirmed)) &&
-                has_name(names, lock)) {
+            bool is_at_risk = counts_all_held ? grant_is_held(grant)
+                                              : grant_needs_its_key(grant, now) &&
+                                                    !grant_has_written(grant, UNWRITTEN_ALL);
+            if ((is_at_risk || grant->state == GRANT_LOST) && has_name(names, lock)) {
                 return true;
             }
         }

@@ -116,7 +116,7 @@ static void decide_granted(const struct tally *tally)
     } else if (agreeing < tally->majority && !tally->conditions.closing) {
         /* The next holder's majority must include a counter that is past this token. */
         renewal.token = decision->result.token;
-        renewal.count = 1;
+        renewal.count = 0;
         follow_up(tally, &renewal, (1U << round->servers) - 1);
         decision->verdict = REDLOCK_SECOND_ROUND;
     }
@@ -128,12 +128,16 @@ static struct store_result most_named_holder(const struct redlock_round *round, 
     struct store_result result = first_who_said(round, STORE_BUSY);
     for (unsigned i = 0; i < round->servers; i++) {
         unsigned same = 0;
+        const struct store_result *latest = round->ballots[i];
         for (unsigned j = i; j < round->servers && redlock_said(round, i, STORE_BUSY); j++) {
-            same += redlock_said(round, j, STORE_BUSY) &&
-                    text_equal(round->ballots[i]->holder, round->ballots[j]->holder);
+            const struct store_result *other = round->ballots[j];
+            if (redlock_said(round, j, STORE_BUSY) && text_equal(latest->holder, other->holder)) {
+                same++;
+                latest = other->held_ago < latest->held_ago ? other : latest;
+            }
         }
         if (same > *most) {
-            result = *round->ballots[i];
+            result = *latest;
             *most = same;
         }
     }
@@ -148,12 +152,13 @@ static void decide_busy(const struct tally *tally)
     /* A holder announces its release, but a rival whose attempt fails does not. What looks like a
      * holder may be such a rival, so unless it has every server we ask again within a second. */
     if (most < tally->majority) {
-        result.split = tally->outcomes[STORE_GRANTED] > 0;
         result.retry_after = MILLISECOND;
         tally->decision->jitter = silent > 0 ? 10 * SPLIT_JITTER : SPLIT_JITTER;
     } else if (most < tally->round->servers - silent) {
         result.retry_after = clock_min(result.retry_after, SECOND);
     }
+    /* What cannot have a majority is left over from a release that did not reach every server. */
+    result.held_ago = most + silent >= tally->majority ? result.held_ago : NEVER;
     decide_and_undo(tally, result);
 }
 
@@ -267,10 +272,13 @@ struct redlock_round redlock_first_round(unsigned servers, const struct store_op
 {
     struct redlock_round round = {.servers = servers, .question = *op};
     if (op->verb == STORE_ACQUIRE) {
-        /* Servers would order a queue differently, and set aside different ranges. */
-        round.question.enqueue = false;
+        /* Servers would set aside different ranges. They would also order a queue differently, so
+         * its order is that of the moments at which the pods began to wait, by the tokens' clock.
+         */
+        nanos waited = op->waiting_since ? op->submitted_at - op->waiting_since : 0;
         round.question.count = 0;
         round.question.token = token;
+        round.question.ticket = token - (uint64_t)clock_min(waited / MICROSECOND, (nanos)token - 1);
     }
     return round;
 }

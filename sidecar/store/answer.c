@@ -84,13 +84,17 @@ static bool is(struct text text, const char *word)
     return text_equal(text, text_of(word));
 }
 
+static uint32_t capacity_at(const redisReply *array, size_t index)
+{
+    struct text word = text_at(array, index);
+    return is(word, "s") ? CAPACITY_SHARED : (uint32_t)strtoul(word.data, NULL, 10);
+}
+
 static void read_view(struct answer *answer, const redisReply *reply)
 {
-    struct text capacity = text_at(reply, 1);
     struct store_view *view = &answer->view;
     *view = (struct store_view){
-        .capacity =
-            is(capacity, "s") ? CAPACITY_SHARED : (uint32_t)strtoul(capacity.data, NULL, 10),
+        .capacity = capacity_at(reply, 1),
         .foreign = number_at(reply, 2) != 0,
         .holder_count = (uint32_t)number_at(reply, 3),
         .holders = answer->holders,
@@ -165,6 +169,9 @@ static enum store_outcome read_outcome(struct answer *answer, const struct store
         result->retry_after = clock_max(duration_at(reply, 1), MILLISECOND);
         result->remaining = clock_max(duration_at(reply, 2), 0);
         result->holder = text_at(reply, 3);
+        result->held_ago = duration_at(reply, 4) < 0 ? NEVER : duration_at(reply, 4);
+        result->held_as = capacity_at(reply, 5);
+        result->could_join = number_at(reply, 6);
         return STORE_BUSY;
     }
     if (holds && (is(word, "gone") || is(word, "revoked"))) {

@@ -92,9 +92,7 @@ static void subscribe(struct store_listener *listener)
     struct server *server = listener->server;
     struct redis_subscription **next = listener->subscriptions;
     *next++ = subscribe_sidecars(listener, NULL);
-    if (!server->config.redlock) {
-        *next++ = subscribe_sidecars(listener, &server->config.instance);
-    }
+    *next++ = subscribe_sidecars(listener, &server->config.instance);
     /* On a Cluster, Redisson's version and settings decide whether its messages are sharded. */
     int ways = !server->config.redisson ? 0 : redis_sharded_pubsub(server->redis) ? 2 : 1;
     for (int way = 0; way < ways; way++) {

@@ -8,8 +8,13 @@
 
 extern const char locks_script[], locks_script_sha1[];
 
+/* A reservation allows for a round trip of this, and is made longer for a pod that is further away.
+ */
+#define USUAL_ROUND_TRIP (STORE_RESERVATION / 5)
+#define ALLOWANCE_MAX (2 * SECOND)
+
 enum {
-    WORDS_SIZE_MAX = 192, /* a letter, five numbers, a flag and an id */
+    WORDS_SIZE_MAX = 256, /* a letter, five numbers, a flag, an id and a place */
     COMMON_WORDS = 13,
 };
 
@@ -25,14 +30,37 @@ static uint64_t milliseconds(nanos duration)
     return (uint64_t)((duration + MILLISECOND - 1) / MILLISECOND);
 }
 
-static char *put_terms(char *out, const struct store_op *op)
+static char *put_capacity(char *out, const struct store_op *op)
 {
     if (op->capacity == CAPACITY_EXCLUSIVE || op->capacity == CAPACITY_SHARED) {
-        out = stpcpy(out, op->capacity == CAPACITY_SHARED ? " s" : " x");
-    } else {
-        out = put_number(out, op->capacity);
+        return stpcpy(out, op->capacity == CAPACITY_SHARED ? " s" : " x");
     }
-    return put_number(put_number(out, milliseconds(op->ttl)), milliseconds(op->keep));
+    return put_number(out, op->capacity);
+}
+
+static char *put_id(char *out, const struct store_op *op, uint64_t serial)
+{
+    *out++ = ' ';
+    return out + keys_id((struct grant_id){op->id.instance, serial}, out).size;
+}
+
+static bool is_far(const struct store_op *op)
+{
+    return op->round_trip > USUAL_ROUND_TRIP;
+}
+
+/* As lua/locks/queue.lua names a waiter. */
+static char *put_place(char *out, const struct store_op *op)
+{
+    out = put_id(out, op, op->place);
+    if (op->ticket != 0) {
+        out = keys_put_number(stpcpy(out, "@"), op->ticket);
+    }
+    if (is_far(op)) {
+        out = keys_put_number(stpcpy(out, "+"),
+                              milliseconds(clock_min(2 * op->round_trip, ALLOWANCE_MAX)));
+    }
+    return out;
 }
 
 static bool is_plain(const struct store_config *config, const struct store_op *op)
@@ -42,16 +70,24 @@ static bool is_plain(const struct store_config *config, const struct store_op *o
 
 static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
 {
-    if (is_plain(config, op) && op->count == 0) {
+    bool has_plain_place = op->place == op->id.serial && !is_far(op) && op->ticket == op->token;
+    if (is_plain(config, op) && op->count == 0 && has_plain_place) {
         out = stpcpy(out, op->enqueue ? "a" : "t");
         return op->token ? keys_put_number(out, op->token) : out;
     }
-    out = put_terms(stpcpy(out, "A"), op);
-    out = stpcpy(put_number(put_number(put_number(out, op->count), op->token), op->enqueue), " ");
-    if (op->leader == 0) {
-        return stpcpy(out, "-");
+    out = put_number(put_capacity(stpcpy(out, "A"), op), milliseconds(op->ttl));
+    out = put_number(put_number(put_number(out, op->count), op->token), op->enqueue);
+    return put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
+}
+
+static char *put_release(char *out, const struct store_op *op)
+{
+    if (op->keep == 0 && op->count == 1 && op->place == op->id.serial) {
+        return stpcpy(out, "r");
     }
-    return out + keys_id((struct grant_id){op->id.instance, op->leader}, out).size;
+    out = put_number(put_capacity(stpcpy(out, "R"), op), milliseconds(op->keep));
+    out = put_number(put_number(out, op->token), op->count);
+    return op->quiet ? stpcpy(out, " -") : put_id(out, op, op->place);
 }
 
 static char *put_renewal(char *out, const struct store_config *config, const struct store_op *op,
@@ -60,7 +96,8 @@ static char *put_renewal(char *out, const struct store_config *config, const str
     if (is_plain(config, op) && op->count == 1 && !op->raise && !op->restore) {
         return keys_put_number(out, op->token);
     }
-    out = put_number(put_number(put_terms(stpcpy(out, "N"), op), op->token), op->count);
+    out = put_number(put_capacity(stpcpy(out, "N"), op), milliseconds(op->ttl));
+    out = put_number(put_number(put_number(out, milliseconds(op->keep)), op->token), op->count);
     return put_number(put_number(out, op->raise), op->restore && may_spread);
 }
 
@@ -76,9 +113,7 @@ static struct text op_words(const struct batch *batch, const struct store_op *op
         end = put_renewal(out, config, op, batch->may_spread);
         break;
     case STORE_RELEASE:
-        end = op->keep == 0 && !op->quiet
-                  ? stpcpy(out, "r")
-                  : put_number(put_number(stpcpy(out, "R"), milliseconds(op->keep)), op->quiet);
+        end = put_release(out, op);
         break;
     case STORE_INSPECT:
         end = put_number(put_number(stpcpy(out, "I"), milliseconds(op->ttl)), op->count);

@@ -118,6 +118,7 @@ static void note_grant(struct message *call, const struct core_answer *answer)
     REQUIRE(&fleet->schedule, answer->token == job->audit.token, "token order",
             "the token of job %u changed", job_number(job));
     job->audit.state = JOB_HELD;
+    job->audit.granter = call->connection->sidecar;
     promise(job, answer->validity);
     fleet->tally->resumes += call->kind == MESSAGE_RESUME;
     TRACE(&fleet->schedule, "job %u has token %" PRIu64 " until %.6f", job_number(job),
@@ -221,6 +222,12 @@ void audit_result(struct sidecar *sidecar, const struct store_op *op,
 {
     unsigned name = lock_number(op->name);
     nanos now = sidecar->fleet->schedule.now;
+    if (op->keep > 0 && (result->outcome == STORE_GRANTED || result->outcome == STORE_DONE)) {
+        LIST_EACH (link, &sidecar->fleet->granted[name]) {
+            struct audit *audit = &CONTAINER_OF(link, struct granted, link)->job->audit;
+            audit->is_closing_known |= audit->token == op->token && audit->granter == sidecar;
+        }
+    }
     if (result->outcome == STORE_BUSY ||
         (result->outcome == STORE_GRANTED && op->capacity == CAPACITY_EXCLUSIVE)) {
         sidecar->heard[name].busy_at = now;

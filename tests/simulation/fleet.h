@@ -155,6 +155,8 @@ struct job {
         nanos arrived_at, granted_at, left_at;
         nanos held_until, ends_at, limit_until, limit_at;
         nanos asked_at, closed_until;
+        struct sidecar *granter; /* the last one that confirmed it */
+        bool is_closing_known;   /* Redis has taken its min_hold or crash delay */
         bool reentered;
         unsigned turns_missed[PODS_MAX];
         struct granted {

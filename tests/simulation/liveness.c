@@ -34,6 +34,39 @@ static void check_on_time(const struct message *call)
             job_number(job), trace_time(due));
 }
 
+/* Until when a client that was given a lock may be the reason for a BUSY, while all is well. */
+static nanos is_reason_until(const struct job *job)
+{
+    const struct audit *audit = &job->audit;
+    nanos held_until = audit->session ? NEVER : audit->left_at;
+    if (audit->granted_at < job->app->fleet->calm_at || !audit->granter->core) {
+        held_until = clock_max(held_until, audit->ends_at + job->app->fleet->ttl);
+    }
+    return clock_after(clock_max(clock_after(held_until, job->request.crash_delay),
+                                 audit->granted_at + job->request.min_hold),
+                       PROMPTLY + job->app->fleet->ttl / 50);
+}
+
+/* Only a client that was really given the lock makes it busy. A storm can bring an old one back. */
+static void check_given(const struct job *job, unsigned name)
+{
+    const struct fleet *fleet = job->app->fleet;
+    bool is_well = fleet->run == RUN_QUIET ||
+                   (fleet->run == RUN_STORM && job->audit.arrived_at >= fleet->calm_at &&
+                    !fleet_has_late_clocks(fleet));
+    LIST_EACH (link, &fleet->granted[name]) {
+        const struct job *given = CONTAINER_OF(link, struct granted, link)->job;
+        bool both_shared = job->request.capacity == CAPACITY_SHARED &&
+                           given->audit.first_capacity == CAPACITY_SHARED;
+        if (!both_shared && (!is_well || is_reason_until(given) >= job->audit.arrived_at)) {
+            return;
+        }
+    }
+    violation(&fleet->schedule, "honest BUSY",
+              "job %u was told so, but no client had been given %c", job_number(job),
+              lock_name(name).data[0]);
+}
+
 /* Redis must have shown a conflicting holder during the call, and near its end. */
 static void check_busy(const struct message *call, struct text busy_name)
 {
@@ -62,6 +95,7 @@ static void check_refusal(const struct message *call, const struct core_answer *
     }
     if (answer->result == CORE_BUSY) {
         check_busy(call, answer->name);
+        check_given(job, lock_number(answer->name));
     }
     bool permits =
         job->request.capacity != CAPACITY_EXCLUSIVE && job->request.capacity != CAPACITY_SHARED;
@@ -80,6 +114,19 @@ static void check_release(const struct message *call, enum core_result result)
             "the release of job %u got a false answer", job_number(call->job));
 }
 
+/* A waiter stays in the way only if it has some of several names, or is behind holders whom this
+ * job could have joined. Any other is soon given the lock. */
+static bool may_be_behind_a_waiter(const struct job *job)
+{
+    EACH_AUDITED_JOB (other, job->app->fleet) {
+        if (other != job && other->names & job->names && is_waiting(other) &&
+            (job_has_several_names(other) || job->request.capacity != CAPACITY_EXCLUSIVE)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void liveness_check_answer(const struct message *call, const struct core_answer *answer)
 {
     const struct job *job = call->job;
@@ -95,7 +142,7 @@ void liveness_check_answer(const struct message *call, const struct core_answer 
                           safety_may_be_reentry(job);
     REQUIRE(&fleet->schedule,
             answer->result != CORE_UNAVAILABLE || job->audit.arrived_at < fleet->calm_at ||
-                may_start_over,
+                may_start_over || may_be_behind_a_waiter(job),
             "true answers", "job %u heard UNAVAILABLE, but Redis is well", job_number(job));
 }
 
@@ -160,7 +207,7 @@ void liveness_check_turn(struct sidecar *sidecar, const struct store_op *op)
     /* The queue is in the key, and each pod times its expiry by its own clock. */
     bool order_was_reset =
         op->submitted_at < fleet->locks[name].expired_at + fleet->ttl / 100 + PROMPTLY;
-    bool has_order = fleet_is_calm(fleet) && fleet->deployment.topology != TOPOLOGY_REDLOCK;
+    bool has_order = fleet_is_calm(fleet);
     for (unsigned i = 0; i < fleet->pod_count && has_order; i++) {
         const struct sidecar *other = fleet->pods[i].sidecar;
         struct job *job = other == sidecar ? NULL : first_waiter(other, name);
@@ -182,6 +229,24 @@ static bool has_lasted(nanos *since, bool holds, nanos now, nanos slack)
     bool lasted = *since != 0 && now - *since > PROMPTLY + slack;
     *since = !holds ? 0 : *since != 0 ? *since : now;
     return lasted;
+}
+
+/* A grant that nobody received closes its lock for a TTL at the most. */
+static void check_closed_times_are_earned(const struct fleet *fleet, unsigned name)
+{
+    const struct schedule *schedule = &fleet->schedule;
+    for (unsigned pod = 0; pod < fleet->pod_count; pod++) {
+        bool is_earned =
+            fleet->locks[name].lingers_until[pod] < schedule->now + fleet->ttl + fleet->ttl / 4;
+        for (const struct list *link = fleet->granted[name].next;
+             !is_earned && link != &fleet->granted[name]; link = link->next) {
+            const struct job *job = CONTAINER_OF(link, struct granted, link)->job;
+            is_earned =
+                job->app->pod->number == pod && (job->request.min_hold || job->request.crash_delay);
+        }
+        REQUIRE(schedule, is_earned, "no skipped job",
+                "%c is closed for a client that never had it", lock_name(name).data[0]);
+    }
 }
 
 static void check_calm(struct fleet *fleet, const unsigned wanted[PODS_MAX], unsigned awaited)
@@ -231,6 +296,9 @@ void liveness_check_step(struct fleet *fleet)
                 job->audit.state != JOB_HELD || !running || schedule->now <= job->audit.held_until,
                 "the holder hears first", "job %u had neither a heartbeat nor a loss by %.6f",
                 job_number(job), trace_time(job->audit.held_until));
+    }
+    for (unsigned name = 0; name < fleet->name_count && !fleet_has_late_clocks(fleet); name++) {
+        check_closed_times_are_earned(fleet, name);
     }
     if (fleet_is_calm(fleet)) {
         check_calm(fleet, wanted, awaited);

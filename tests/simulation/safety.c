@@ -40,10 +40,16 @@ static void check_after(const struct job *job, const struct job *earlier, unsign
                 "job %u got %" PRIu64 " after job %u got %" PRIu64, job_number(job),
                 job->audit.token, job_number(earlier), earlier->audit.token);
     }
-    /* A closed time lives in Redis alone, and counts from when Redis made each grant. */
-    nanos lifted_at = clock_max(fleet->revoked_at[name], fleet->deployment.forgot_at);
+    /* A closed time is sent to Redis with the grant, so a storm can lose it. It outlasts a loss of
+     * data if its sidecar is there to write it back. */
+    bool is_well = fleet->run != RUN_STORM || earlier->audit.granted_at >= fleet->calm_at;
+    bool is_remembered = is_well && earlier->audit.granter->core;
+    bool is_known = earlier->audit.is_closing_known && !job_has_several_names(earlier);
+    nanos lifted_at =
+        clock_max(fleet->revoked_at[name], is_remembered ? 0 : fleet->deployment.forgot_at);
     if (capacities_conflict(job->request.capacity, earlier->request.capacity) &&
-        lifted_at < earlier->audit.asked_at && fleet->revoking[name] == 0) {
+        (is_remembered || is_known) && lifted_at < earlier->audit.asked_at &&
+        fleet->revoking[name] == 0) {
         REQUIRE(schedule, schedule->now >= earlier->audit.closed_until, "closed time",
                 "job %u was granted, but job %u closed the lock until %.6f", job_number(job),
                 job_number(earlier), trace_time(earlier->audit.closed_until));

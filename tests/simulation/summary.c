@@ -2,6 +2,13 @@
 
 #include <stdlib.h>
 
+/* When a closed exclusive lock opens, if that is before its key expires. */
+static int64_t opening_of(const struct hash *hash)
+{
+    const struct text *opens = hash_get(hash, text_of("opens"));
+    return opens ? strtoll(strchr(opens->data, ' '), NULL, 10) : NEVER;
+}
+
 static struct lock_summary read_key(struct server *server, unsigned name)
 {
     const struct hash *hash = server_find(server, lock_name(name));
@@ -16,7 +23,7 @@ static struct lock_summary read_key(struct server *server, unsigned name)
             continue;
         }
         unsigned pod = (unsigned)(strtoull(field->name.data, NULL, 16) % PODS_MAX);
-        int64_t ends_ms = exclusive ? NEVER : strtoll(field->value.data, NULL, 10);
+        int64_t ends_ms = exclusive ? opening_of(hash) : strtoll(field->value.data, NULL, 10);
         nanos end = server_moment_after(server, clock_min(ends_ms, hash->expires_ms));
         const struct text *state = exclusive ? hash_get(hash, text_of("state")) : &field->value;
         lock.kept_until[pod] = clock_max(lock.kept_until[pod], end);

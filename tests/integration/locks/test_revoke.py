@@ -39,6 +39,7 @@ def test_a_holder_that_cannot_hear_keeps_the_lock_until_its_lease_ends(
 ):
     holder, operator = world.sidecar(proxy).session(), sidecar.session()
     holder.acquire("stock")
+    operator.busy("stock")
     proxy.black_hole()
 
     assert operator.revoke("stock") == 1

@@ -36,7 +36,6 @@ def test_all_waiting_readers_enter_together(fleet):
     assert all(waiter.result(timeout=5).token > lease.token for waiter in waiters)
 
 
-@pytest.mark.not_on("redlock")
 @pytest.mark.parametrize("writer_in_same_pod", [True, False], ids=["same-pod", "other-pod"])
 def test_new_readers_queue_behind_a_waiting_writer(fleet, writer_in_same_pod):
     reader, newcomer = fleet.sessions(2)
@@ -44,8 +43,10 @@ def test_new_readers_queue_behind_a_waiting_writer(fleet, writer_in_same_pod):
     lease = reader.acquire("catalog", **SHARED)
     writing = fleet.queue(writer, "catalog")
 
-    reader.busy("catalog", **SHARED)
-    newcomer.busy("catalog", **SHARED)
+    # No client has the lock against them, so a job must not be skipped for it.
+    for session in (reader, newcomer):
+        with refused(Code.UNAVAILABLE, "another caller, which is still waiting"):
+            session.acquire("catalog", wait=0, **SHARED)
     reading = fleet.queue(newcomer, "catalog", **SHARED)
     reader.unlock(lease)
 

@@ -22,6 +22,15 @@ static struct outcome hold(struct scene *scene, struct core_request request)
     return outcome;
 }
 
+/* Redis hears shortly after a grant that a client was given it. */
+static void confirm(struct scene *scene)
+{
+    scene_advance_to(scene, 20 * MILLISECOND);
+    struct store_op *op = scene_expect(scene, STORE_RENEW);
+    assert_int_equal(op->count, 1);
+    scene_answer(scene, op, ONLY(STORE_GRANTED));
+}
+
 static void validity_counts_from_the_sending(void **state)
 {
     struct scene *scene = *state;
@@ -37,13 +46,14 @@ static void a_renewal_comes_after_a_third_of_the_ttl(void **state)
 {
     struct scene *scene = *state;
     struct outcome held = hold(scene, WAITING(1));
+    confirm(scene);
     scene_advance_to(scene, 9900 * MILLISECOND);
     scene_expect_nothing(scene);
-    scene_advance_to(scene, 10 * SECOND);
+    scene_advance_to(scene, 10020 * MILLISECOND);
     scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
     scene_advance_to(scene, 11 * SECOND);
     assert_in_range(scene->heartbeat.held_until - held.answer.validity.held_until,
-                    9900 * MILLISECOND, 10 * SECOND);
+                    9900 * MILLISECOND, 10020 * MILLISECOND);
 }
 
 static void a_holder_is_told_with_a_sixth_left_and_for_good(void **state)
@@ -108,7 +118,7 @@ static void a_turn_ends_with_its_time(void **state)
     static struct outcome released;
     hold(scene, WAITING(1));
     scene_acquire(scene, &waiter, WAITING(2));
-    scene_advance_to(scene, 20 * MILLISECOND);
+    scene_advance_to(scene, 19 * MILLISECOND);
     scene_release(scene, &released, 1);
     assert_false(waiter.done);
     scene_expect(scene, STORE_RELEASE);
@@ -149,10 +159,106 @@ static void a_grant_for_a_cancelled_wait_is_released(void **state)
     scene_acquire(scene, &waiter, WAITING(1));
     scene_release(scene, &released, 1);
     assert_result(&waiter, CORE_CANCELLED);
-    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100));
+    /* One release follows the acquire at once, and one its answer, in case the first overtook it.
+     */
+    struct store_op *acquire = scene_expect(scene, STORE_ACQUIRE);
+    struct store_op *release = scene_expect(scene, STORE_RELEASE);
+    assert_true(grant_id_equal(release->id, acquire->id) && release->count == 0);
+    scene_answer(scene, release, ONLY(STORE_GONE));
+    scene_answer(scene, acquire, GRANTED(.token = 100));
     scene_answer(scene, scene_expect(scene, STORE_RELEASE), ONLY(STORE_DONE));
     scene_acquire(scene, &waiter, WAITING(1));
     assert_result(&waiter, CORE_CANCELLED);
+    scene_expect_nothing(scene);
+}
+
+static void a_try_is_not_told_busy_for_a_lock_that_nobody_was_given(void **state)
+{
+    struct scene *scene = *state;
+    struct outcome outcome;
+    scene_acquire(scene, &outcome, (struct core_request){.lease_id = 1});
+    struct store_result reserved = {STORE_BUSY, .retry_after = SECOND, .held_ago = NEVER};
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), reserved);
+    struct store_op *again = scene_expect(scene, STORE_ACQUIRE);
+    assert_true(again->enqueue);
+    scene_answer(scene, again, reserved);
+    assert_false(outcome.done);
+    scene_advance_to(scene, ANSWER_TIME_LIMIT);
+    assert_result(&outcome, CORE_UNAVAILABLE);
+}
+
+static void min_hold_is_earned_only_by_a_client_that_was_given_the_lock(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome outcome;
+    scene_acquire(scene, &outcome, (struct core_request){.lease_id = 1, .min_hold = 600 * SECOND});
+    struct store_op *op = scene_expect(scene, STORE_ACQUIRE);
+    assert_int_equal(op->keep, 0);
+    scene_answer(scene, op, GRANTED(.token = 100));
+    op = scene_expect(scene, STORE_RENEW);
+    assert_int_equal(op->keep, 600 * SECOND);
+    assert_false(outcome.done);
+    scene_advance_to(scene, 1);
+    assert_result(&outcome, CORE_OK);
+    scene_answer(scene, op, ONLY(STORE_GRANTED));
+
+    core_disown(scene->session, 1);
+    scene_release(scene, &outcome, 1);
+    assert_int_equal(scene_expect(scene, STORE_RELEASE)->keep, 0);
+}
+
+static void a_closed_lock_is_written_back_before_the_roll_call_is_answered(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome released;
+    scene_acquire(scene, &released, (struct core_request){.lease_id = 1, .min_hold = 600 * SECOND});
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(.token = 100));
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    scene_advance_to(scene, 1);
+    scene_release(scene, &released, 1);
+    scene_answer(scene, scene_expect(scene, STORE_RELEASE), ONLY(STORE_DONE));
+    assert_result(&released, CORE_OK);
+    scene_advance_to(scene, 100 * SECOND);
+    assert_true(core_leaves_nothing(scene->core, scene->now));
+
+    core_write_back(scene->core, NULL, scene->now);
+    assert_false(core_is_written_back(scene->core, NULL, scene->now));
+    struct store_op *op = scene_expect(scene, STORE_RELEASE);
+    assert_int_equal(op->keep, 500 * SECOND);
+    scene_answer(scene, op, ONLY(STORE_DONE));
+    assert_true(core_is_written_back(scene->core, NULL, scene->now));
+}
+
+static void a_renewal_that_was_out_at_a_break_is_no_write_back(void **state)
+{
+    struct scene *scene = *state;
+    hold(scene, WAITING(1));
+    scene_advance_to(scene, 20 * MILLISECOND);
+    struct store_op *early = scene_expect(scene, STORE_RENEW);
+    core_write_back(scene->core, NULL, scene->now);
+    scene_answer(scene, early, ONLY(STORE_GRANTED));
+    assert_false(core_is_written_back(scene->core, NULL, scene->now));
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    assert_true(core_is_written_back(scene->core, NULL, scene->now));
+}
+
+static void readers_that_were_refused_ask_through_one_request(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome readers[3];
+    struct core_request request = {.lease_id = 1, .capacity = CAPACITY_SHARED, .wait = NEVER};
+    scene_acquire(scene, &readers[0], request);
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), BUSY);
+    while (++request.lease_id <= 3) {
+        scene_acquire(scene, &readers[request.lease_id - 1], request);
+    }
+    scene->heard(scene->heard_argument, STORE_NEWS_OPEN, 0, scene->now);
+    struct store_op *first = scene_expect(scene, STORE_ACQUIRE);
+    uint64_t leader = first->id.serial;
+    scene_expect_nothing(scene);
+    scene_answer(scene, first, GRANTED(.token = 100));
+    assert_int_equal(scene_expect(scene, STORE_ACQUIRE)->leader, leader);
+    assert_int_equal(scene_expect(scene, STORE_ACQUIRE)->leader, leader);
     scene_expect_nothing(scene);
 }
 
@@ -234,6 +340,11 @@ int main(void)
         SCENE(a_waiter_asks_again_only_on_news),
         SCENE(busy_needs_a_redis_that_still_answers),
         SCENE(a_grant_for_a_cancelled_wait_is_released),
+        SCENE(a_try_is_not_told_busy_for_a_lock_that_nobody_was_given),
+        SCENE(min_hold_is_earned_only_by_a_client_that_was_given_the_lock),
+        SCENE(a_closed_lock_is_written_back_before_the_roll_call_is_answered),
+        SCENE(a_renewal_that_was_out_at_a_break_is_no_write_back),
+        SCENE(readers_that_were_refused_ask_through_one_request),
         SCENE(an_owner_reenters_with_no_round_trip),
         SCENE(an_owner_does_not_wait_behind_others_for_itself),
         SCENE(several_names_share_a_token_that_redis_knows_first),

@@ -1,0 +1,22 @@
+-- Puts back a holder that Redis has forgotten. Returns whether there was room.
+local batch = require("batch")
+local holders = require("holders")
+local queue = require("queue")
+
+-- The sidecar vouches that the lease is valid, so a conflicting holder can only be an earlier one,
+-- from an old copy of the data. Its token says whether it is.
+return function(lock, id, capacity, wanted)
+    if lock.count > 0 and (capacity == "x" or capacity ~= lock.capacity) then
+        if not batch.settling or lock.token >= wanted.token then
+            return false
+        end
+        redis.call("del", lock.key)
+        lock.count, lock.token, lock.queue, lock.state, lock.lease = 0, 0, "", false, false
+        lock.opens = nil
+    end
+    -- A write that takes no memory, so that a full Redis allows those that follow.
+    redis.call("hdel", lock.key, id)
+    holders.add(lock, id, capacity, wanted)
+    queue.update(lock, lock.queue, true)
+    return true
+end

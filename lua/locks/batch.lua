@@ -1,6 +1,6 @@
 -- What the operations of one script call share: the sidecar's settings, the time and the token
 -- counter.
-local call, format = redis.call, string.format
+local call = redis.call
 
 local flags = ARGV[1]
 local time = call("time")
@@ -24,6 +24,7 @@ local batch = {
     counter = 0,
     state_key = false,
     watched = false,
+    has_written_state = false,
 }
 
 function batch.begin(state_key, watched_until, clock)
@@ -85,15 +86,6 @@ function batch.next_token(least, range)
     end
     batch.counter = token + range
     return token, range
-end
-
--- A Cluster has a state key for each slot, which goes when the clocks of all its servers are past
--- any value that its counter reaches before the next call of this.
-function batch.keep_state(counter)
-    local lead = math.max(counter - batch.token_clock, 0) / 1000 + 1000
-    local life = math.max(lead + batch.ttl, call("pttl", batch.state_key))
-    -- Lua would write a long number with an exponent, so numbers go to Redis as text.
-    call("pexpire", batch.state_key, format("%d", life))
 end
 
 return batch

@@ -48,9 +48,7 @@ return function(lock, _, words)
         local ends = string.format("%d", math.max(now + watch, batch.watched_until))
         batch.watched_until = tonumber(ends)
         local marked = redis.pcall("hset", batch.state_key, "watched", ends)
-        if batch.cluster and type(marked) == "number" then
-            batch.keep_state(batch.counter)
-        end
+        batch.has_written_state = batch.has_written_state or type(marked) == "number"
     end
     if lock.swept then
         queue.update(lock, lock.queue, true)

@@ -103,11 +103,15 @@ end
 
 if state_key and counter > saved_counter then
     call("hset", state_key, "counter", format("%d", counter))
-    -- A Cluster's state keys expire. Each gets a new life once a second, not with every token.
-    if cluster and counter - counter % 1000000 > saved_counter then
-        batch = batch or load_modules()("batch").begin(state_key, watched, clock)
-        batch.keep_state(counter)
-    end
+end
+-- A Cluster has a state key for each slot. It gets a new life once a second, not with every token,
+-- and goes when the clocks of all servers are past any value that its counter reaches until then.
+if cluster and state_key
+    and (counter - counter % 1000000 > saved_counter or batch and batch.has_written_state) then
+    local lead = math.max(counter - (batch and batch.token_clock or token_clock), 0) / 1000 + 1000
+    local left = (saved or watched or batch) and call("pttl", state_key) or 0
+    -- Lua would write a long number with an exponent, so numbers go to Redis as text.
+    call("pexpire", state_key, format("%d", math.max(lead + ttl, left)))
 end
 replies[size + 1], replies[size + 2] = now_us, state_key and counter or 0
 return replies

@@ -5,7 +5,7 @@ local record = require("record")
 local roster = require("roster")
 local now = caller.now
 
-local REMINDER_GAP = 250
+local REMINDER_GAP = 250 -- and a millisecond for each sidecar that the reminder wakes
 local NAMES_SHOWN, SMALL_ROSTER = 5, 64
 
 local M = {}
@@ -140,7 +140,7 @@ function M.open_if_due()
         return
     end
     -- A sidecar may miss the first message, or hear it before it can find this server.
-    local remind = now >= (record.told or 0) + REMINDER_GAP
+    local remind = now >= (record.told or 0) + REMINDER_GAP + record.size
     if remind then
         record.told = now
         caller.announce("epoch", record.base, record.epoch)

@@ -28,12 +28,11 @@ end
 
 local function join()
     local entry = roster.add(caller.id, caller.life, caller.identity)
-    if caller.is_new then
-        for id, other in pairs(roster.all()) do
-            if other.seat == caller.seat then
-                succeed(id, other)
-            end
-        end
+    local predecessors = caller.is_new and roster.on_seat(caller.seat) or {}
+    for id, other in pairs(predecessors) do
+        succeed(id, other)
+    end
+    if next(predecessors) then
         roster.summarize(false)
     end
     return entry

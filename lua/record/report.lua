@@ -5,14 +5,18 @@ local roster = require("roster")
 local server = require("server")
 local now = caller.now
 
+local SMALL_FLEET, OVERDUE_LOOK_GAP = 16, 20
+
 -- One look serves the whole fleet, so a caller is asked for one only if nobody else is at it. When
--- looks are overdue, that may be because the lookout cannot connect, and everybody is asked.
+-- looks are overdue, that may be because the lookout cannot connect, and others are asked too.
 local function wants_look(entry)
     local age = now - (record.looked or 0)
     local awaits_lapse = entry.role ~= "member" and record.members_until < now
         and record.members_until >= (record.looked or 0)
     local is_taken = now < (record.looking or 0) + caller.interval / 2
-    if age >= 2 * caller.interval or awaits_lapse
+    local is_crowded = record.size > SMALL_FLEET
+        and math.abs(now - (record.looking or 0)) < OVERDUE_LOOK_GAP
+    if (age >= 2 * caller.interval and not is_crowded) or awaits_lapse
         or (age >= caller.interval * 0.9 and not is_taken) then
         record.looking, record.lookout = now, caller.id
         return true

@@ -22,6 +22,7 @@ local DIGEST_RANGE = 2 ^ 48
 local M = { OLD_VERSION = "0000000000000001" }
 
 local entries, has_all = {}, false -- as far as they have been read; false for none
+local fields
 
 local function parse(value)
     local roll, role, busy, ends, life, joined, seat, offset, about, identity =
@@ -47,21 +48,37 @@ function M.get(id)
     return entries[id] or nil
 end
 
+-- The record as it was when this was first called: names and values in turn.
+local function read_fields()
+    fields = fields or call("hgetall", key)
+    return fields
+end
+
 -- Every entry by id, in a table that stays as it is when entries come or go.
 function M.all()
-    if not has_all then
-        local fields = call("hgetall", key)
-        for i = 1, #fields, 2 do
-            local id = fields[i]:match("^@(.*)")
-            if id and not entries[id] then
-                entries[id] = parse(fields[i + 1])
-            end
+    for i = 1, has_all and 0 or #read_fields(), 2 do
+        local id = fields[i]:match("^@(.*)")
+        if id and entries[id] == nil then
+            entries[id] = parse(fields[i + 1])
         end
-        has_all = true
     end
+    has_all = true
     local found = {}
     for id, entry in pairs(entries) do
         found[id] = entry or nil
+    end
+    return found
+end
+
+-- Entries by id. Every new sidecar asks for this and for a copy, so neither parses all entries.
+function M.on_seat(seat)
+    local found = {}
+    for i = 1, #read_fields(), 2 do
+        local id = fields[i + 1]:find(seat, 1, true) and fields[i]:match("^@(.*)")
+        local entry = id and M.get(id)
+        if entry and entry.seat == seat then
+            found[id] = entry
+        end
     end
     return found
 end
@@ -137,8 +154,16 @@ end
 -- A sidecar's copy has a line "<instance> <life> <identity>" for each entry.
 function M.copy()
     local lines = {}
-    for id, entry in pairs(M.all()) do
-        lines[#lines + 1] = id .. " " .. text(entry.life) .. " " .. entry.identity .. "\n"
+    for i = 1, has_all and 0 or #read_fields(), 2 do
+        local id = fields[i]:match("^@(.*)")
+        if id and entries[id] == nil then
+            local life, identity = fields[i + 1]:match("^%a+ %a+ %d %d+ (%d+) %d+ %S+ %S+ %S+(.*)$")
+            lines[#lines + 1] = id .. " " .. life .. identity .. "\n"
+        end
+    end
+    for id, entry in pairs(entries) do
+        lines[#lines + 1] = entry and id .. " " .. text(entry.life) .. " " .. entry.identity .. "\n"
+            or nil
     end
     return table.concat(lines)
 end

@@ -9,6 +9,8 @@
               redis_node_address((primary)->node), ##__VA_ARGS__),                                 \
      text_repair_utf8((primary)->message, strlen((primary)->message)), (primary)->message)
 
+#define SETTLING_LOG_GAP (2 * SECOND)
+
 enum {
     NAMES_SHOWN = 5 /* as in lua/record/epoch.lua */
 };
@@ -179,6 +181,11 @@ nanos explain_in_log(struct primary *primary, nanos now)
     if (strcmp(news, primary->logged) == 0) {
         return NEVER;
     }
+    /* In a large fleet the awaited pods change all the time. */
+    if (state == STORE_SETTLING && now < primary->settling_logged_at + SETTLING_LOG_GAP) {
+        return primary->settling_logged_at + SETTLING_LOG_GAP;
+    }
+    primary->settling_logged_at = state == STORE_SETTLING ? now : 0;
     snprintf(primary->logged, sizeof primary->logged, "%s", news);
     if (state == STORE_READY) {
         log_info("Redis at %s has settled, and grants locks", address);

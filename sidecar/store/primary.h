@@ -31,7 +31,7 @@ struct primary {
     struct redis_node *node;
     struct lane lanes[LANES];
     enum primary_stage stage;
-    bool has_lock_script, has_record_script; /* on this connection */
+    bool has_lock_script, has_record_script; /* as far as is known */
 
     struct info info;
     unsigned info_replies_due;
@@ -45,6 +45,7 @@ struct primary {
     /* explain.c's. */
     char message[REDIS_MESSAGE_SIZE], logged[REDIS_MESSAGE_SIZE];
     uint64_t logged_epoch;
+    nanos settling_logged_at;
 };
 
 /* Made on first use. */

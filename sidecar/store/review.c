@@ -114,7 +114,7 @@ static void checked_in(void *argument, const redisReply *reply)
         if (!lacks_script) {
             note_error(primary, reply);
         }
-        primary->has_record_script = false;
+        primary->has_record_script = !lacks_script;
         trust_check_in_failed(trust, lacks_script || reply_error_starts(reply, "MOVED "), now);
     }
     if (before != OBSTACLE_NONE && trust_standing(trust) == OBSTACLE_NONE) {
@@ -205,7 +205,8 @@ static void follow_node(struct primary *primary, nanos *wake_at, nanos now)
         begin_use(primary, now);
     }
     if (primary->has_trust) {
-        /* A node that is away and has lost its routes must not hold up its successor's roll call. */
+        /* A node that is away and has lost its routes must not hold up its successor's roll call.
+         */
         bool has_slots = redis_node_first_slot(primary->node) >= 0;
         trust_set_serving(&primary->trust, serves && has_slots, now);
     }
@@ -276,7 +277,10 @@ void review_heard(void *argument, const struct text *message)
 void review_link_changed(struct primary *primary)
 {
     primary->stage = PRIMARY_UNMET;
-    primary->has_lock_script = primary->has_record_script = false;
+    /* After a restart a whole fleet connects at once, and only the first need send the scripts.
+     * Under Redlock an acquire that is sent again could follow its release. */
+    primary->has_record_script = true;
+    primary->has_lock_script = !primary->server->config.redlock;
     primary->info_replies_due = 0;
     primary->meet_at = 0;
     primary->problem[0] = '\0';

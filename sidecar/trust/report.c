@@ -168,6 +168,10 @@ static void plan_check_in(struct trust *trust, const struct report *report, nano
     check_by(trust, trust->sent_at + pause);
     if (trust->closure != CLOSURE_NONE || !trust->is_admitted) {
         nanos least = trust->closure == CLOSURE_ALL || trust->is_admitted ? CLOSED_POLL_GAP : 0;
+        /* The opening is announced, so a large fleet that has answered need not keep asking. */
+        least += report->has_answered && trust->closure != CLOSURE_NONE
+                     ? (nanos)trust->source->copy.count * MILLISECOND
+                     : 0;
         check_by(trust, now + growing_pause(trust->waiting_since, now, least + MILLISECOND, usual));
         check_by(trust, clock_max(trust->waits_until, now + TRUST_RETRY_GAP));
     }

@@ -24,11 +24,11 @@ foreach(function clock_gettime arc4random arc4random_buf arc4random_uniform)
 endforeach()
 
 add_test_program(simulation simulation_objects)
-add_test(NAME simulation COMMAND simulation 1 500)
+add_test(NAME simulation COMMAND simulation 1 1000)
 
 # add_mutant(<what it lacks> <file of the product> <sed script> <simulation's option>...)
 #
-# Its test passes at the first seed that gives a lock two holders.
+# Its test passes at the first seed that breaks `rule` in a `run`.
 function(add_mutant lack file script)
   set(name simulation_without_${lack})
   if(file MATCHES "\\.lua$")
@@ -39,9 +39,11 @@ function(add_mutant lack file script)
     mutate(${mutated} ${file} "${script}")
   endif()
   add_test_program(${name} simulation_objects ${mutated})
-  add_test(NAME ${name} COMMAND ${name} --find "one holder" --runs storm ${ARGN} 1 1000)
+  add_test(NAME ${name} COMMAND ${name} --find "${rule}" --runs ${run} ${ARGN} 1 1000)
 endfunction()
 
+set(rule "one holder")
+set(run storm)
 set(one_server --topologies single)
 set(hidden_join ${one_server} --faults hidden-join)
 
@@ -101,3 +103,14 @@ add_mutant(short_cut_owner_check lua/locks/main.lua
 add_mutant(local_deadline sidecar/core/grant.c
            "s/timeline_end(valid_from,/timeline_end(clock_max(valid_from, now),/"
            ${one_server} --faults weather)
+
+# --- Pauses ---
+
+set(rule "no needless pause")
+set(run maintenance)
+# Every epoch takes the whole settling time.
+add_mutant(roll_call lua/record/epoch.lua "s/= record.vouched and/= false and/"
+           ${one_server} --faults restart)
+# A lock from before a backward step keeps its expiry.
+add_mutant(shortening lua/locks/lock.lua "s/if batch.step and/if false and/"
+           ${one_server} --faults dead-holder)

@@ -60,7 +60,7 @@ struct fleet {
     struct schedule schedule;
     struct tally *tally;
     enum run run;
-    bool is_whole;   /* it goes on to a calm; the others end once all leases of the storm have */
+    bool is_whole;   /* it goes on to a calm; the others end soon after the storm */
     uint32_t faults; /* a bit for each kind that it has */
     nanos ttl;       /* the longest of any sidecar, and its longest --settle */
     struct weather weather;
@@ -217,7 +217,7 @@ static inline bool fleet_has(const struct fleet *fleet, enum fault fault)
 static inline bool fleet_has_late_clocks(const struct fleet *fleet)
 {
     return fleet_has(fleet, FAULT_CLOCK_BACK) || fleet_has(fleet, FAULT_CLOCK_FORWARD) ||
-           fleet_has(fleet, FAULT_SKEW);
+           fleet_has(fleet, FAULT_SKEW) || fleet_has(fleet, FAULT_DEAD_HOLDER);
 }
 
 /* The promises assume that some live sidecar remembers the time and the longest TTL. In a run where

@@ -8,8 +8,8 @@ struct probe {
     struct core_call call;
     struct sidecar *sidecar;
     struct core_session *session;
-    char name[24];
-    bool granted;
+    const char *name;
+    bool granted, keeps;
 };
 
 static void hang_up(void *argument)
@@ -25,7 +25,9 @@ static void answered(struct core_call *call, const struct core_answer *answer)
 {
     struct probe *probe = CONTAINER_OF(call, struct probe, call);
     probe->granted = answer->result == CORE_OK;
-    schedule_after(&probe->sidecar->fleet->schedule, 0, hang_up, probe);
+    if (!probe->keeps) {
+        schedule_after(&probe->sidecar->fleet->schedule, 0, hang_up, probe);
+    }
 }
 
 static void judge(void *argument)
@@ -38,17 +40,21 @@ static void judge(void *argument)
     fleet->tally->probes++;
 }
 
-/* On a Cluster, its lock is in the slot of one of the jobs' locks. */
-static void start(struct sidecar *sidecar, nanos due)
+/* On a Cluster, it is in the slot of one of the jobs' locks. */
+static const char *new_name(struct fleet *fleet)
 {
-    struct fleet *fleet = sidecar->fleet;
-    struct schedule *schedule = &fleet->schedule;
-    struct probe *probe = schedule_allocate(schedule, sizeof *probe);
-    probe->call.answered = answered;
-    probe->sidecar = sidecar;
-    struct text neighbour = lock_name((unsigned)random_below(schedule, fleet->name_count));
-    snprintf(probe->name, sizeof probe->name, "{%s}%u", redis_slot_tag(redis_key_slot(neighbour)),
+    struct text neighbour = lock_name((unsigned)random_below(&fleet->schedule, fleet->name_count));
+    char name[24];
+    snprintf(name, sizeof name, "{%s}%u", redis_slot_tag(redis_key_slot(neighbour)),
              ++fleet->probes_started);
+    return schedule_keep(&fleet->schedule, text_of(name)).data;
+}
+
+static struct probe *ask_for(struct sidecar *sidecar, const char *wanted, nanos due)
+{
+    struct schedule *schedule = &sidecar->fleet->schedule;
+    struct probe *probe = schedule_allocate(schedule, sizeof *probe);
+    *probe = (struct probe){.call.answered = answered, .sidecar = sidecar, .name = wanted};
     TRACE(schedule, "pod %u is probed with %s until %.6f", sidecar->pod->number, probe->name,
           trace_time(due));
     struct text name = text_of(probe->name);
@@ -63,6 +69,12 @@ static void start(struct sidecar *sidecar, nanos due)
     core_acquire(probe->session, &request, &probe->call, schedule->now);
     sidecar_set_timer(sidecar);
     schedule_at(schedule, due, judge, probe);
+    return probe;
+}
+
+static struct probe *start(struct sidecar *sidecar, nanos due)
+{
+    return ask_for(sidecar, new_name(sidecar->fleet), due);
 }
 
 static struct sidecar *some_sidecar(struct fleet *fleet)
@@ -103,4 +115,16 @@ void probe_newcomer(struct pod *pod)
     if (pod->fleet->run == RUN_MAINTENANCE) {
         start(pod->sidecar, prompt_due(pod->fleet));
     }
+}
+
+const char *probe_hold(struct pod *pod)
+{
+    struct probe *probe = start(pod->sidecar, prompt_due(pod->fleet));
+    probe->keeps = true;
+    return probe->name;
+}
+
+void probe_await(struct pod *pod, const char *name, nanos due)
+{
+    ask_for(pod->sidecar, name, due);
 }

@@ -33,7 +33,7 @@ static void check_keys(const struct fleet *fleet, struct server *server)
     keyspace_expire(&server->keyspace, server_now_us(server) / 1000);
     for (size_t i = 0; i < server->keyspace.count; i++) {
         const struct hash *hash = &server->keyspace.hashes[i];
-        if (hash->size > 0 && text_starts_with(hash->key, text_of(NAME_RESERVED))) {
+        if (hash->size > 0 && strstr(hash->key.data, NAME_RESERVED)) {
             check_roster(fleet, server, hash);
         } else {
             /* A key that a clock has left behind is only shortened when somebody asks for it. */

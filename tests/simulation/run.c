@@ -39,7 +39,7 @@ static unsigned some_chance(struct fleet *fleet, enum fault fault, unsigned most
 static void draw_conditions(struct fleet *fleet, const struct options *options)
 {
     static const unsigned topology_shares[TOPOLOGIES] = {50, 20, 22, 8};
-    static const unsigned run_shares[RUNS] = {2, 6, 92};
+    static const unsigned run_shares[RUNS] = {2, 4, 94};
     static const unsigned ttl_shares[] = {20, 30, 45, 5};
     static const nanos ttls[] = {500 * MILLISECOND, 2 * SECOND, 12 * SECOND, 30 * SECOND};
     static const unsigned pod_shares[PODS_MAX] = {4, 46, 38, 12};
@@ -47,7 +47,7 @@ static void draw_conditions(struct fleet *fleet, const struct options *options)
     struct deployment *deployment = &fleet->deployment;
     deployment->topology = DRAW(schedule, topology_shares, options->topologies);
     fleet->run = DRAW(schedule, run_shares, options->runs);
-    fleet->is_whole = fleet->run != RUN_STORM || options->whole || random_percent(schedule, 8);
+    fleet->is_whole = fleet->run != RUN_STORM || options->whole || random_percent(schedule, 5);
     fleet->faults = faults_choose(fleet, options->faults);
 
     /* A short pause can only be told from the settling time if the TTL is long. */
@@ -88,7 +88,7 @@ static void draw_times(struct fleet *fleet)
     fleet->calm_at = fleet->healed_at + (quiet ? 0 : 5 * ttl / 2 + 2 * SECOND);
     fleet->ends_at = fleet->calm_at + (quiet ? 3 * ttl : ttl / 4);
     if (!fleet->is_whole) {
-        fleet->ends_at = fleet->healed_at + ttl;
+        fleet->ends_at = fleet->healed_at + ttl / 2;
     }
 }
 
@@ -119,7 +119,27 @@ static void run_until(struct fleet *fleet, nanos limit)
     audit_step(fleet);
 }
 
-/* The first use of a Redis waits for the settling time. A few storms begin before that is over. */
+/* The first use of a Redis waits for the settling time, and a few storms begin before that is over.
+ * Most sleep through it with a single pod, as its check-ins would be a third of their cost. */
+static void pass_first_use(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    uint64_t lot = random_below(schedule, 100);
+    nanos settled_at = schedule->now + fleet->ttl + fleet->ttl / 16;
+    pod_start(&fleet->pods[0]);
+    if (!fleet->is_whole && lot >= 10) {
+        run_until(fleet, schedule->now + 30 * fleet->weather.latency);
+        fleet->pods[0].sidecar->host.loop.paused_until = settled_at;
+        run_until(fleet, settled_at + 30 * fleet->weather.latency);
+    }
+    for (unsigned i = 1; i < fleet->pod_count; i++) {
+        pod_start(&fleet->pods[i]);
+    }
+    bool is_early = fleet->run == RUN_STORM && lot < 5;
+    nanos joined_at = schedule->now + 40 * fleet->weather.latency;
+    run_until(fleet, is_early ? settled_at - fleet->ttl / 2 : clock_max(settled_at, joined_at));
+}
+
 static void start(struct fleet *fleet)
 {
     struct schedule *schedule = &fleet->schedule;
@@ -131,10 +151,8 @@ static void start(struct fleet *fleet)
     fleet->calm_at = NEVER;
     for (unsigned i = 0; i < fleet->pod_count; i++) {
         fleet->pods[i] = (struct pod){.fleet = fleet, .number = i};
-        pod_start(&fleet->pods[i]);
     }
-    bool early = fleet->run == RUN_STORM && random_percent(schedule, 5);
-    run_until(fleet, schedule->now + (early ? fleet->ttl / 2 : fleet->ttl + fleet->ttl / 16));
+    pass_first_use(fleet);
     draw_times(fleet);
     if (schedule->tracing) {
         trace_conditions(fleet);

@@ -23,7 +23,7 @@ static void answered(struct core_call *call, const struct core_answer *answer)
     }
 }
 
-/* A probe's session has no owner, and ends as soon as it is granted. */
+/* A probe's session has no owner, and never lasts until a loss. */
 static void heartbeat(void *owner, struct core_validity validity)
 {
     if (owner) {
@@ -88,7 +88,7 @@ static struct store *open_store(struct sidecar *sidecar, nanos settle)
                   .url_count = redlock ? 3 : 1,
                   .timeout = clock_min(clock_max(sidecar->ttl / 6, 250 * MILLISECOND), 5 * SECOND)},
         .redlock = redlock,
-        .prefix = "",
+        .prefix = sidecar->fleet->deployment.prefix,
         .identity = sidecar->pod->identity,
         .instance = sidecar->instance,
         .ttl = sidecar->ttl,

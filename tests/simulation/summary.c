@@ -11,7 +11,7 @@ static int64_t opening_of(const struct hash *hash)
 
 static struct lock_summary read_key(struct server *server, unsigned name)
 {
-    const struct hash *hash = server_find(server, lock_name(name));
+    const struct hash *hash = server_find(server, server->deployment->lock_keys[name]);
     REQUIRE(server->deployment->schedule, hash->size == 0 || hash->expires_ms != NEVER,
             "nothing left", "the key of %s has no expiry", hash->key.data);
     struct lock_summary lock = {

@@ -41,6 +41,7 @@ static const struct kind {
     [FAULT_HIDDEN_JOIN] = {"hidden-join", hide_join, 1, STORM, true},
     [FAULT_EARLY_MOVE] = {"early-move", move_early, 1, STORM, true},
     [FAULT_ROLLBACK] = {"rollback", roll_back, 1, STORM, true},
+    [FAULT_DEAD_HOLDER] = {"dead-holder", step_back_on_dead_holder, 1, MAINTENANCE, true},
     [FAULT_WEATHER] = {"weather", NULL, 0, STORM},
     [FAULT_LOST_MESSAGES] = {"lost-messages", NULL, 0, STORM},
     [FAULT_NO_RUN_ID] = {"no-run-id", NULL, 0, MAINTENANCE | STORM},

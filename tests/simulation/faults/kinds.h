@@ -33,6 +33,7 @@ enum fault {
     FAULT_HIDDEN_JOIN,
     FAULT_EARLY_MOVE,
     FAULT_ROLLBACK,
+    FAULT_DEAD_HOLDER,
     /* Conditions that last. */
     FAULT_WEATHER,
     FAULT_LOST_MESSAGES,

@@ -1,6 +1,7 @@
 /* Faults of several steps, each of which waits for the fleet to be in a certain state. */
 #include "tests/simulation/faults/strikes.h"
 #include "tests/simulation/pod.h"
+#include "tests/simulation/probe.h"
 
 static void look_again(struct fleet *fleet, event_fn *step, void *argument)
 {
@@ -184,5 +185,44 @@ bool roll_back(struct fleet *fleet)
     rollback->saved_at = fleet->schedule.now;
     keyspace_copy(&rollback->saved, &rollback->server->keyspace);
     look_again(fleet, roll_back_if_seen, rollback);
+    return true;
+}
+
+/* --- A dead holder ---
+ *
+ * A pod vanishes with a lock, and the clocks step back. The lock must be free in about a TTL all
+ * the same: a step of up to a sixth of that is not undone, and it takes a check-in to see one. */
+
+struct dead_holder {
+    struct pod *pod;
+    const char *name;
+};
+
+static void vanish_and_step(void *argument)
+{
+    const struct dead_holder *holder = argument;
+    struct fleet *fleet = holder->pod->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    nanos due = schedule->now + fleet->ttl + fleet->ttl / 3;
+    TRACE(schedule, "FAULT: pod %u vanishes", holder->pod->number);
+    pod_vanish(holder->pod, due);
+    nanos step = random_duration(schedule, fleet->ttl / 50, 3600 * SECOND);
+    for (unsigned i = 0; i < fleet->deployment.shard_count; i++) {
+        set_clock(fleet->deployment.shards[i].primary, -step);
+    }
+    probe_await(&fleet->pods[0], holder->name, due);
+}
+
+bool step_back_on_dead_holder(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    if (fleet->pod_count == 1) {
+        return false;
+    }
+    struct dead_holder *holder = schedule_allocate(schedule, sizeof *holder);
+    holder->pod = &fleet->pods[fleet->pod_count - 1];
+    holder->name = probe_hold(holder->pod);
+    schedule_after(schedule, 2 * PROMPTLY, vanish_and_step, holder);
+    fleet->undisturbed_until = NEVER;
     return true;
 }

@@ -122,18 +122,22 @@ bool evict_key(struct fleet *fleet)
     return false;
 }
 
+void set_clock(struct server *server, nanos step)
+{
+    TRACE(server->deployment->schedule, "FAULT: the clock of redis %u steps by %+.6f", server->number,
+          clock_seconds(step));
+    keyspace_expire(&server->keyspace, server_now_us(server) / 1000);
+    server->clock_offset_us += step / MICROSECOND;
+    deployment_forget(server->deployment);
+}
+
 static void step_clock(struct fleet *fleet, int direction)
 {
     struct schedule *schedule = &fleet->schedule;
-    struct server *server = some_server(fleet);
     nanos step = random_percent(schedule, 50)
                      ? random_duration(schedule, fleet->ttl / 4, 3600 * SECOND)
                      : random_duration(schedule, fleet->ttl / 500, 2 * fleet->ttl);
-    TRACE(schedule, "FAULT: the clock of redis %u steps by %+.6f", server->number,
-          clock_seconds(direction * step));
-    keyspace_expire(&server->keyspace, server_now_us(server) / 1000);
-    server->clock_offset_us += direction * step / MICROSECOND;
-    deployment_forget(&fleet->deployment);
+    set_clock(some_server(fleet), direction * step);
 }
 
 bool step_clock_forward(struct fleet *fleet)

@@ -252,6 +252,13 @@ static const struct kind *find_kind(const struct command *command)
               "the simulated Redis lacks the command %s", name);
 }
 
+static void note_change(struct deployment *deployment, struct text key)
+{
+    for (unsigned name = 0; name < NAMES; name++) {
+        deployment->changed_names |= (unsigned)text_equal(key, deployment->lock_keys[name]) << name;
+    }
+}
+
 /* Leaves the reply on the stack, or returns an error. */
 static const char *run(lua_State *lua)
 {
@@ -269,7 +276,7 @@ static const char *run(lua_State *lua)
         }
         command.hash = kind->access == ACCESS_CHANNEL ? NULL : server_find(command.server, key);
         if (kind->access == ACCESS_WRITE) {
-            command.server->deployment->changed_names |= 1U << lock_number(key);
+            note_change(command.server->deployment, key);
         }
     }
     kind->run(&command);

@@ -3,7 +3,7 @@
 #include "sidecar/process/must.h"
 #include "tests/simulation/redis/server.h"
 
-/* The promises allow for a clock that gains a hundredth. */
+/* The promises allow for a clock that gains or loses a hundredth. */
 #define GAIN_MAX 9
 
 const char *const topology_names[TOPOLOGIES] = {"single", "sentinel", "cluster", "redlock"};
@@ -25,10 +25,10 @@ struct text lock_name(unsigned name)
     return text_of(names[name]);
 }
 
-unsigned lock_number(struct text key)
+unsigned lock_number(struct text name)
 {
-    unsigned name = (unsigned)(key.data[0] - 'a');
-    return name < NAMES ? name : NAMES;
+    unsigned number = (unsigned)(name.data[0] - 'a');
+    return number < NAMES ? number : NAMES;
 }
 
 nanos deployment_shortest(nanos duration)
@@ -54,7 +54,7 @@ struct server *deployment_add_server(struct deployment *deployment, struct shard
     snprintf(server->address, sizeof server->address, "redis-%u:6379", server->number);
     server->keyspace.schedule = server->snapshot.schedule = schedule;
     server->map = &deployment->map;
-    server->clock_gain = random_percent(schedule, 50) ? GAIN_MAX : 0;
+    server->clock_gain = ((int64_t)random_below(schedule, 3) - 1) * GAIN_MAX;
     int64_t ahead_us = (int64_t)random_below(schedule, (uint64_t)deployment->skew + 1) / 1000;
     int64_t gained_us = (schedule->now - SCHEDULE_START) / MILLISECOND * server->clock_gain;
     server->clock_offset_us = ahead_us - gained_us;
@@ -91,6 +91,12 @@ void deployment_start(struct deployment *deployment)
     if (cluster) {
         deployment->shard_count = random_percent(schedule, 75) ? 2 : 3;
         deployment->sharded_pubsub = random_percent(schedule, 70);
+    }
+    deployment->prefix = cluster && random_percent(schedule, 20) ? "{a}:" : "";
+    for (unsigned name = 0; name < NAMES; name++) {
+        char key[32];
+        snprintf(key, sizeof key, "%s%s", deployment->prefix, lock_name(name).data);
+        deployment->lock_keys[name] = schedule_keep(schedule, text_of(key));
     }
     for (unsigned i = 0; i < deployment->shard_count; i++) {
         struct shard *shard = &deployment->shards[i];

@@ -64,6 +64,8 @@ struct deployment {
     bool replicated;     /* each primary starts with a replica */
     nanos skew;          /* the most by which two servers' clocks differ at first */
 
+    const char *prefix; /* of keys: "", or on some Clusters a hash tag */
+    struct text lock_keys[NAMES];
     bool sharded_pubsub;
     unsigned shard_count, server_count;
     struct shard shards[SHARDS_MAX];
@@ -86,10 +88,10 @@ struct server *deployment_add_server(struct deployment *deployment, struct shard
 /* Locks may have been lost just now. */
 void deployment_forget(struct deployment *deployment);
 
-/* The keys of locks have no prefix. Traces and messages show only their first letter. */
+/* Traces and messages show only their first letter. */
 struct text lock_name(unsigned name);
-/* NAMES for any other key. */
-unsigned lock_number(struct text key);
+/* NAMES for any other name. */
+unsigned lock_number(struct text name);
 
 /* The least that a duration in Redis lasts on the simulation's clock. */
 nanos deployment_shortest(nanos duration);

@@ -20,6 +20,7 @@ local batch = {
     redisson = flags:byte(3) == 49,
     redlock = flags:byte(4) == 49,
     settling = flags:byte(5) == 49,
+    has_record = ARGV[5] ~= "",
     may_grant = ARGV[7] ~= "",
     counter = 0,
     state_key = false,

@@ -151,7 +151,8 @@ function M.open_if_due(lock, own_id, opens)
 end
 
 function M.sweep_if_due(lock, own_id)
-    if now <= lock.sweep then
+    -- While its slot moves, the ends may be by another server's clock.
+    if now <= lock.sweep or not batch.has_record then
         return
     end
     local earliest, latest = math.huge, 0

@@ -86,7 +86,10 @@ for i = 1, size do
     elseif letter <= 57 then -- a plain renewal's words are its token
         local found = try("hmget", key, id, "token", "state", "lease")
         local is_first = found[1] == "0"
-        if (is_first or found[1] == "1") and found[2] == words and not (found[3] or found[4]) then
+        -- A lock from before a step of the clock must be marked as renewed; see step.lua.
+        local step_token = clock and clock:match(" %d+ %d+ (%d+)")
+        if (is_first or found[1] == "1") and found[2] == words and not (found[3] or found[4])
+            and not (step_token and tonumber(words) < tonumber(step_token)) then
             local left = try("pttl", key)
             reply = type(left) == "number" and left <= tonumber(ttl)
                 and try("pexpire", key, ttl) == 1

@@ -31,7 +31,7 @@ function M.undo(key, token, capacity)
         return false
     end
     local life = call("pttl", key)
-    if life <= longest + (token == 0 and QUEUE_LIFE_MAX or 0)
+    if (token == 0 and life <= longest + QUEUE_LIFE_MAX)
         or call("hmget", key, "shortened")[1] == made_at then
         return false
     end

@@ -93,10 +93,11 @@ end
 function M.check(layout)
     local cause = find_break(layout)
     if cause then
-        local stepped_from = cause == "clock" and record.beat
+        -- A record that another server wrote can be ahead of this one's clock too.
+        local stepped_from = record.beat
         local tokens = stepped_from and stepped_from * 1000 + require("token_clock").lead()
         close_all(cause, layout)
-        if stepped_from and not caller.expected then
+        if stepped_from and stepped_from > (caller.expected or 0) then
             require("token_clock").note_step(stepped_from, tokens)
         end
     elseif not record.closed and not caller.never_waits then

@@ -15,7 +15,8 @@ void probe_recovery(struct fleet *fleet, nanos due);
 /* In a run of maintenance, a sidecar that has just started must grant promptly. */
 void probe_newcomer(struct pod *pod);
 
-/* The pod must promptly be granted a lock, and keeps it for as long as it lives. Returns its name. */
+/* The pod must promptly be granted a lock, and keeps it for as long as it lives. Returns its name.
+ */
 const char *probe_hold(struct pod *pod);
 
 /* The pod must be granted that lock by `due`. */

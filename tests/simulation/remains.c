@@ -12,7 +12,8 @@ static void check_roster(const struct fleet *fleet, const struct server *server,
     const struct text *run_id = hash_get(record, text_of("run_id"));
     const struct text *beat = hash_get(record, text_of("beat"));
     bool is_in_use = run_id && text_equal(*run_id, text_of(server->run_id)) && beat &&
-                     llabs(server_now_us(server) / 1000 - strtoll(beat->data, NULL, 10)) < fleet->ttl / MILLISECOND;
+                     llabs(server_now_us(server) / 1000 - strtoll(beat->data, NULL, 10)) <
+                         fleet->ttl / MILLISECOND;
     bool moves = fleet_has(fleet, FAULT_SLOT_MOVE) || fleet_has(fleet, FAULT_EARLY_MOVE);
     if (fleet->deployment.topology == TOPOLOGY_CLUSTER && moves && !is_in_use) {
         return;

@@ -36,6 +36,15 @@ static unsigned some_chance(struct fleet *fleet, enum fault fault, unsigned most
     return fleet_has(fleet, fault) ? most >> random_below(&fleet->schedule, 4) : 0;
 }
 
+/* A key that moves to a primary whose clock has stepped ahead unseen gets an expiry by that clock.
+ * A replica then keeps it for too long, and no sidecar can know. That is safe, but may be slow. */
+static bool may_never_calm(const struct fleet *fleet)
+{
+    return fleet->deployment.topology == TOPOLOGY_CLUSTER && fleet->deployment.replicated &&
+           fleet_has(fleet, FAULT_CLOCK_FORWARD) &&
+           (fleet_has(fleet, FAULT_SLOT_MOVE) || fleet_has(fleet, FAULT_EARLY_MOVE));
+}
+
 static void draw_conditions(struct fleet *fleet, const struct options *options)
 {
     static const unsigned topology_shares[TOPOLOGIES] = {50, 20, 22, 8};
@@ -47,16 +56,17 @@ static void draw_conditions(struct fleet *fleet, const struct options *options)
     struct deployment *deployment = &fleet->deployment;
     deployment->topology = DRAW(schedule, topology_shares, options->topologies);
     fleet->run = DRAW(schedule, run_shares, options->runs);
-    fleet->is_whole = fleet->run != RUN_STORM || options->whole || random_percent(schedule, 5);
     fleet->faults = faults_choose(fleet, options->faults);
+    deployment->replicated = fleet_has(fleet, FAULT_FAILOVER) ||
+                             fleet_has(fleet, FAULT_OLD_PRIMARY) ||
+                             fleet_has(fleet, FAULT_REPLACED_REPLICA);
+    fleet->is_whole = fleet->run != RUN_STORM ||
+                      ((options->whole || random_percent(schedule, 5)) && !may_never_calm(fleet));
 
     /* A short pause can only be told from the settling time if the TTL is long. */
     unsigned shortest = fleet->run == RUN_MAINTENANCE ? 2 : fleet_has(fleet, FAULT_TTLS);
     fleet->ttl = ttls[DRAW(schedule, ttl_shares, ~0U << shortest)];
     deployment->shows_identity = !fleet_has(fleet, FAULT_NO_RUN_ID);
-    deployment->replicated = fleet_has(fleet, FAULT_FAILOVER) ||
-                             fleet_has(fleet, FAULT_OLD_PRIMARY) ||
-                             fleet_has(fleet, FAULT_REPLACED_REPLICA);
     if (fleet_has(fleet, FAULT_SKEW)) {
         deployment->skew = random_duration(schedule, fleet->ttl / 10, 100 * fleet->ttl);
     }

@@ -117,8 +117,8 @@ static void take_step(void *argument)
 static struct slot *some_slot(struct fleet *fleet)
 {
     struct slot_map *map = &fleet->deployment.map;
-    unsigned slot =
-        redis_key_slot(fleet->deployment.lock_keys[random_below(&fleet->schedule, fleet->name_count)]);
+    unsigned slot = redis_key_slot(
+        fleet->deployment.lock_keys[random_below(&fleet->schedule, fleet->name_count)]);
     if (random_percent(&fleet->schedule, 35)) {
         const struct keyspace *keyspace = &some_shard(fleet)->primary->keyspace;
         for (const struct hash *hash = keyspace->hashes; hash < keyspace->hashes + keyspace->count;
@@ -156,5 +156,6 @@ bool move_slot(struct fleet *fleet)
 bool move_slot_of(struct fleet *fleet, unsigned name)
 {
     struct slot_map *map = &fleet->deployment.map;
-    return move_elsewhere(fleet, &map->slots[slot_map_find(map, redis_key_slot(fleet->deployment.lock_keys[name]))]);
+    return move_elsewhere(
+        fleet, &map->slots[slot_map_find(map, redis_key_slot(fleet->deployment.lock_keys[name]))]);
 }

@@ -124,8 +124,8 @@ bool evict_key(struct fleet *fleet)
 
 void set_clock(struct server *server, nanos step)
 {
-    TRACE(server->deployment->schedule, "FAULT: the clock of redis %u steps by %+.6f", server->number,
-          clock_seconds(step));
+    TRACE(server->deployment->schedule, "FAULT: the clock of redis %u steps by %+.6f",
+          server->number, clock_seconds(step));
     keyspace_expire(&server->keyspace, server_now_us(server) / 1000);
     server->clock_offset_us += step / MICROSECOND;
     deployment_forget(server->deployment);

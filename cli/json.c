@@ -84,6 +84,15 @@ static json_t *lease_object(const sidelock_lease_report *lease)
     return object;
 }
 
+static json_t *server_object(const sidelock_server_report *server)
+{
+    json_t *object = json_object();
+    put_text(object, "address", server->address);
+    put_text(object, "state", words_redis_state(server->state));
+    put_text(object, "message", server->message);
+    return object;
+}
+
 void json_print_status(const sidelock_status_report *status)
 {
     json_t *object = json_object();
@@ -97,6 +106,10 @@ void json_print_status(const sidelock_status_report *status)
     put_text(redis, "topology", status->redis->topology);
     put_text(redis, "address", status->redis->address);
     put_duration(redis, "settling_for_ms", status->redis->settling_for_ms);
+    json_t *servers = nest(redis, "servers", json_array());
+    for (size_t i = 0; i < status->redis->server_count; i++) {
+        append(servers, server_object(status->redis->servers[i]));
+    }
 
     put_number(object, "sessions", status->sessions);
     put_number(object, "held", status->held);

@@ -52,6 +52,11 @@ static void print_status(const sidelock_status_report *status)
                 words_duration(status->ttl_ms).text);
     output_line("Redis    %s (%s, %s)%s%s", words_redis_state(redis->state), redis->topology,
                 redis->address, *redis->message ? ": " : "", redis->message);
+    for (size_t i = 0; redis->server_count > 1 && i < redis->server_count; i++) {
+        const sidelock_server_report *server = redis->servers[i];
+        output_line("Server   %s is %s%s%s", server->address, words_redis_state(server->state),
+                    *server->message ? ": " : "", server->message);
+    }
     output_line("Leases   %" PRIu32 " held and %" PRIu32 " waiting, in %" PRIu32 " session%s",
                 status->held, status->waiting, status->sessions, status->sessions == 1 ? "" : "s");
     if (status->lease_count == 0) {

@@ -91,6 +91,22 @@ static void *items(const struct report *report, size_t *count)
     return buffer_data(&report->items);
 }
 
+static const sidelock_server_report *const *servers_from(struct report *report,
+                                                         const Sidelock__V1__RedisStatus *redis)
+{
+    const sidelock_server_report **array = allocate(report, redis->n_servers * sizeof(void *));
+    for (size_t i = 0; array && i < redis->n_servers; i++) {
+        const Sidelock__V1__ServerStatus *from = redis->servers[i];
+        sidelock_server_report server = {
+            .address = string(report, from->address),
+            .state = (sidelock_redis_state)from->state,
+            .message = string(report, from->message),
+        };
+        array[i] = copy(report, &server, sizeof server);
+    }
+    return array;
+}
+
 void report_set_totals(struct report *report, const Sidelock__V1__StatusResponse *page)
 {
     static const Sidelock__V1__RedisStatus unknown = SIDELOCK__V1__REDIS_STATUS__INIT;
@@ -101,6 +117,8 @@ void report_set_totals(struct report *report, const Sidelock__V1__StatusResponse
         .topology = string(report, from->topology),
         .address = string(report, from->address),
         .settling_for_ms = milliseconds(from->settling_for),
+        .servers = servers_from(report, from),
+        .server_count = from->n_servers,
     };
     report->as.status = (sidelock_status_report){
         .identity = string(report, page->identity),

@@ -222,12 +222,22 @@ typedef enum sidelock_redis_state {
     SIDELOCK_REDIS_UNAVAILABLE = 4
 } sidelock_redis_state;
 
+typedef struct sidelock_server_report {
+    const char *address;
+    sidelock_redis_state state;
+    const char *message; /* unless it is ready: the cause and the remedy */
+} sidelock_server_report;
+
 typedef struct sidelock_redis_report {
     sidelock_redis_state state;
     const char *message;  /* unless it is ready: the cause and the remedy */
     const char *topology; /* "single", "sentinel", "cluster" or "redlock" */
     const char *address;
     int64_t settling_for_ms;
+    /* Each primary of a Cluster, each server of Redlock, or the only one. Version 0.1 lists none.
+     */
+    const sidelock_server_report *const *servers;
+    size_t server_count;
 } sidelock_redis_report;
 
 typedef struct sidelock_status_report {

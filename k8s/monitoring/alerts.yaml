@@ -9,11 +9,25 @@ groups:
         annotations:
           summary: A holder on {{ $labels.instance }} lost its lock ({{ $labels.reason }}).
       - alert: SidelockRedisUnavailable
-        expr: sum without (state) (sidelock_redis_state{state=~"unavailable|connecting"}) == 1
+        expr: sum without (state) (sidelock_redis_state{state=~"unavailable|connecting"}) == 1 unless sidelock_redis_refusing == 1
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: The sidecar on {{ $labels.instance }} has no usable Redis.
+      - alert: SidelockRedisRefusesLocks
+        # Unlike an outage, this seldom ends by itself, so one more scrape is proof enough.
+        expr: sidelock_redis_refusing == 1
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: The Redis of {{ $labels.instance }} answers, but grants no locks.
+      - alert: SidelockRedisServerOut
+        # Under Redlock, locks go on while a minority is out.
+        expr: sum without (state) (sidelock_redis_servers{state!="ready"}) > 0 and ignoring (state) sidelock_redis_state{state="ready"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A Redlock server of {{ $labels.instance }} cannot grant locks.
       - alert: SidelockKeepsSettling
         # A pause for a dead pod takes 30 s by default. This is a third of ten minutes.
         expr: sum_over_time(sidelock_redis_state{state="settling"}[10m]) / count_over_time(sidelock_redis_state{state="settling"}[10m]) > 1 / 3

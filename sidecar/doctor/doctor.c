@@ -11,7 +11,7 @@
 enum {
     /* The first three are the topology, the state and settling. */
     GENERAL_FINDINGS = 3 + VISIBILITY_FINDINGS + PURPOSE_COUNT + PODS_FINDINGS,
-    FINDINGS_PER_SERVER = 5,
+    FINDINGS_PER_SERVER = 6,
 };
 
 static bool can_grant(const struct patient *patient, const struct store_config *config)
@@ -135,6 +135,31 @@ static void report_server(struct report *report, const struct patient *patient)
     }
 }
 
+struct state_list {
+    const struct report *report;
+    size_t room; /* as a Cluster may have grown since the survey began */
+};
+
+static void report_server_state(void *argument, const struct store_primary *primary)
+{
+    struct state_list *list = argument;
+    if (list->room == 0) {
+        return;
+    }
+    list->room--;
+    char message[REPORT_TEXT_SIZE];
+    bool named = strstr(primary->message, primary->address);
+    snprintf(message, sizeof message, "%s%s%s", named ? "" : primary->address, named ? "" : ": ",
+             primary->state == STORE_READY ? "ready" : primary->message);
+    if (primary->state == STORE_READY) {
+        report_say(list->report, SEVERITY_OK, "server state", "", "%s", message);
+    } else {
+        /* Whether that stops locks is for the state of the whole to say. */
+        report_relay(list->report, SEVERITY_WARNING, "server state", message,
+                     "restart no other server until this one is ready");
+    }
+}
+
 /* --- Permissions --- */
 
 static void report_denial(struct report *report, enum purpose purpose, uint32_t missing)
@@ -196,6 +221,10 @@ void doctor_report(const struct survey *survey, const struct store_status *statu
     report_state(&report, status);
     for (size_t i = 0; i < survey->count; i++) {
         report_server(&report, &survey->patients[i]);
+    }
+    if (survey->count > 1) {
+        store_each_primary(survey->store, report_server_state,
+                           &(struct state_list){&report, survey->count});
     }
     report_settling(&report);
     visibility_report(&report);

@@ -117,7 +117,12 @@ static void read_info(const struct probe *probe, const redisReply *reply)
 {
     struct patient *patient = probe->patient;
     info_read(&patient->info, reply_text(reply));
-    patient->refuses_info &= reply_error(reply) != NULL;
+    patient->refuses_info = false;
+    if (reply_error(reply)) {
+        /* It is busy, say, which shows nothing of what it hides. */
+        char explained[REDIS_MESSAGE_SIZE];
+        patient->unreached = keep(patient, text_of(answer_explain_error(reply->str, explained)));
+    }
     for (struct text rest = reply_text(reply); rest.size > 0;) {
         struct text line = reply_split(&rest, '\n');
         struct text name = reply_split(&line, ':');
@@ -139,8 +144,7 @@ static void note_write_error(struct patient *patient, const char *error)
         patient->redirected = true;
     } else if (!patient->write_error) {
         char explained[REDIS_MESSAGE_SIZE];
-        const char *cause = strstr(error, "non local key") ? "CROSSSLOT " : error;
-        patient->write_error = keep(patient, text_of(answer_explain_error(cause, explained)));
+        patient->write_error = keep(patient, text_of(answer_explain_error(error, explained)));
     }
 }
 
@@ -286,6 +290,7 @@ void survey_begin(struct survey *survey, struct store *store, const struct store
         count += redis_node_count(store_redis_at(store, i));
     }
     *survey = (struct survey){
+        .store = store,
         .config = config,
         .arena = arena,
         .patients = must_allocate(arena_allocate(arena, count * sizeof *survey->patients)),

@@ -27,6 +27,7 @@ struct patient {
 };
 
 struct survey {
+    struct store *store;
     const struct store_config *config;
     struct arena *arena;
     struct patient *patients;

@@ -30,14 +30,12 @@ static const char *const loss_names[CORE_LOSSES] = {
     [CORE_LOSS_REVOKED] = "revoked",
 };
 
-static const char *const state_names[] = {
+static const char *const state_names[STORE_STATES] = {
     [STORE_READY] = "ready",
     [STORE_CONNECTING] = "connecting",
     [STORE_SETTLING] = "settling",
     [STORE_UNAVAILABLE] = "unavailable",
 };
-
-#define STATES (sizeof state_names / sizeof *state_names)
 
 static void write_heading(FILE *out, const char *name, const char *type, const char *help)
 {
@@ -109,10 +107,19 @@ static void write_locks(FILE *out, const struct core_stats *stats)
 
 static void write_redis(FILE *out, const struct store_status *status)
 {
-    uint64_t states[STATES] = {0};
-    states[status->state] = 1;
-    write_labelled(out, "redis_state", "gauge", (struct label){"state", state_names, STATES},
-                   states, "1 for the state that Redis is in, and 0 for the others.");
+    const struct label by_state = {"state", state_names, STORE_STATES};
+    uint64_t states[STORE_STATES];
+    uint64_t primaries[STORE_STATES];
+    for (enum store_state state = 0; state < STORE_STATES; state++) {
+        states[state] = state == status->state;
+        primaries[state] = status->primaries[state];
+    }
+    write_labelled(out, "redis_state", "gauge", by_state, states,
+                   "1 for the state that Redis is in, and 0 for the others.");
+    write_gauge(out, "redis_refusing", status->is_refusing,
+                "1 while Redis answers, but no lock can be granted on it or on one of its shards.");
+    write_labelled(out, "redis_servers", "gauge", by_state, primaries,
+                   "A Cluster's primaries, or Redlock's servers, that are in each state.");
     write_gauge(out, "redis_settling_seconds", clock_seconds(status->settling_for),
                 "The longest that the present pause in grants can still last.");
     write_counter(out, "redis_epochs_total", status->epochs,

@@ -36,16 +36,18 @@ static void log_losses(struct ev_loop *loop, ev_timer *timer, int events)
     (void)loop;
     (void)events;
     struct service *service = timer->data;
-    log_warning("leases were lost: %u with no renewal confirmed in time, %u whose keys were gone",
-                service->unconfirmed, service->gone);
-    service->unconfirmed = service->gone = 0;
+    log_warning("leases were lost: %u with no renewal confirmed in time, %u whose keys were gone, "
+                "%u that reached their max_hold",
+                service->unconfirmed, service->gone, service->overlong);
+    service->unconfirmed = service->gone = service->overlong = 0;
 }
 
 void service_note_loss(struct service *service, enum core_loss loss)
 {
     service->unconfirmed += loss == CORE_LOSS_UNCONFIRMED;
     service->gone += loss == CORE_LOSS_GONE;
-    if (service->unconfirmed + service->gone > 0 && !ev_is_active(&service->loss_log)) {
+    service->overlong += loss == CORE_LOSS_MAX_HOLD;
+    if (loss != CORE_LOSS_REVOKED && !ev_is_active(&service->loss_log)) {
         timer_set(service->loop, &service->loss_log, SECOND);
     }
 }
@@ -92,7 +94,10 @@ void service_stop(struct service *service)
     core_stop(service->core, clock_now());
     ev_prepare_stop(service->loop, &service->before_sleep);
     ev_timer_stop(service->loop, &service->timer);
-    ev_timer_stop(service->loop, &service->loss_log);
+    if (ev_is_active(&service->loss_log)) {
+        ev_timer_stop(service->loop, &service->loss_log);
+        log_losses(service->loop, &service->loss_log, 0);
+    }
 }
 
 void service_free(struct service *service)

@@ -29,7 +29,7 @@ struct service {
     nanos timer_at;
     uint32_t questions, watches;
     ev_timer loss_log;
-    unsigned unconfirmed, gone; /* losses that are not logged yet */
+    unsigned unconfirmed, gone, overlong; /* losses that are not logged yet */
 };
 
 /* `config` and `store` must outlive it. */

@@ -6,25 +6,48 @@
 #include "sidecar/service/handlers.h"
 #include "sidecar/service/messages.h"
 
+static const Sidelock__V1__RedisState redis_states[STORE_STATES] = {
+    [STORE_READY] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_READY,
+    [STORE_CONNECTING] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_CONNECTING,
+    [STORE_SETTLING] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_SETTLING,
+    [STORE_UNAVAILABLE] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_UNAVAILABLE,
+};
+
+struct server_list {
+    struct arena *arena;
+    Sidelock__V1__RedisStatus *redis;
+};
+
+static void add_server(void *argument, const struct store_primary *primary)
+{
+    const struct server_list *list = argument;
+    Sidelock__V1__ServerStatus *message = message_allocate(list->arena, 1, sizeof *message);
+    *message = (Sidelock__V1__ServerStatus)SIDELOCK__V1__SERVER_STATUS__INIT;
+    message->address = message_text(list->arena, text_of(primary->address));
+    message->state = redis_states[primary->state];
+    message->message = message_text(list->arena, text_of(primary->message));
+    list->redis->servers[list->redis->n_servers++] = message;
+}
+
 static Sidelock__V1__RedisStatus *describe_redis(struct arena *arena, struct store *store)
 {
-    static const Sidelock__V1__RedisState states[] = {
-        [STORE_READY] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_READY,
-        [STORE_CONNECTING] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_CONNECTING,
-        [STORE_SETTLING] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_SETTLING,
-        [STORE_UNAVAILABLE] = SIDELOCK__V1__REDIS_STATE__REDIS_STATE_UNAVAILABLE,
-    };
     struct store_status status;
     store_status(store, &status);
     Sidelock__V1__RedisStatus *message = message_allocate(arena, 1, sizeof *message);
     *message = (Sidelock__V1__RedisStatus)SIDELOCK__V1__REDIS_STATUS__INIT;
-    message->state = states[status.state];
+    message->state = redis_states[status.state];
     message->message = message_text(arena, text_of(status.message));
     message->topology = wire_from_text(text_of(status.topology));
     message->address = message_text(arena, text_of(status.address));
     if (status.state == STORE_SETTLING) {
         message->settling_for = message_duration(arena, status.settling_for);
     }
+    size_t count = 0;
+    for (int state = 0; state < STORE_STATES; state++) {
+        count += status.primaries[state];
+    }
+    message->servers = message_allocate(arena, count, sizeof(Sidelock__V1__ServerStatus *));
+    store_each_primary(store, add_server, &(struct server_list){arena, message});
     return message;
 }
 

@@ -1,7 +1,7 @@
 add_library(
   sidelockd_store STATIC
   admission.c answer.c dispatch.c explain.c info.c keys.c listener.c pods.c poll.c quorum.c
-  record.c request.c review.c scan.c server.c store.c)
+  record.c request.c review.c scan.c server.c store.c trial.c)
 target_link_libraries(sidelockd_store PUBLIC sidelockd_trust sidelockd_redis sidelockd_redlock
                                              sidelockd_process)
 
@@ -19,3 +19,9 @@ foreach(name locks record)
   embed_file(sidelockd_store ${name}_script_sha1 ${script}.sha1)
 endforeach()
 embed_file(sidelockd_store look_script ${lua}/look.lua)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lua}/trial.lua)
+file(SHA1 ${lua}/trial.lua digest)
+file(GENERATE OUTPUT trial.lua.sha1 CONTENT ${digest})
+embed_file(sidelockd_store trial_script ${lua}/trial.lua)
+embed_file(sidelockd_store trial_script_sha1 ${CMAKE_CURRENT_BINARY_DIR}/trial.lua.sha1)

@@ -19,6 +19,7 @@ static const struct {
      "Redis refuses writes without its replicas; see them, or min-replicas-to-write"},
     {"CLUSTERDOWN ", "the Redis Cluster is down; see CLUSTER INFO"},
     {"TRYAGAIN ", "the lock's slot is moving between servers; try again"},
+    {"non local key", "Redis wants the keys of a script in one slot; use --prefix '{sidelock}:'"},
     {"UNCHECKED ", "Redis's record keeps changing; if a proxy spreads keys over several servers, "
                    "keep them together with --prefix '{sidelock}:'"},
     {"CROSSSLOT ", "Redis wants the keys of a script in one slot; use --prefix '{sidelock}:'"},

@@ -130,6 +130,9 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
         } else if (text_starts_with(text, text_of("TRYAGAIN"))) {
             send_alone(server, op, message, now);
         } else {
+            if (op->verb == STORE_ACQUIRE) {
+                trial_note_refusal(primary, op->name);
+            }
             fail(op, message, answer_shows_unrun(error), now);
         }
     }
@@ -152,6 +155,11 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
     op->asked_node = NULL;
     if (answer.error) {
         redis_note_error(batch->primary->node, answer.error);
+    }
+    if (op->verb == STORE_ACQUIRE && answer.error) {
+        trial_note_refusal(owner, op->name);
+    } else if (op->verb == STORE_ACQUIRE && result->outcome == STORE_GRANTED) {
+        trial_note_grant(&owner->trial, op->name);
     }
     bool is_gone = result->outcome == STORE_GONE && op->verb == STORE_RENEW;
     if ((is_gone || result->outcome == STORE_GRANTED) &&

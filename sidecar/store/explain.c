@@ -74,7 +74,7 @@ static const char *describe_newcomer(struct primary *primary, struct duration_te
     }
     return SAY(primary,
                "is settling for up to %s more for this sidecar: it does not show whether it has "
-               "restarted, and no other sidecar is there to say; --trust-provider accepts that",
+               "restarted, and no other sidecar is there to say",
                remaining.text);
 }
 
@@ -149,6 +149,28 @@ static enum obstacle standing(const struct primary *primary)
     return primary_serves(primary) ? OBSTACLE_UNCHECKED : OBSTACLE_NONE;
 }
 
+/* The state of a connected primary. The trust speaks first of a server that it refuses for good,
+ * and the trial of one that refuses locks. */
+static enum store_state judge(struct primary *primary, const char **why, nanos remaining)
+{
+    enum obstacle obstacle = standing(primary);
+    enum store_state state = state_for(primary, obstacle);
+    *why = describe(primary, obstacle, remaining);
+    if (primary->stage != PRIMARY_IN_USE || !primary_serves(primary) ||
+        obstacle >= OBSTACLE_EVICTING) {
+        return state;
+    }
+    if (primary->trial.verdict == TRIAL_REFUSED) {
+        *why = primary->trial.refusal;
+        return STORE_UNAVAILABLE;
+    }
+    if (primary->trial.verdict == TRIAL_UNTRIED && state == STORE_READY) {
+        *why = "checking Redis";
+        return STORE_CONNECTING;
+    }
+    return state;
+}
+
 enum store_state explain_state(struct primary *primary, const char **why, nanos now)
 {
     if (!primary_is_ready(primary) && primary_serves(primary)) {
@@ -156,29 +178,46 @@ enum store_state explain_state(struct primary *primary, const char **why, nanos 
         return redis_node_state(primary->node) == REDIS_NODE_DOWN ? STORE_UNAVAILABLE
                                                                   : STORE_CONNECTING;
     }
-    enum obstacle obstacle = standing(primary);
-    *why = explain_obstacle(primary, obstacle, now);
-    return state_for(primary, obstacle);
+    return judge(primary, why, clock_max(primary->trust.waits_until - now, 0));
+}
+
+static void log_state(struct primary *primary, nanos now)
+{
+    const char *address = redis_node_address(primary->node);
+    const char *why;
+    enum store_state state = explain_state(primary, &why, now);
+    if (state == STORE_READY) {
+        log_info("Redis at %s %s", address,
+                 primary->logged_state == STORE_SETTLING ? "has settled, and grants locks"
+                                                         : "grants locks again");
+    } else if (strstr(why, address)) {
+        bool lasts = standing(primary) >= OBSTACLE_EVICTING;
+        log_write(lasts ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s", why);
+    } else {
+        log_warning("Redis at %s refuses locks: %s", address, why);
+    }
+    primary->logged_state = state;
 }
 
 nanos explain_in_log(struct primary *primary, nanos now)
 {
     const struct trust *trust = &primary->trust;
-    const char *address = redis_node_address(primary->node);
-    enum obstacle obstacle = standing(primary);
-    enum store_state state = state_for(primary, obstacle);
     if (trust->epoch != primary->logged_epoch && trust->epochs_met > 0) {
-        log_info("Redis at %s has begun a new epoch: %s", address, describe_cause(trust));
+        log_info("Redis at %s has begun a new epoch: %s", redis_node_address(primary->node),
+                 describe_cause(trust));
     }
     primary->logged_epoch = trust->epoch;
-    nanos matters_at = trust->waiting_since + trust_patience(primary->server->config.ttl);
-    if (!primary_is_ready(primary) || state == STORE_CONNECTING || obstacle == OBSTACLE_LEFT ||
-        (state == STORE_SETTLING && now < matters_at)) {
-        return state == STORE_SETTLING ? matters_at : NEVER;
+    if (!primary_is_ready(primary) || standing(primary) == OBSTACLE_LEFT) {
+        return NEVER;
     }
     /* Without the time that remains, which changes at every call. */
-    const char *news = describe(primary, obstacle, 0);
-    if (strcmp(news, primary->logged) == 0) {
+    const char *news;
+    enum store_state state = judge(primary, &news, 0);
+    nanos matters_at = trust->waiting_since + trust_patience(primary->server->config.ttl);
+    if (state == STORE_SETTLING && now < matters_at) {
+        return matters_at;
+    }
+    if (state == STORE_CONNECTING || strcmp(news, primary->logged) == 0) {
         return NEVER;
     }
     /* In a large fleet the awaited pods change all the time. */
@@ -187,12 +226,6 @@ nanos explain_in_log(struct primary *primary, nanos now)
     }
     primary->settling_logged_at = state == STORE_SETTLING ? now : 0;
     snprintf(primary->logged, sizeof primary->logged, "%s", news);
-    if (state == STORE_READY) {
-        log_info("Redis at %s has settled, and grants locks", address);
-    } else {
-        bool lasts = obstacle >= OBSTACLE_EVICTING;
-        log_write(lasts ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s",
-                  explain_obstacle(primary, obstacle, now));
-    }
+    log_state(primary, now);
     return NEVER;
 }

@@ -4,6 +4,7 @@
 
 #include "sidecar/store/info.h"
 #include "sidecar/store/server.h"
+#include "sidecar/store/trial.h"
 
 /* Only so much work is sent to a primary at once, so that a flood cannot hold up renewals. Acquires
  * and releases share a lane, as Redlock's release must not overtake its acquire. */
@@ -41,9 +42,11 @@ struct primary {
     bool has_trust; /* from its first connection on */
     struct trust trust;
     char problem[REDIS_MESSAGE_SIZE]; /* why the last INFO, check-in or look failed */
+    struct trial trial;
 
     /* explain.c's. */
     char message[REDIS_MESSAGE_SIZE], logged[REDIS_MESSAGE_SIZE];
+    enum store_state logged_state;
     uint64_t logged_epoch;
     nanos settling_logged_at;
 };

@@ -84,6 +84,10 @@ void quorum_status(struct quorum *quorum, struct store_status *status)
                  each[i].address);
         total.epochs += each[i].epochs;
         total.awaited = each[i].awaited > total.awaited ? each[i].awaited : total.awaited;
+        total.is_refusing |= each[i].is_refusing;
+        for (int state = 0; state < STORE_STATES; state++) {
+            total.primaries[state] += each[i].primaries[state];
+        }
         total.reconnects += each[i].reconnects;
         total.latency.seconds += each[i].latency.seconds;
         for (int bucket = 0; bucket <= HISTOGRAM_BOUNDS; bucket++) {
@@ -93,6 +97,7 @@ void quorum_status(struct quorum *quorum, struct store_status *status)
     qsort(each, quorum->count, sizeof *each, compare_statuses);
     const struct store_status *deciding = &each[quorum->majority - 1];
     total.state = deciding->state;
+    total.is_refusing &= total.state == STORE_UNAVAILABLE;
     total.settling_for = deciding->settling_for;
     memcpy(total.message, deciding->message, sizeof total.message);
     *status = total;

@@ -114,8 +114,12 @@ static void checked_in(void *argument, const redisReply *reply)
         if (!lacks_script) {
             note_error(primary, reply);
         }
+        bool is_passing = lacks_script || reply_error_starts(reply, "MOVED ");
+        if (!is_passing) {
+            trial_note_failed_check_in(primary);
+        }
         primary->has_record_script = !lacks_script;
-        trust_check_in_failed(trust, lacks_script || reply_error_starts(reply, "MOVED "), now);
+        trust_check_in_failed(trust, is_passing, now);
     }
     if (before != OBSTACLE_NONE && trust_standing(trust) == OBSTACLE_NONE) {
         server->events.opened(server->events.context);
@@ -223,6 +227,7 @@ static void review(struct server *server)
         struct primary *primary = primary_at(server, i);
         while (primary->has_trust && act(primary, &wake_at, now)) {
         }
+        trial_review(primary, &wake_at, now);
         wake_at = clock_min(wake_at, explain_in_log(primary, now));
     }
     if (server->memory.has_new_wants) {
@@ -281,6 +286,7 @@ void review_link_changed(struct primary *primary)
      * Under Redlock an acquire that is sent again could follow its release. */
     primary->has_record_script = true;
     primary->has_lock_script = !primary->server->config.redlock;
+    trial_reset(&primary->trial);
     primary->info_replies_due = 0;
     primary->meet_at = 0;
     primary->problem[0] = '\0';

@@ -88,6 +88,49 @@ void server_free(struct server *server)
     free(server);
 }
 
+void server_each_primary(struct server *server, store_primary_fn *visit, void *argument)
+{
+    nanos now = clock_now();
+    for (size_t i = 0; i < redis_node_count(server->redis); i++) {
+        struct primary *primary = primary_at(server, i);
+        struct store_primary seen = {.address = redis_node_address(primary->node)};
+        seen.state = explain_state(primary, &seen.message, now);
+        seen.is_refusing = seen.state == STORE_UNAVAILABLE && primary_is_ready(primary);
+        if (seen.state == STORE_SETTLING) {
+            seen.settling_for = clock_max(primary->trust.waits_until - now, 0);
+            seen.awaited = primary->trust.awaited;
+        }
+        visit(argument, &seen);
+    }
+}
+
+static void add_to_status(void *argument, const struct store_primary *primary)
+{
+    struct store_status *status = argument;
+    if (primary->state > status->state) {
+        status->state = primary->state;
+        snprintf(status->message, sizeof status->message, "%s", primary->message);
+    }
+    status->is_refusing |= primary->is_refusing;
+    status->primaries[primary->state]++;
+    status->settling_for = clock_max(status->settling_for, primary->settling_for);
+    status->awaited = (unsigned)clock_max(status->awaited, primary->awaited);
+}
+
+/* The node that stands for those of our slots that a Cluster has given to no primary, or NULL. */
+static const struct redis_node *find_vacancy(struct server *server)
+{
+    bool spreads = server_spreads_slots(server);
+    unsigned first = spreads ? 0 : redis_key_slot(text_of(server->config.prefix));
+    for (unsigned slot = first; slot < (spreads ? REDIS_SLOTS : first + 1); slot++) {
+        const struct redis_node *node = redis_route(server->redis, (uint16_t)slot);
+        if (redis_node_first_slot(node) < 0 && redis_node_state(node) == REDIS_NODE_DOWN) {
+            return node;
+        }
+    }
+    return NULL;
+}
+
 void server_status(struct server *server, struct store_status *status)
 {
     static const char *const topologies[] = {
@@ -99,21 +142,15 @@ void server_status(struct server *server, struct store_status *status)
         .latency = server->latency,
     };
     snprintf(status->address, sizeof status->address, "%s", redis_describe(server->redis));
-    nanos now = clock_now();
+    server_each_primary(server, add_to_status, status);
+    const struct redis_node *vacancy =
+        status->state == STORE_UNAVAILABLE ? NULL : find_vacancy(server);
+    if (vacancy) {
+        status->state = STORE_UNAVAILABLE;
+        snprintf(status->message, sizeof status->message, "%s", redis_node_error(vacancy));
+    }
     for (size_t i = 0; i < redis_node_count(server->redis); i++) {
-        struct primary *primary = primary_at(server, i);
-        const char *why;
-        enum store_state state = explain_state(primary, &why, now);
-        if (state > status->state) {
-            status->state = state;
-            snprintf(status->message, sizeof status->message, "%s", why);
-        }
-        if (state == STORE_SETTLING) {
-            status->settling_for =
-                clock_max(status->settling_for, primary->trust.waits_until - now);
-            status->awaited = (unsigned)clock_max(status->awaited, primary->trust.awaited);
-        }
-        status->epochs += primary->trust.epochs_met;
+        status->epochs += primary_at(server, i)->trust.epochs_met;
     }
 }
 

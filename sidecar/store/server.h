@@ -75,6 +75,8 @@ struct server *server_new(struct ev_loop *loop, const struct store_config *confi
                           char error[REDIS_MESSAGE_SIZE]);
 void server_free(struct server *server);
 
+void server_each_primary(struct server *server, store_primary_fn *visit, void *argument);
+
 /* That of its worst primary. */
 void server_status(struct server *server, struct store_status *status);
 

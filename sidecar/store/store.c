@@ -162,6 +162,14 @@ void store_status(struct store *store, struct store_status *status)
     }
 }
 
+void store_each_primary(struct store *store, store_primary_fn *visit, void *argument)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        server_each_primary(quorum->servers[i], visit, argument);
+    }
+}
+
 void store_scan(struct store *store, struct text prefix, struct text cursor, unsigned count,
                 store_page_fn *answered, void *argument)
 {

@@ -47,11 +47,26 @@ enum store_state {
     STORE_CONNECTING,
     STORE_SETTLING,
     STORE_UNAVAILABLE,
+    STORE_STATES,
 };
+
+/* One primary. The strings are valid only during the callback. */
+struct store_primary {
+    const char *address;
+    enum store_state state;
+    const char *message; /* "" if it is ready */
+    bool is_refusing;    /* it is unavailable, though it answers */
+    nanos settling_for;
+    unsigned awaited;
+};
+
+typedef void store_primary_fn(void *argument, const struct store_primary *primary);
 
 struct store_status {
     enum store_state state;
     char message[REDIS_MESSAGE_SIZE];
+    bool is_refusing;
+    unsigned primaries[STORE_STATES]; /* how many are in each state */
     const char *topology;
     char address[REDIS_MESSAGE_SIZE];
     nanos settling_for;
@@ -80,6 +95,9 @@ bool store_has_left(struct store *store);
 
 /* Never waits for Redis. */
 void store_status(struct store *store, struct store_status *status);
+
+/* The same for each primary of a Cluster, each server of Redlock, or else the only one. */
+void store_each_primary(struct store *store, store_primary_fn *visit, void *argument);
 
 /* The deployments, for a diagnosis: one, or one for each server under Redlock. */
 size_t store_redis_count(struct store *store);

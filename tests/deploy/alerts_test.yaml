@@ -51,6 +51,44 @@ tests:
             exp_annotations:
               summary: The sidecar on a has no usable Redis.
 
+  - name: a refusal has an alert of its own, and a blip has none
+    interval: 15s
+    input_series:
+      - series: sidelock_redis_state{instance="a", state="unavailable"}
+        values: 1x12
+      - series: sidelock_redis_refusing{instance="a"}
+        values: 1x12
+      - series: sidelock_redis_refusing{instance="b"}
+        values: 1 0x11
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: SidelockRedisRefusesLocks
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: The Redis of a answers, but grants no locks.
+      - eval_time: 3m
+        alertname: SidelockRedisUnavailable
+
+  - name: a server that is outvoted alerts, and one that stops all locks has another alert
+    interval: 1m
+    input_series:
+      - series: sidelock_redis_servers{instance="a", state="unavailable"}
+        values: 1x3
+      - series: sidelock_redis_state{instance="a", state="ready"}
+        values: 1x3
+      - series: sidelock_redis_servers{instance="b", state="unavailable"}
+        values: 1x3
+      - series: sidelock_redis_state{instance="b", state="ready"}
+        values: 0x3
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SidelockRedisServerOut
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: A Redlock server of a cannot grant locks.
+
   - name: settling again and again alerts, and once does not
     interval: 1m
     input_series:

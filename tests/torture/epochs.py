@@ -51,6 +51,5 @@ def figures(history):
         "opened": len(pauses),
         "within half of --settle": len(quick),
         "their median in ms": round(1000 * statistics.median(quick or [0])),
-        "longest in s": round(max(pauses, default=0), 1),
         "overtaken by the next": len(history.epochs_begun.keys() - opened.keys()),
     }

@@ -27,6 +27,7 @@ _FAILOVERS = (
     server.strand_old_primary,
     server.replace_replica_in_failover,
 )
+_NEED_QUICK_DETECTION = (server.pause_redis, server.fail_over_as_planned, *_FAILOVERS)
 _NAMED = (*_ANYWHERE, *_FAILOVERS, server.follow_promotion_late, server.point_name_at_stranger)
 _ELECTED = (*_ANYWHERE, *_FAILOVERS, server.fail_over_as_planned)
 # One of these strikes at a time.
@@ -106,7 +107,7 @@ def strike(fleet, faults, random):
     # The fault that stops servers is mostly the first to begin, as it is the longer one.
     if random.random() < 0.25:
         delays.reverse()
-    if elects(fleet) and {server.pause_redis, *_FAILOVERS} & {*faults}:
+    if elects(fleet) and {*_NEED_QUICK_DETECTION} & {*faults}:
         detect_failures_in(fleet, QUICK_DETECTION)
     with concurrent.futures.ThreadPoolExecutor() as threads:
         attempts = [

@@ -28,6 +28,7 @@ struct cover {
     uint64_t counter;    /* the highest token counter seen there */
     nanos looked_at;     /* the last look at that primary */
     nanos vouches_until; /* the end of this sidecar's last admitted membership there */
+    bool had_record;     /* that primary's record has been in this slot */
 };
 
 struct memory {

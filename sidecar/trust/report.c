@@ -103,6 +103,12 @@ static void remember_slots(struct trust *trust, const struct report *report, nan
         }
         cover->base = report->base;
         cover->looked_at = clock_max(cover->looked_at, trust->looked_at);
+        /* A record that has come along with its slot is of no use here, and is deleted. */
+        bool has_arrived = cover->source != trust->source;
+        if (has_arrived && cover->had_record) {
+            trust->former_place = (int)slot;
+        }
+        cover->had_record = (int)slot == trust->place || (cover->had_record && !has_arrived);
         memory_cover(trust->memory, slot, trust->source);
     }
     /* Nobody is granted a slot that waits here, so what was true of its holders stays so. */

@@ -259,6 +259,10 @@ def test_a_shard_goes_on_while_the_slot_of_its_record_moves(world):
     assert works(world.sidecar(cluster).session(), f"{{sidelock:{name}}}free")
     migration.finish()
     holder.unlock(lease)
+    wait_until(
+        lambda: len(target.client.keys("*__sidelock__*record")) == 1,
+        "the record that came along to be deleted",
+    )
 
 
 def test_a_lock_that_was_written_back_moves_with_its_slot(world):

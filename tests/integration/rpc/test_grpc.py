@@ -12,7 +12,7 @@ from integration.rpc.raw import RawGrpc, grpc_message
 from support.api import Code, compile_schema, pb
 from support.client import refused
 from support.paths import ROOT
-from support.waiting import PATIENCE, wait_until
+from support.waiting import PATIENCE, stays_true, wait_until
 
 HOLD = grpc_message(pb.HoldRequest(names=["x"]).SerializeToString())
 EMPTY = grpc_message(b"")
@@ -113,7 +113,7 @@ def test_malformed_http2_ends_that_connection_but_frees_no_lock(sidecar, raw):
     raw.send(b"\xff" * 9)
     assert raw.next(h2.events.ConnectionTerminated).error_code != h2.errors.ErrorCodes.NO_ERROR
     raw.socket.close()
-    bystander.busy("x", wait=0.2)
+    stays_true(lambda: bystander.inspect("x").holders, 0.2, "the lock to stay")
     bystander.unlock(lease)
 
 

@@ -7,7 +7,7 @@ import pytest
 from integration.rpc.raw import RawTtrpc
 from support.api import Code, pb
 from support.transport import DATA, HEADER, REQUEST, request_frame
-from support.waiting import wait_until
+from support.waiting import stays_true, wait_until
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_broken_frame_ends_the_connection_but_frees_no_lock(sidecar, redis, ra
     raw.send(b"\xff" * 10)
     assert b"128 KiB" in raw.read_to_end()
     sidecar.wait_for_log("broken ttrpc frame")
-    bystander.busy("x", wait=0.2)
+    stays_true(lambda: bystander.inspect("x").holders, 0.2, "the lock to stay")
     bystander.unlock(lease)
 
 

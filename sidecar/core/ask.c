@@ -219,9 +219,9 @@ static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, 
     op->count = range_wanted(ask);
     op->leader = leader;
     op->enqueue = grant == ask->place && wants_place(ask, now);
-    if (grant == ask->place && ask->state != ASK_HOPEFUL) {
+    if (grant == ask->place) {
         op->waiting_since = ask->since;
-        op->round_trip = ask->round_trip;
+        op->round_trip = ask->state != ASK_HOPEFUL ? ask->round_trip : 0;
     }
     ask->in_flight++;
     grant_submit(operation);

@@ -133,7 +133,7 @@ struct store_op {
     bool enqueue;
     /* Acquire and release: the serial by which the queue knows it, which outlasts spent ids. */
     uint64_t place;
-    /* Acquire, once it has been refused: since when the pod has waited, and its round trip. */
+    /* Acquire: since when the pod has waited; and its round trip, once it has been refused. */
     nanos waiting_since, round_trip;
     /* Acquire: where it goes in the queue, lowest first; or 0 for the end. Only a store sets it. */
     uint64_t ticket;

@@ -54,10 +54,14 @@ static const struct store_view *keep_view(struct poll *poll, const struct store_
         holders[i] = view->holders[i];
         holders[i].identity = keep_text(poll, view->holders[i].identity);
     }
+    struct text *waiting =
+        must_allocate(arena_allocate(&poll->arena, (view->waiting_shown + 1) * sizeof *waiting));
+    for (size_t i = 0; i < view->waiting_shown; i++) {
+        waiting[i] = keep_text(poll, view->waiting[i]);
+    }
     *copy = *view;
     copy->holders = holders;
-    copy->waiting = NULL;
-    copy->waiting_shown = 0;
+    copy->waiting = waiting;
     return copy;
 }
 

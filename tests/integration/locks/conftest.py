@@ -92,8 +92,13 @@ class Fleet:
         return sorted(key for key in found if self.prefix in key)
 
     def wait_until_stored(self, name):
-        """A Redlock grant does not wait for the slower servers."""
-        wait_until(lambda: all(self.on_key("EXISTS", name)), "the key on each server")
+        """A Redlock grant does not wait for the slower servers, and a renewal soon follows it."""
+
+        def is_confirmed(fields):
+            grants = [value for field, value in fields.items() if ":" in field]
+            return grants and not any(value == "0" or " 0 held " in value for value in grants)
+
+        wait_until(lambda: all(map(is_confirmed, self.on_key("HGETALL", name))), "the key")
 
     def wait_until_empty(self):
         wait_until(lambda: self.keys() == [], "the lock keys to go")
@@ -118,8 +123,7 @@ class Fleet:
         before = session.status().waiting
         waiter = session.start_acquire(name, **fields)
         session.pod.wait_for_waiters(before + 1)
-        if self.topology != "redlock":
-            wait_until(lambda: session.pod.identity in session.inspect(name).waiting, "its place")
+        wait_until(lambda: session.pod.identity in session.inspect(name).waiting, "its place")
         return waiter
 
 

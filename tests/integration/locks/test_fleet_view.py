@@ -34,7 +34,7 @@ def test_inspect_shows_the_holder_and_the_waiting_pods(fleet):
     assert shown.HasField("age") and 0 <= seconds(shown.age) < 15
     assert 15 < seconds(shown.remaining_ttl) <= 30
     assert not (shown.revoked or shown.gone or lock.foreign)
-    assert lock.waiting == ([] if fleet.topology == "redlock" else ["pod-2"])
+    assert lock.waiting == ["pod-2"]
 
 
 def test_inspect_shows_the_token_of_a_holder_that_got_the_lock_within_its_pod(sidecar):

@@ -56,7 +56,6 @@ def test_new_readers_queue_behind_a_waiting_writer(fleet, writer_in_same_pod):
     reading.result(timeout=5)
 
 
-@pytest.mark.not_on("redlock")
 def test_readers_enter_when_the_writer_ahead_gives_up(fleet):
     reader, writer, newcomer = fleet.sessions(3)
     reader.acquire("catalog", **SHARED)
@@ -69,7 +68,6 @@ def test_readers_enter_when_the_writer_ahead_gives_up(fleet):
 
 
 @pytest.mark.timed
-@pytest.mark.not_on("redlock")
 def test_a_dead_writer_in_the_queue_does_not_block_readers_for_good(fleet):
     reader, writer, newcomer = fleet.sessions(3, ttl="2s")
     lease = reader.acquire("catalog", **SHARED)

@@ -27,6 +27,17 @@ static struct text clean(const char *path)
     return text;
 }
 
+/* As in "tcp://host:9000" or "host:9000". It would be taken for a relative path. */
+static bool is_network_address(struct text text)
+{
+    const char *slash = memchr(text.data, '/', text.size);
+    const char *colon = memrchr(text.data, ':', slash ? (size_t)(slash - text.data) : text.size);
+    if (!colon) {
+        return false;
+    }
+    return slash ? colon + 1 == slash : isdigit((unsigned char)colon[1]);
+}
+
 const char *socket_path_resolve(const char *given, struct socket_path *path)
 {
     *path = (struct socket_path){.address.sun_family = AF_UNIX};
@@ -38,6 +49,10 @@ const char *socket_path_resolve(const char *given, struct socket_path *path)
         chosen = text_of(SOCKET_DEFAULT);
     }
     path->per_user = chosen.size == 0;
+    if (is_network_address(chosen) || (chosen.size > 0 && strchr("\"'", chosen.data[0]))) {
+        return "the socket is a file, so it takes no host, port or quotes; write a path such "
+               "as " SOCKET_DEFAULT;
+    }
 
     char *out = path->address.sun_path;
     const size_t room = sizeof path->address.sun_path;

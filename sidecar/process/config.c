@@ -26,7 +26,8 @@ static const struct flag flags[] = {
      INTO(value_switch, dev)},
     {.name = "redis-password-file",
      .argument = "FILE",
-     .help = "Holds the password. It is read again for each connection.",
+     .help = "Holds the password. It is read again for each connection, and waited for if it is "
+             "missing.",
      INTO(value_text, store.redis.password_file)},
     {.name = "redis-ca",
      .argument = "FILE",
@@ -40,6 +41,11 @@ static const struct flag flags[] = {
      .argument = "FILE",
      .help = "The private key of --redis-cert, in PEM.",
      INTO(value_text, store.redis.key_file)},
+    {.name = "redis-server-name",
+     .argument = "NAME",
+     .help = "The name to expect in Redis's certificate, and to send as SNI, if not the host of "
+             "--redis.",
+     INTO(value_text, store.redis.server_name)},
     {.name = "sentinel-user",
      .argument = "NAME",
      .help = "The user to log in to the Sentinels as.",
@@ -134,7 +140,7 @@ static bool check_dev(const struct config *config)
                             "another; give only one of them");
     }
     if (config->store.redlock || redis->password_file || redis->ca_file ||
-        redis->certificate_file || redis->key_file || redis->sentinel_user ||
+        redis->certificate_file || redis->key_file || redis->server_name || redis->sentinel_user ||
         redis->sentinel_password_file) {
         return flags_refuse("--dev starts one Redis without passwords or TLS; drop --redlock and "
                             "the --redis-* and --sentinel-* settings, or use --redis");

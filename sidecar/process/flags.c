@@ -60,17 +60,19 @@ static struct text trimmed(const char *string)
     return text;
 }
 
-/* Any user of the machine can read argv. This covers a URL's user, password and query. */
+/* Any user of the machine can read argv. This covers a URL's user and password, and all that
+ * follows the start of its options, in whichever client's form they are. */
 static void wipe_credentials(char *urls)
 {
     char *scheme_end = strstr(urls, "://"), *at = strrchr(urls, '@');
+    char *options = strpbrk(urls, "?={");
+    options = options ? options : strstr(urls, " -");
     if (at) {
         char *start = scheme_end && scheme_end < at ? scheme_end + 3 : urls;
         memset(start, '*', (size_t)(at - start));
     }
-    char *query = strchr(urls, '?');
-    if (query) {
-        memset(query + 1, '*', strlen(query + 1));
+    if (options) {
+        memset(options + 1, '*', strlen(options + 1));
     }
 }
 

@@ -10,6 +10,7 @@
 
 #define DAY (SECOND * 24 * 60 * 60)
 #define SPACES " \t\r\n"
+#define URL_MARKS SPACES ",;"
 #define DIGITS "0123456789"
 
 static int find_word(const char *text, const char *const *words)
@@ -40,30 +41,74 @@ const char *value_text(char *text, void *target)
 
 static bool begins_with_scheme(const char *text)
 {
-    return strncmp(text + strcspn(text, SPACES ",:@"), "://", 3) == 0;
+    return strncmp(text + strcspn(text, SPACES ",;:@"), "://", 3) == 0;
+}
+
+static char *trim_end(char *text)
+{
+    for (size_t size = strlen(text); size > 0 && strchr(SPACES, text[size - 1]); size--) {
+        text[size - 1] = '\0';
+    }
+    return text;
+}
+
+/* Env files keep their quotes, and a list may be pasted from JSON or YAML. */
+static char *unwrap(char *text)
+{
+    size_t size = strlen(trim_end(text));
+    bool is_quoted =
+        size >= 2 && strchr("\"'", *text) && strchr(text + 1, *text) == text + size - 1;
+    bool is_list = size >= 2 && *text == '[' && text[size - 1] == ']' &&
+                   begins_with_scheme(text + 1 + strspn(text + 1, SPACES));
+    if (!is_quoted && !is_list) {
+        return text;
+    }
+    text[size - 1] = '\0';
+    return trim_end(text + 1 + strspn(text + 1, SPACES));
+}
+
+/* Ends the first URL, and returns the next or NULL. Marks that no scheme follows part the hosts or
+ * options of one URL, or belong to a password. */
+static char *cut_url(char *text)
+{
+    for (char *marks = strpbrk(text, URL_MARKS); marks; marks = strpbrk(marks + 1, URL_MARKS)) {
+        char *next = marks + strspn(marks, URL_MARKS);
+        if (begins_with_scheme(next)) {
+            *marks = '\0';
+            return next;
+        }
+        marks = next - 1;
+    }
+    return NULL;
+}
+
+/* Spaces may stand around the marks of one URL, and nowhere else in it. */
+static bool has_stray_space(const char *url)
+{
+    for (const char *space = strpbrk(url, SPACES); space; space = strpbrk(space, SPACES)) {
+        bool follows_mark = space > url && strchr(",;=", space[-1]);
+        space += strspn(space, SPACES);
+        if (!follows_mark && !strchr(",;=", *space)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *value_urls(char *text, void *target)
 {
-    /* Any other comma parts the Sentinels of one URL, or belongs to a password. */
-    for (char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
-        if (begins_with_scheme(comma + 1 + strspn(comma + 1, SPACES))) {
-            *comma = ' ';
-        }
-    }
     struct url_list *list = target;
-    bool all_have_schemes = true;
-    char *rest = NULL;
-    for (char *url = strtok_r(text, SPACES, &rest); url; url = strtok_r(NULL, SPACES, &rest)) {
+    for (char *url = unwrap(text), *next; url; url = next) {
         if (list->count == URLS_MAX) {
             return "there are over 64 URLs; a few of a Cluster's nodes are enough to find the rest";
         }
+        next = cut_url(url);
+        url = unwrap(url);
+        if (has_stray_space(url) || (next && !begins_with_scheme(url))) {
+            return "a space parts one URL from the next; write each as "
+                   "redis://user:password@host:6379/0, and a space inside one as %20";
+        }
         list->urls[list->count++] = url;
-        all_have_schemes = all_have_schemes && begins_with_scheme(url);
-    }
-    if (list->count > 1 && !all_have_schemes) {
-        return "a space parts one URL from the next; begin each with its scheme, such as redis://, "
-               "and write a space inside one as %20";
     }
     return NULL;
 }

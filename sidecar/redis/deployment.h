@@ -7,7 +7,7 @@
  *   sentinel_*           tell a node where to connect
  *   cluster*             keep one node for each primary
  *   node.c, look.c       keep one primary connected, and check it from outside
- *   link.c               one connection, on dial.c, lookup.c and transport.c */
+ *   link.c               one connection, on dial.c, lookup.c, transport.c and tls.c */
 #ifndef SIDELOCK_REDIS_DEPLOYMENT_H
 #define SIDELOCK_REDIS_DEPLOYMENT_H
 

@@ -373,7 +373,11 @@ static void on_dialed(void *argument, const struct dial_result *result)
     link->dial = NULL;
     link->peer = result->peer;
     link->reader = must_allocate(redisReaderCreate());
-    transport_open(&link->transport, result->fd, profile->tls, &link->endpoint, profile->alias);
+    if (!transport_open(&link->transport, result->fd, profile->tls, &link->endpoint,
+                        profile->alias)) {
+        link_fail(link, "%s", link->transport.error);
+        return;
+    }
     ev_io_set(&link->readable, result->fd, EV_READ);
     ev_io_set(&link->writable, result->fd, EV_WRITE);
     ev_io_start(profile->loop, &link->readable);

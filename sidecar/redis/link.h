@@ -14,7 +14,7 @@ struct link_profile {
     struct login login;
     int database;
     struct tls *tls;              /* NULL for none */
-    const struct endpoint *alias; /* see transport_open */
+    const struct endpoint *alias; /* see struct tls_peer */
     nanos timeout;
 };
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sidecar/process/must.h"
@@ -64,6 +65,13 @@ static const char *read_password(const char *path, char password[LOGIN_PASSWORD_
     return text.size == 0 ? "it is empty" : NULL;
 }
 
+bool login_file_is_awaited(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? S_ISREG(status.st_mode) && status.st_size == 0
+                                    : errno == ENOENT;
+}
+
 bool login_password(const struct login *login, char password[LOGIN_PASSWORD_SIZE],
                     char error[REDIS_MESSAGE_SIZE])
 {
@@ -72,7 +80,11 @@ bool login_password(const struct login *login, char password[LOGIN_PASSWORD_SIZE
         return true;
     }
     const char *fault = read_password(login->password_file, password);
-    if (fault) {
+    if (fault && login_file_is_awaited(login->password_file)) {
+        snprintf(error, REDIS_MESSAGE_SIZE,
+                 "waiting for the password file %s (%s); write it, or correct its path",
+                 login->password_file, fault);
+    } else if (fault) {
         snprintf(error, REDIS_MESSAGE_SIZE,
                  "cannot use the password file %s (%s); it must be a readable file that holds just "
                  "the password",

@@ -19,6 +19,10 @@ struct login login_make(const char *user, const char *password, const char *pass
                         const char *where);
 void login_free(struct login *login);
 
+/* Whether a file of secrets is missing or empty. A container that starts after the sidecar may be
+ * the one that writes it, so that is no reason to stop. */
+bool login_file_is_awaited(const char *path);
+
 /* The password as of now, or "". False with the cause and the remedy in `error`. */
 bool login_password(const struct login *login, char password[LOGIN_PASSWORD_SIZE],
                     char error[REDIS_MESSAGE_SIZE]);

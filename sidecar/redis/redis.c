@@ -2,7 +2,7 @@
 
 #include "sidecar/process/must.h"
 #include "sidecar/redis/deployment.h"
-#include "sidecar/redis/transport.h"
+#include "sidecar/redis/tls.h"
 
 static bool read_urls(struct url *url, const struct redis_config *config,
                       char error[REDIS_MESSAGE_SIZE])
@@ -24,17 +24,25 @@ static bool read_urls(struct url *url, const struct redis_config *config,
 static bool prepare_tls(struct redis *redis, const struct redis_config *config,
                         char error[REDIS_MESSAGE_SIZE])
 {
+    const char *server_name = config->server_name ? config->server_name : redis->url.server_name;
     if (redis->url.tls || redis->url.sentinel_tls) {
-        redis->tls = tls_new(config, error);
+        redis->tls = tls_new(config, server_name, error);
         return redis->tls;
     }
-    if (config->ca_file || config->certificate_file || config->key_file) {
+    if (config->ca_file || config->certificate_file || config->key_file || server_name) {
         snprintf(error, REDIS_MESSAGE_SIZE,
-                 "a TLS file was given, but the --redis URL is not encrypted; begin it with "
+                 "a TLS setting was given, but the --redis URL is not encrypted; begin it with "
                  "rediss:// or rediss+sentinel://");
         return false;
     }
     return true;
+}
+
+static bool may_become_usable(const struct login *login, char error[REDIS_MESSAGE_SIZE])
+{
+    char password[LOGIN_PASSWORD_SIZE];
+    return (login->password_file && login_file_is_awaited(login->password_file)) ||
+           login_password(login, password, error);
 }
 
 static bool prepare_profiles(struct redis *redis, const struct redis_config *config,
@@ -58,9 +66,8 @@ static bool prepare_profiles(struct redis *redis, const struct redis_config *con
         config->sentinel_user ? config->sentinel_user : url->sentinel_user, url->sentinel_password,
         config->sentinel_password_file, "with --sentinel-password-file and --sentinel-user");
 
-    char password[LOGIN_PASSWORD_SIZE];
-    return login_password(&redis->server_profile.login, password, error) &&
-           login_password(&redis->sentinel_profile.login, password, error);
+    return may_become_usable(&redis->server_profile.login, error) &&
+           may_become_usable(&redis->sentinel_profile.login, error);
 }
 
 static void free_configuration(struct redis *redis)

@@ -25,6 +25,7 @@ struct redis_config {
     const char *password_file; /* read again for each connection */
     const char *sentinel_user, *sentinel_password_file;
     const char *ca_file, *certificate_file, *key_file;
+    const char *server_name; /* to expect in certificates instead of the host's, or NULL */
     /* A link that owes an answer and stays silent for this long is replaced. Idle links, those of
      * subscriptions too, are tested with PING at twice this interval. */
     nanos timeout;
@@ -68,7 +69,7 @@ struct redis_events {
 struct redis;
 
 /* Starts connecting. Returns NULL for a bad URL or file, with the cause and the remedy in `error`.
- */
+ * A file that is missing or empty is waited for. */
 struct redis *redis_new(struct ev_loop *loop, const struct redis_config *config,
                         const struct redis_events *events, char error[REDIS_MESSAGE_SIZE]);
 

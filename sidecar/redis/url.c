@@ -1,12 +1,12 @@
 #include "sidecar/redis/url.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <strings.h>
 #include <uriparser/Uri.h>
 
 #include "sidecar/process/must.h"
 #include "sidecar/redis/reply.h"
+#include "sidecar/redis/url_options.h"
 
 enum {
     SERVER_PORT = 6379,
@@ -29,19 +29,23 @@ static const struct scheme {
     {"valkey", FORM_SERVER, false},
     {"valkeys", FORM_SERVER, true},
     {"tcp", FORM_SERVER, false},
+    {"tls", FORM_SERVER, true},
+    {"redis+ssl", FORM_SERVER, true},
+    {"redis+tls", FORM_SERVER, true},
+    {"redis+cluster", FORM_SERVER, false},
+    {"rediss+cluster", FORM_SERVER, true},
+    {"sentinel", FORM_SENTINEL, false},
+    {"valkey+sentinel", FORM_SENTINEL, false},
+    {"valkeys+sentinel", FORM_SENTINEL, true},
     {"redis+sentinel", FORM_SENTINEL, false},
     {"rediss+sentinel", FORM_SENTINEL, true},
     {"redis-sentinel", FORM_SENTINEL, false},
     {"rediss-sentinel", FORM_SENTINEL, true},
     {"unix", FORM_SOCKET, false},
     {"redis+unix", FORM_SOCKET, false},
+    {"redis+socket", FORM_SOCKET, false},
+    {"redis-socket", FORM_SOCKET, false},
 };
-
-static void set_string(char **field, const char *value)
-{
-    free(*field);
-    *field = value && *value ? must_allocate(strdup(value)) : NULL;
-}
 
 static char *decode(char *text)
 {
@@ -95,7 +99,7 @@ static const char *parse_host(struct url *url, const char *text, long long defau
     UriUriA uri;
     if (snprintf(authority, sizeof authority, "//%s", text) >= (int)sizeof authority ||
         uriParseSingleUriA(&uri, authority, NULL) != URI_SUCCESS) {
-        return "the host or the port is not valid; write host:port, or [::1]:port for IPv6";
+        return "the host or the port is not valid; write " URL_USUAL_FORM ", with [::1] for IPv6";
     }
     struct text port = text_of_range(uri.portText);
     struct endpoint host;
@@ -104,48 +108,7 @@ static const char *parse_host(struct url *url, const char *text, long long defau
                                             port.size ? reply_digits(port) : default_port);
     uriFreeUriMembersA(&uri);
     return usable ? add_host(url, &host)
-                  : "it needs a host, and a port from 1 to 65535; write redis://host:6379";
-}
-
-static const char *parse_database(struct url *url, const char *text)
-{
-    long long number = reply_digits(text_of(text));
-    if (number < 0 || number > INT_MAX) {
-        return "the database is not a number; write redis://host:6379/0, or for Sentinel "
-               "redis+sentinel://host:26379/name/0";
-    }
-    url->database = (int)number;
-    return NULL;
-}
-
-static bool is_one_of(const char *word, const char *first, const char *second)
-{
-    return strcasecmp(word, first) == 0 || strcasecmp(word, second) == 0;
-}
-
-static const char *parse_option(struct url *url, const char *name, const char *value)
-{
-    if (is_one_of(name, "db", "database")) {
-        return parse_database(url, value);
-    }
-    if (is_one_of(name, "user", "username")) {
-        set_string(&url->user, value);
-    } else if (is_one_of(name, "pass", "password")) {
-        set_string(&url->password, value);
-    } else if (is_one_of(name, "sentinel_user", "sentinel_username")) {
-        set_string(&url->sentinel_user, value);
-    } else if (is_one_of(name, "sentinel_pass", "sentinel_password")) {
-        set_string(&url->sentinel_password, value);
-    } else if (is_one_of(name, "sentinel_tls", "sentinel_ssl")) {
-        url->sentinel_tls = is_one_of(value, "true", "yes");
-        if (!url->sentinel_tls && !is_one_of(value, "false", "no")) {
-            return "sentinel_tls must be true or false";
-        }
-    } else {
-        return "it has an unknown option; those known are db, user, password, sentinel_user, "
-               "sentinel_password and sentinel_tls, and TLS is chosen with rediss://";
-    }
-    return NULL;
+                  : "it needs a host, and a port from 1 to 65535; write " URL_USUAL_FORM;
 }
 
 static const char *parse_options(struct url *url, char *query)
@@ -153,7 +116,37 @@ static const char *parse_options(struct url *url, char *query)
     const char *error = NULL;
     for (char *name; !error && (name = strsep(&query, "&"));) {
         char *value = cut(name, '=');
-        error = *name ? parse_option(url, name, value ? decode(value) : "") : NULL;
+        error = *name ? url_take_option(url, name, value ? decode(value) : "") : NULL;
+    }
+    return error;
+}
+
+/* StackExchange.Redis and Azure write "host:6380,password=secret,ssl=True", and encode nothing.
+ * Returns those options, and ends `text` before them. */
+static char *cut_listed_options(char *text)
+{
+    for (char *mark = strpbrk(text, ",;"); mark; mark = strpbrk(mark + 1, ",;")) {
+        if (url_begins_with_option(mark + 1)) {
+            *mark = '\0';
+            return mark + 1;
+        }
+    }
+    return NULL;
+}
+
+/* What is no option is never taken for a host, as it may be the rest of a password. */
+static const char *parse_listed_options(struct url *url, char *list)
+{
+    const char *error = NULL;
+    for (char *more; !error && list; list = more) {
+        more = cut_listed_options(list);
+        for (char *item; !error && (item = strsep(&list, ","));) {
+            char *value = cut(item, '=');
+            if (value || *trim(item)) {
+                error =
+                    value ? url_take_option(url, item, trim(value)) : url_take_option(url, "", "");
+            }
+        }
     }
     return error;
 }
@@ -173,8 +166,8 @@ static const char *parse_credentials(struct url *url, char **rest)
         return "it is unclear where the password ends; write '?' in it as %3F and '@' as %40";
     }
     char *password = cut(user, ':');
-    set_string(&url->user, decode(user));
-    set_string(&url->password, password ? decode(password) : NULL);
+    url_set_string(&url->user, decode(user));
+    url_set_string(&url->password, password ? decode(password) : NULL);
     return NULL;
 }
 
@@ -189,21 +182,38 @@ static const char *parse_socket(struct url *url, char *path)
     return add_host(url, &host);
 }
 
-static const char *parse_servers(struct url *url, enum form form, char *hosts)
+/* The path is the database, after the primary's name unless an option has given that. */
+static const char *parse_servers(struct url *url, bool has_sentinels, char *hosts)
 {
     char *path = cut(hosts, '/');
     const char *error = NULL;
-    for (char *host; !error && (host = strsep(&hosts, ","));) {
-        error = parse_host(url, trim(host), form == FORM_SENTINEL ? SENTINEL_PORT : SERVER_PORT);
+    for (char *host; !error && (host = strsep(&hosts, ",;"));) {
+        error = parse_host(url, trim(host), has_sentinels ? SENTINEL_PORT : SERVER_PORT);
     }
-    if (!error && form == FORM_SENTINEL) {
+    if (!error && has_sentinels && !url->group) {
         char *group = strsep(&path, "/");
-        set_string(&url->group, group ? decode(group) : NULL);
+        url_set_string(&url->group, group ? decode(group) : NULL);
         if (!url->group) {
             return "the primary's name is missing; write redis+sentinel://host:26379/mymaster";
         }
     }
-    return error || !path || !*path ? error : parse_database(url, path);
+    /* An option wins over the path. */
+    int chosen = url->database;
+    error = error || !path || !*path ? error : url_take_database(url, path);
+    url->database = chosen >= 0 ? chosen : url->database;
+    return error;
+}
+
+/* Lettuce writes "redis-sentinel://host:26379/0#name". Elsewhere '#' is an ordinary letter. */
+static void cut_fragment(struct url *url, char *rest)
+{
+    const char *path = rest + strcspn(rest, "/?#");
+    const char *end = *path == '/' ? path + 1 + strspn(path + 1, "0123456789") : path;
+    char *mark = strrchr(rest, '#');
+    if (mark && (*end == '#' || *end == '?')) {
+        *mark = '\0';
+        url_set_string(&url->group, decode(mark + 1));
+    }
 }
 
 static const struct scheme *parse_scheme(char **rest)
@@ -235,27 +245,38 @@ static const char *parse(struct url *url, char *rest)
     const struct scheme *scheme = parse_scheme(&rest);
     if (!scheme) {
         return "its scheme is unknown; use redis://, rediss://, unix://, redis+sentinel:// or "
-               "rediss+sentinel://";
+               "rediss+sentinel://, as in " URL_USUAL_FORM;
+    }
+    if (url_begins_with_option(rest) || *rest == '{') {
+        return "it must begin with the host; write " URL_USUAL_FORM;
     }
     url->tls = scheme->tls;
-    url->sentinel_tls = scheme->tls && scheme->form == FORM_SENTINEL;
-    bool bare_path = scheme->form == FORM_SOCKET && *rest == '/';
-    const char *error = bare_path ? NULL : parse_credentials(url, &rest);
+    bool is_socket = scheme->form == FORM_SOCKET;
+    char *list = is_socket ? NULL : cut_listed_options(rest);
+    const char *error = is_socket && *rest == '/' ? NULL : parse_credentials(url, &rest);
+    if (!error && scheme->form == FORM_SENTINEL) {
+        cut_fragment(url, rest);
+    }
+    error = error ? error : parse_options(url, cut(rest, '?'));
+    error = error ? error : parse_listed_options(url, list);
     if (error) {
         return error;
     }
-    char *query = cut(rest, '?');
-    error = scheme->form == FORM_SOCKET ? parse_socket(url, rest)
-                                        : parse_servers(url, scheme->form, rest);
-    return error ? error : parse_options(url, query);
+    if (is_socket) {
+        return url->group ? "Sentinels need a host; write redis+sentinel://host:26379/mymaster"
+                          : parse_socket(url, rest);
+    }
+    return parse_servers(url, scheme->form == FORM_SENTINEL || url->group, rest);
 }
 
 const char *url_parse(const char *text, struct url *url)
 {
-    *url = (struct url){0};
+    *url = (struct url){.database = -1};
     char *copy = must_allocate(strdup(text));
     const char *error = parse(url, trim(copy));
     free(copy);
+    url->database = url->database < 0 ? 0 : url->database;
+    url->sentinel_tls = url->has_sentinel_tls ? url->sentinel_tls : url->tls && url->group;
     return error;
 }
 
@@ -268,7 +289,7 @@ const char *url_merge(struct url *url, const struct url *other)
 {
     if (!same_string(url->group, other->group) || !same_string(url->user, other->user) ||
         !same_string(url->password, other->password) || url->database != other->database ||
-        url->tls != other->tls) {
+        url->tls != other->tls || !same_string(url->server_name, other->server_name)) {
         return "the URLs differ in more than their hosts, so they are not seeds of one Cluster; "
                "for independent servers that vote, add --redlock";
     }
@@ -291,7 +312,10 @@ char *url_describe(const struct url *url)
         fprintf(out, "%s%s", i > 0 ? "," : "", endpoint_format(&url->hosts[i]).text);
     }
     if (url->group) {
-        fprintf(out, "/%s", url->group);
+        fputc('/', out);
+        for (const char *at = url->group; *at; at++) {
+            fprintf(out, strchr("/?#@%,;", *at) ? "%%%02X" : "%c", *at);
+        }
     }
     if (url->database != 0) {
         fprintf(out, "%s%d", local ? "?db=" : "/", url->database);
@@ -304,6 +328,7 @@ void url_free(struct url *url)
 {
     free(url->hosts);
     free(url->group);
+    free(url->server_name);
     free(url->user);
     free(url->password);
     free(url->sentinel_user);

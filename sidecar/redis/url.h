@@ -8,6 +8,8 @@ enum {
     URL_HOSTS_MAX = 32
 };
 
+#define URL_USUAL_FORM "redis://user:password@host:6379/0"
+
 /* Strings that were not given are NULL. */
 struct url {
     struct endpoint *hosts; /* Sentinels if there is a group, or else servers */
@@ -15,8 +17,10 @@ struct url {
     char *group;
     char *user, *password;
     char *sentinel_user, *sentinel_password;
+    char *server_name; /* to expect in the certificate */
     int database;
     bool tls, sentinel_tls;
+    bool has_sentinel_tls; /* or else it follows `tls` */
 };
 
 /* Returns NULL, or else a static message with the cause and the remedy. Either way, url_free. */

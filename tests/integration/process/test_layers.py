@@ -16,7 +16,7 @@ def symbols(source, *options):
     return {line.split()[0] for line in lines.splitlines()}
 
 
-@pytest.mark.parametrize("folder", ["redis", "trust", "store", "doctor"])
+@pytest.mark.parametrize("folder", ["redis", "trust", "store", "core", "doctor"])
 def test_no_files_call_each_other_in_a_circle(folder):
     sources = sorted((ROOT / "sidecar" / folder).glob("*.c"))
     homes = {name: source.name for source in sources for name in symbols(source, "--defined-only")}

@@ -59,16 +59,50 @@ def test_a_certificate_for_another_host_is_refused(world, authority, host, certi
     assert is_unavailable(sidecar, "hostname mismatch")
 
 
-def test_the_host_name_is_sent(world, authority):
+def test_the_certificate_may_be_for_the_server_name_and_then_for_no_other(world, authority):
+    url = f"rediss://127.0.0.1:{authority.server('DNS:cache.test,IP:127.0.0.2').tls_port}"
+    assert is_unavailable(
+        world.sidecar(url, wait="socket", **trusting(authority)), "--redis-server-name"
+    )
+    for name in ("cache.test", "Cache.Test.", "127.0.0.2"):
+        assert works(world.sidecar(url, redis_server_name=name, **trusting(authority)).session())
+
+    url = f"rediss://127.0.0.1:{authority.server('IP:127.0.0.1').tls_port}"
+    other = world.sidecar(url, wait="socket", redis_server_name="cache.test", **trusting(authority))
+    assert is_unavailable(other, "hostname mismatch")
+
+
+def test_files_that_are_not_written_yet_are_waited_for(world, authority):
+    url = f"rediss://127.0.0.1:{authority.server(clients='yes').tls_port}"
+    client = authority.issue("client")
+    sources = {"ca": authority.root.certificate, "cert": client.certificate, "key": client.key}
+    files = {f"redis_{kind}": world.folder / f"late-{kind}" for kind in sources}
+    sidecar = world.sidecar(url, wait="socket", **files)
+
+    for kind, source in sources.items():
+        sidecar.wait_for_log(f"waiting for .*late-{kind}")
+        shutil.copy(source, files[f"redis_{kind}"])
+
+    assert works(sidecar.session())
+
+
+@pytest.mark.parametrize(
+    ("host", "flags"),
+    [("localhost", {}), ("localhost.", {}), ("127.0.0.1", {"redis_server_name": "localhost."})],
+)
+def test_the_host_name_is_sent_without_a_final_dot(world, authority, host, flags):
     identity = authority.issue("server", "DNS:localhost")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(identity.certificate, identity.key)
+    hosts = world.folder / "hosts"
+    hosts.write_text("127.0.0.1 localhost localhost.\n")
     names = []
     context.sni_callback = lambda connection, name, context: names.append(name)
     port = world.port()
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.settimeout(PATIENCE)
-        world.sidecar(f"rediss://localhost:{port}", wait="socket", **trusting(authority))
+        url, env = f"rediss://{host}:{port}", {"CARES_HOSTS": hosts}
+        world.sidecar(url, wait="socket", env=env, **trusting(authority), **flags)
         context.wrap_socket(listener.accept()[0], server_side=True).close()
     assert names == ["localhost"]
 
@@ -102,6 +136,8 @@ def test_each_side_without_tls_is_told(world, authority):
         ("rediss://127.0.0.1:1", "--redis-cert", "cannot use .* for TLS"),
         ("rediss://127.0.0.1:1", "--redis-key", "--redis-cert"),
         ("redis://127.0.0.1:1", "--redis-ca", "not encrypted"),
+        ("redis://127.0.0.1:1", "--redis-server-name", "not encrypted"),
+        ("rediss://127.0.0.1:1", "--redis-server-name", "a host name alone"),
     ],
 )
 def test_unusable_files_stop_the_start(world, url, flag, cause):

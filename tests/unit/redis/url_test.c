@@ -42,6 +42,24 @@ static void every_spelling_has_one_description(void **state)
         {"/run/r.sock", "unix:///run/r.sock"},
         {"redis+sentinel://a,[::1]:5/Main", "redis+sentinel://a:26379,[::1]:5/Main"},
         {"rediss+sentinel://:p@a/main/2", "rediss+sentinel://a:26379/main/2"},
+        {"redis://cache/1?db=0", "redis://cache:6379"},
+        /* StackExchange.Redis and Azure */
+        {"c.redis.net:6380,password=k3y=,ssl=True,abortConnect=False", "rediss://c.redis.net:6380"},
+        {"a:1, b:2, ssl = false, defaultDatabase=3,", "redis://a:1,b:2/3"},
+        {"a,b:5,serviceName=main,password=p", "redis+sentinel://a:26379,b:5/main"},
+        {"cache:1;password=p;ssl=true", "rediss://cache:1"},
+        /* Lettuce and Spring */
+        {"redis-sentinel://:p@a,b:5/2#main", "redis+sentinel://a:26379,b:5/main/2"},
+        {"redis-sentinel://a#main", "redis+sentinel://a:26379/main"},
+        {"rediss-sentinel://a/2?timeout=5s#main", "rediss+sentinel://a:26379/main/2"},
+        {"redis-sentinel://a?sentinelMasterId=main", "redis+sentinel://a:26379/main"},
+        {"redis-socket:///run/r.sock?database=1", "unix:///run/r.sock?db=1"},
+        {"redis+ssl://cache?verifyPeer=NONE&clientName=shop", "rediss://cache:6379"},
+        /* redis-py, ioredis and go-redis */
+        {"rediss://cache/0?ssl_cert_reqs=required&socket_timeout=5", "rediss://cache:6379"},
+        {"redis://cache?family=0&tls=true", "rediss://cache:6379"},
+        {"redis://a:5/1?master_name=main&dial_timeout=3", "redis+sentinel://a:5/main/1"},
+        {"redis+sentinel://a/ma#in", "redis+sentinel://a:26379/ma%23in"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_describes(cases[i][0], cases[i][1]);
@@ -58,6 +76,8 @@ static void passwords_may_be_encoded_or_pasted(void **state)
         {"redis://me:100%@h", "100%"},
         {"me:a://b@h:1", "a://b"},
         {"redis://h?user=me&password=a%26b", "a&b"},
+        {"h:1,user=me,password=a@b/c?d=%41;e#==,ssl=True", "a@b/c?d=%41;e#=="},
+        {"redis://me:a,b=c@h", "a,b=c"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct url url;
@@ -79,6 +99,9 @@ static void sentinels_have_settings_of_their_own(void **state)
     assert_true(url.tls);
     assert_false(url.sentinel_tls);
     url_free(&url);
+    assert_null(url_parse("h,ssl=true,serviceName=m", &url));
+    assert_true(url.sentinel_tls);
+    url_free(&url);
 }
 
 static void each_fault_is_named(void **state)
@@ -96,7 +119,17 @@ static void each_fault_is_named(void **state)
         {"redis://::1", "IPv6"},
         {"redis://h/main", "database"},
         {"redis://h/-1", "database"},
-        {"redis://h?ssl=true", "rediss://"},
+        {"redis://h?colour=hunter2", URL_USUAL_FORM},
+        {"rediss://h?ssl=false", "both on and off"},
+        {"h,password=a,hunter2", URL_USUAL_FORM},
+        {"h,password=a,hunter2=b", URL_USUAL_FORM},
+        {"password=a@hunter2,h", URL_USUAL_FORM},
+        {"host=h;port=1;password=hunter2", URL_USUAL_FORM},
+        {"{host:h,password:a@hunter2", URL_USUAL_FORM},
+        {"h:1:hunter2", URL_USUAL_FORM},
+        {"rediss://h?ssl_ca_certs=/ca.pem", "--redis-ca"},
+        {"redis://h?keyPrefix=a", "--prefix"},
+        {"sentinel://:hunter2@h:1", "name is missing"},
         {"redis://h?password=hunter2@x", "%40"},
         {"redis://:hunter2%00@h", "NUL"},
         {"redis+sentinel://h:1", "name is missing"},

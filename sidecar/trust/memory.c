@@ -53,12 +53,21 @@ static void recall_source(struct recollection *all, const struct source *source)
 {
     all->digest += source->copy.digest;
     all->longest_life = clock_max(all->longest_life, copy_longest_life(&source->copy));
-    nanos token_offset = source->clock_offset + source->lead;
-    if (source->clock_seen_at != 0 && (!all->knows_clock || token_offset > all->token_offset)) {
+    if (source->clock_seen_at != 0 &&
+        (!all->knows_clock || source->clock_offset > all->clock_offset)) {
         all->knows_clock = true;
-        all->token_offset = token_offset;
         all->clock_offset = source->clock_offset;
         all->clock_seen_at = source->clock_seen_at;
+    }
+}
+
+/* Of every primary, as a lease on several names carries a token from one to the others. */
+static void recall_tokens(struct recollection *all, const struct source *source)
+{
+    nanos offset = source->clock_offset + source->lead;
+    if (source->clock_seen_at != 0 && (!all->knows_tokens || offset > all->token_offset)) {
+        all->knows_tokens = true;
+        all->token_offset = offset;
     }
 }
 
@@ -76,6 +85,7 @@ struct recollection memory_recall(struct memory *memory, struct source *own,
     }
     LIST_EACH (link, &memory->sources) {
         struct source *source = CONTAINER_OF(link, struct source, link);
+        recall_tokens(&all, source);
         if (source->is_marked) {
             recall_source(&all, source);
         }

@@ -60,9 +60,9 @@ struct recollection {
     uint64_t digest; /* of the copies */
     nanos longest_life;
     nanos vouches_until;
-    nanos clock_offset, token_offset; /* the latest of them, if `knows_clock` */
+    nanos clock_offset, token_offset; /* the latest, if they are known */
     nanos clock_seen_at;
-    bool knows_clock;
+    bool knows_clock, knows_tokens;
 };
 
 /* With `copies`, also appends the sources' copies. */

@@ -41,7 +41,7 @@ static void describe_past(struct trust *trust, struct check_in *out, nanos now)
     out->answer_digest = past.digest;
     out->vouches = out->answers && now < past.vouches_until;
     out->longest_life = past.longest_life;
-    out->tokens_at = past.knows_clock ? now + past.token_offset : 0;
+    out->tokens_at = past.knows_tokens ? now + past.token_offset : 0;
     bool is_recent = now - past.clock_seen_at < CLOCK_MEMORY_LIVES * trust_life(trust->config);
     out->expected_at = past.knows_clock && is_recent ? now + past.clock_offset : 0;
     if (trust->has_rivals) {

@@ -51,6 +51,11 @@ void trust_set_serving(struct trust *trust, bool is_serving, nanos now)
     if (is_serving != trust->is_serving) {
         distrust(trust, CAUSE_NONE, now);
     }
+    /* Its slots are known through other primaries by now, and its old roster names pods that may
+     * have left since. */
+    if (is_serving && !trust->is_serving && trust->source->references == 1) {
+        copy_free(&trust->source->copy);
+    }
     trust->is_serving = is_serving;
     trust->source->scope.end = is_serving ? trust->source->scope.end : 0;
 }

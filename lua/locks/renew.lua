@@ -43,9 +43,6 @@ return function(lock, id, words)
         queue.update(lock, lock.queue, lock.swept)
         return { "gone" }
     end
-    if batch.step then
-        require("step").spare(lock.key, lock.token)
-    end
     if raise == "1" or wanted.token < batch.token_clock + PLAUSIBLE_LEAD_US then
         batch.counter = math.max(batch.counter, wanted.token)
     end

@@ -17,8 +17,8 @@ local function shortened(ends)
     return math.min(ends, math.max(ends - size, safe_until))
 end
 
--- A lock that is renewed or written back after the step keeps its old token, but its expiry is by
--- the new clock and must stay.
+-- A lock that is written back after the step keeps its old token, but its expiry is by the new
+-- clock and must stay.
 function M.spare(key, token)
     if token < tonumber(first_token) then
         call("hset", key, "shortened", made_at)

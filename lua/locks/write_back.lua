@@ -17,6 +17,9 @@ return function(lock, id, capacity, wanted)
     -- A write that takes no memory, so that a full Redis allows those that follow.
     redis.call("hdel", lock.key, id)
     holders.add(lock, id, capacity, wanted)
+    if batch.step then
+        require("step").spare(lock.key, lock.token)
+    end
     queue.update(lock, lock.queue, true)
     return true
 end

@@ -279,6 +279,15 @@ static void park(struct server *server, struct store_op *op, nanos until, nanos 
     }
 }
 
+/* Under Redlock a release can follow its acquire at once, and must not overtake it. But one that
+ * writes a closed lock back cannot wait, as acquires are parked until the roll call is over. */
+static bool must_stay_behind(const struct primary *owner, const struct store_op *op)
+{
+    const struct server *server = owner->server;
+    return server->config.redlock && op->verb == STORE_RELEASE && !list_empty(&server->parked) &&
+           !(op->keep > 0 && trust_may_have_forgotten(&owner->trust, 0));
+}
+
 /* `from` is the lane whose turn it has come to, or NULL. */
 static void route(struct server *server, struct list *batches, struct store_op *op,
                   const struct lane *from, nanos now)
@@ -289,11 +298,8 @@ static void route(struct server *server, struct list *batches, struct store_op *
     struct lane *lane = lane_of(primary, op);
     struct store_result refusal = {STORE_FAILED, .unsent = !op->has_run};
     nanos until = NEVER;
-    /* Under Redlock a release can follow its acquire at once, and must not overtake it. */
-    bool is_behind = server->config.redlock && !list_empty(&server->parked);
     enum admission admission = admission_judge(owner, primary, op, &refusal, &until, now);
-    if (admission == ADMIT_PARK ||
-        (admission == ADMIT_SEND && is_behind && op->verb == STORE_RELEASE)) {
+    if (admission == ADMIT_PARK || (admission == ADMIT_SEND && must_stay_behind(owner, op))) {
         park(server, op, admission == ADMIT_PARK ? until : NEVER, now);
     } else if (admission == ADMIT_FAIL) {
         op->done(op, &refusal, now);

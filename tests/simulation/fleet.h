@@ -68,6 +68,7 @@ struct fleet {
     nanos calm_at;   /* and their effects are over by this */
     nanos ends_at;   /* no job starts after this */
     nanos undisturbed_until; /* in a run of maintenance, the next fault waits for this */
+    unsigned maintained;     /* its faults since the last rest */
     struct deployment deployment;
     struct pod {
         struct fleet *fleet;

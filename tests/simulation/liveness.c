@@ -62,6 +62,12 @@ static void check_given(const struct job *job, unsigned name)
             return;
         }
     }
+    /* A waiter for several names keeps those that it has re-entered, which its owner was given. */
+    EACH_AUDITED_JOB (other, fleet) {
+        if (is_waiting(other) && job_has(other, name) && safety_may_be_reentry(other)) {
+            return;
+        }
+    }
     violation(&fleet->schedule, "honest BUSY",
               "job %u was told so, but no client had been given %c", job_number(job),
               lock_name(name).data[0]);

@@ -146,6 +146,7 @@ static void pass_first_use(struct fleet *fleet)
         pod_start(&fleet->pods[i]);
     }
     bool is_early = fleet->run == RUN_STORM && lot < 5;
+    settled_at += fleet->is_whole ? 2 * PROMPTLY : 0;
     nanos joined_at = schedule->now + 40 * fleet->weather.latency;
     run_until(fleet, is_early ? settled_at - fleet->ttl / 2 : clock_max(settled_at, joined_at));
 }

@@ -164,11 +164,17 @@ static void maintain(void *argument)
     for (unsigned tries = 0; tries < FAULTS && schedule->now > fleet->undisturbed_until; tries++) {
         enum fault fault = (enum fault)random_below(schedule, FAULTS);
         if (fleet_has(fleet, fault) && kinds[fault].strike && strike(fleet, fault)) {
+            fleet->maintained++;
             break;
         }
     }
-    schedule_after(schedule, random_duration(schedule, 100 * MILLISECOND, 4 * SECOND), maintain,
-                   fleet);
+    /* Sidecars slow down on purpose when one epoch follows another for long, so it rests. */
+    nanos pause = random_duration(schedule, 100 * MILLISECOND, 4 * SECOND);
+    if (fleet->maintained == 3) {
+        fleet->maintained = 0;
+        pause = 6 * SECOND;
+    }
+    schedule_after(schedule, pause, maintain, fleet);
 }
 
 void faults_plan(struct fleet *fleet)

@@ -4,6 +4,7 @@
 
 enum {
     FRAME_HEADER_SIZE = 9,
+    FRAME_TYPE_AT = 3,
     FRAME_SIZE_MAX = 16384, /* HTTP/2's default, which we never raise */
     CONNECTION_WINDOW = 16 * 1024 * 1024,
 };
@@ -201,12 +202,31 @@ static size_t next_piece(struct framing *framing, struct text input)
     return input.size < FRAME_HEADER_SIZE + length ? 0 : FRAME_HEADER_SIZE + length;
 }
 
+static bool feed(nghttp2_session *session, const char *data, size_t size)
+{
+    return nghttp2_session_mem_recv(session, (const uint8_t *)data, size) >= 0;
+}
+
+/* A client's GOAWAY names the last stream that the server began, and we begin none. grpc-go names
+ * a stream of its own there. nghttp2 would call that malformed, and an orderly close would then
+ * free no lock. So the number is read as 0. */
+static bool feed_frame(nghttp2_session *session, struct text frame)
+{
+    static const char no_stream[4];
+    const size_t rest = FRAME_HEADER_SIZE + sizeof no_stream;
+    if (frame.size < rest || frame.data[FRAME_TYPE_AT] != NGHTTP2_GOAWAY) {
+        return feed(session, frame.data, frame.size);
+    }
+    return feed(session, frame.data, FRAME_HEADER_SIZE) &&
+           feed(session, no_stream, sizeof no_stream) &&
+           feed(session, frame.data + rest, frame.size - rest);
+}
+
 static size_t receive(struct connection *connection, struct text input)
 {
     struct framing *framing = connection->framing;
     size_t size = next_piece(framing, input);
-    if (size > 0 &&
-        nghttp2_session_mem_recv(framing->session, (const uint8_t *)input.data, size) < 0) {
+    if (size > 0 && !feed_frame(framing->session, (struct text){input.data, size})) {
         fail_session(connection);
     }
     return size;

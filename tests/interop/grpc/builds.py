@@ -11,13 +11,13 @@ from support.paths import BUILD, ROOT
 EXAMPLES = ROOT / "client/examples"
 HERE = ROOT / "tests/interop/grpc"
 PROTO = ROOT / "proto/sidelock/v1/locks.proto"
-SOURCES = ("*.go", "go.mod", "pom.xml", "src/**/*.java", "package.json")
+SOURCES = ("*.go", "go.mod", "pom.xml", "*.java", "src/**/*.java", "package.json")
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
-def _build(folder, script):
+def _build(folder, script, name=None):
     """Runs a shell script in `folder`, unless nothing has changed. Returns its $OUT."""
-    out = BUILD / "interop" / folder.name
+    out = BUILD / "interop" / (name or folder.name)
     out.parent.mkdir(exist_ok=True)
     files = [PROTO, *(file for pattern in SOURCES for file in sorted(folder.glob(pattern)))]
     digest = hashlib.sha256(b"".join([script.encode(), *(file.read_bytes() for file in files)]))
@@ -62,7 +62,31 @@ def python_example():
     return ["env", f"PYTHONPATH={out}", sys.executable, EXAMPLES / "python/hold.py"]
 
 
-def node_client():
+def _node():
     script = 'cp package.json "$OUT"; cd "$OUT"; npm install --ignore-scripts --no-audit --no-fund'
     out = _build(HERE / "node", script)
-    return ["env", f"NODE_PATH={out}/node_modules", "node", HERE / "node/hold.js", PROTO]
+    return ["env", f"NODE_PATH={out}/node_modules", "node"]
+
+
+def node_client():
+    return [*_node(), HERE / "node/hold.js", PROTO]
+
+
+def go_endings():
+    """Built in the example's module, so with its version of the library."""
+    script = 'cd ../../../../client/examples/go; go build -o "$OUT/program" "$OLDPWD/main.go"'
+    return [_build(HERE / "endings", script, "go-endings") / "program"]
+
+
+def java_endings():
+    *java, path, _ = java_example()
+    script = f"javac -cp '{path}' -d \"$OUT\" Endings.java"
+    return [*java, f"{path}:{_build(HERE / 'endings', script, 'java-endings')}", "Endings"]
+
+
+def python_endings():
+    return [sys.executable, HERE / "endings/endings.py"]
+
+
+def node_endings():
+    return [*_node(), HERE / "endings/endings.js"]

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/listing.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/words.h"
@@ -77,27 +78,37 @@ int command_inspect(sidelock *handle, const struct arguments *arguments)
     return EXIT_SUCCESS;
 }
 
+static bool show_locks(void *context, const sidelock_list_report *part)
+{
+    struct listing *listing = context;
+    if (!listing->has_begun && listing->as_json) {
+        json_begin_list();
+    } else if (!listing->has_begun) {
+        listing->table = table_new(headings);
+    }
+    listing->has_begun = true;
+    for (size_t i = 0; i < part->lock_count; i++, listing->count++) {
+        if (listing->as_json) {
+            json_add_lock(part->locks[i], listing->count == 0);
+        } else {
+            add_lock(&listing->table, part->locks[i]);
+        }
+    }
+    return !ferror(stdout);
+}
+
 int command_list(sidelock *handle, const struct arguments *arguments)
 {
-    sidelock_list_report *list;
     const char *prefix = arguments->operands[0];
-    sidelock_result result = sidelock_list(handle, prefix, &list);
+    struct listing listing = {.as_json = arguments->json};
+    sidelock_result result = sidelock_list_each(handle, prefix, show_locks, &listing);
+    listing_end(&listing, result == SIDELOCK_OK);
     if (result != SIDELOCK_OK) {
         return output_failure(result);
     }
-    if (arguments->json) {
-        json_print_list(list);
-    } else {
-        struct table table = table_new(headings);
-        for (size_t i = 0; i < list->lock_count; i++) {
-            add_lock(&table, list->locks[i]);
-        }
-        table_finish(&table);
-    }
-    if (list->lock_count == 0 && prefix && strchr(prefix, '*')) {
+    if (listing.count == 0 && prefix && strchr(prefix, '*')) {
         output_say("the prefix is plain text, not a pattern; leave out the * and what follows it");
     }
-    sidelock_free(list);
     return EXIT_SUCCESS;
 }
 

@@ -58,12 +58,36 @@ static void put_duration(json_t *object, const char *key, int64_t milliseconds)
 }
 
 /* ASCII, because JSON lets through some characters that steer a terminal. */
+static void print_without_end(json_t *object, size_t end_size)
+{
+    char *text = output_need(json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII));
+    fwrite(text, 1, strlen(text) - end_size, stdout);
+    free(text);
+    json_decref(object);
+}
+
 static void print(json_t *object)
 {
-    char *line = output_need(json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII));
-    puts(line);
-    free(line);
-    json_decref(object);
+    print_without_end(object, 0);
+    putchar('\n');
+}
+
+/* Prints an object with one more member, an array, which it leaves open. */
+static void begin_listing(json_t *object, const char *key)
+{
+    put(object, key, json_array());
+    print_without_end(object, strlen("]}"));
+}
+
+static void print_entry(json_t *entry, bool is_first)
+{
+    fputs(is_first ? "" : ",", stdout);
+    print_without_end(entry, 0);
+}
+
+void json_end_listing(bool is_complete)
+{
+    puts(is_complete ? "]}" : "");
 }
 
 static json_t *lease_object(const sidelock_lease_report *lease)
@@ -93,7 +117,7 @@ static json_t *server_object(const sidelock_server_report *server)
     return object;
 }
 
-void json_print_status(const sidelock_status_report *status)
+void json_begin_status(const sidelock_status_report *status)
 {
     json_t *object = json_object();
     put_text(object, "identity", status->identity);
@@ -114,11 +138,12 @@ void json_print_status(const sidelock_status_report *status)
     put_number(object, "sessions", status->sessions);
     put_number(object, "held", status->held);
     put_number(object, "waiting", status->waiting);
-    json_t *leases = nest(object, "leases", json_array());
-    for (size_t i = 0; i < status->lease_count; i++) {
-        append(leases, lease_object(status->leases[i]));
-    }
-    print(object);
+    begin_listing(object, "leases");
+}
+
+void json_add_lease(const sidelock_lease_report *lease, bool is_first)
+{
+    print_entry(lease_object(lease), is_first);
 }
 
 static json_t *holder_object(const sidelock_holder_report *holder)
@@ -154,14 +179,14 @@ void json_print_lock(const sidelock_lock_report *lock)
     print(lock_object(lock));
 }
 
-void json_print_list(const sidelock_list_report *list)
+void json_begin_list(void)
 {
-    json_t *object = json_object();
-    json_t *locks = nest(object, "locks", json_array());
-    for (size_t i = 0; i < list->lock_count; i++) {
-        append(locks, lock_object(list->locks[i]));
-    }
-    print(object);
+    begin_listing(json_object(), "locks");
+}
+
+void json_add_lock(const sidelock_lock_report *lock, bool is_first)
+{
+    print_entry(lock_object(lock), is_first);
 }
 
 static json_t *pod_object(const sidelock_pod_report *pod)

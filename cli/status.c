@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/listing.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/words.h"
@@ -42,11 +43,8 @@ static void add_lease(struct table *table, const sidelock_lease_report *lease)
     table_add(table, "%" PRIu32, lease->waiters);
 }
 
-static void print_status(const sidelock_status_report *status)
+static void print_totals(const sidelock_status_report *status)
 {
-    static const char *const headings[] = {"NAME",   "STATE",    "MODE",    "OWNER",
-                                           "CLIENT", "HOLDS",    "TOKEN",   "AGE",
-                                           "VALID",  "RENEWALS", "WAITERS", NULL};
     const sidelock_redis_report *redis = status->redis;
     output_line("Sidecar  %s, version %s, TTL %s", status->identity, status->version,
                 words_duration(status->ttl_ms).text);
@@ -59,47 +57,64 @@ static void print_status(const sidelock_status_report *status)
     }
     output_line("Leases   %" PRIu32 " held and %" PRIu32 " waiting, in %" PRIu32 " session%s",
                 status->held, status->waiting, status->sessions, status->sessions == 1 ? "" : "s");
-    if (status->lease_count == 0) {
-        return;
-    }
-    struct table table = table_new(headings);
-    for (size_t i = 0; i < status->lease_count; i++) {
-        add_lease(&table, status->leases[i]);
-    }
-    putchar('\n');
-    table_finish(&table);
 }
 
-static void show(const sidelock_status_report *status, bool as_json)
+static void show_lease(struct listing *listing, const sidelock_lease_report *lease)
 {
-    const size_t pointer_size = sizeof(const sidelock_lease_report *);
-    const sidelock_lease_report **leases =
-        output_need(calloc(status->lease_count + 1, pointer_size));
-    for (size_t i = 0; i < status->lease_count; i++) {
-        leases[i] = status->leases[i];
+    static const char *const headings[] = {"NAME",   "STATE",    "MODE",    "OWNER",
+                                           "CLIENT", "HOLDS",    "TOKEN",   "AGE",
+                                           "VALID",  "RENEWALS", "WAITERS", NULL};
+    bool is_first = listing->count++ == 0;
+    if (listing->as_json) {
+        json_add_lease(lease, is_first);
+        return;
     }
-    qsort(leases, status->lease_count, pointer_size, compare_leases);
-    sidelock_status_report sorted = *status;
-    sorted.leases = leases;
-    (as_json ? json_print_status : print_status)(&sorted);
+    if (is_first) {
+        putchar('\n');
+        listing->table = table_new(headings);
+    }
+    add_lease(&listing->table, lease);
+}
+
+static bool show_part(void *context, const sidelock_status_report *part)
+{
+    struct listing *listing = context;
+    if (!listing->has_begun) {
+        listing->has_begun = true;
+        (listing->as_json ? json_begin_status : print_totals)(part);
+    }
+    const size_t pointer_size = sizeof(const sidelock_lease_report *);
+    const sidelock_lease_report **leases = output_need(calloc(part->lease_count + 1, pointer_size));
+    for (size_t i = 0; i < part->lease_count; i++) {
+        leases[i] = part->leases[i];
+    }
+    qsort(leases, part->lease_count, pointer_size, compare_leases);
+    for (size_t i = 0; i < part->lease_count; i++) {
+        show_lease(listing, leases[i]);
+    }
     free(leases);
+    return !ferror(stdout);
+}
+
+static sidelock_result show(sidelock *handle, bool as_json)
+{
+    struct listing listing = {.as_json = as_json};
+    sidelock_result result = sidelock_status_each(handle, show_part, &listing);
+    listing_end(&listing, result == SIDELOCK_OK);
+    return result;
 }
 
 static _Noreturn void keep_showing(sidelock *handle, bool as_json)
 {
     bool redraws = !as_json && isatty(STDOUT_FILENO);
     for (;;) {
-        sidelock_status_report *status;
-        sidelock_result result = sidelock_status(handle, &status);
         fputs(redraws ? CLEAR_SCREEN : "", stdout);
-        if (result == SIDELOCK_OK) {
-            show(status, as_json);
-        } else if (as_json) {
+        sidelock_result result = show(handle, as_json);
+        if (result != SIDELOCK_OK && as_json) {
             json_print_unavailable(sidelock_last_error());
-        } else {
+        } else if (result != SIDELOCK_OK) {
             output_line("Sidecar  unavailable: %s", sidelock_last_error());
         }
-        sidelock_free(status);
         fputs(as_json || redraws ? "" : "\n", stdout);
         output_flush();
         sleep(1);
@@ -111,14 +126,8 @@ int command_status(sidelock *handle, const struct arguments *arguments)
     if (arguments->watch) {
         keep_showing(handle, arguments->json);
     }
-    sidelock_status_report *status;
-    sidelock_result result = sidelock_status(handle, &status);
-    if (result != SIDELOCK_OK) {
-        return output_failure(result);
-    }
-    show(status, arguments->json);
-    sidelock_free(status);
-    return EXIT_SUCCESS;
+    sidelock_result result = show(handle, arguments->json);
+    return result == SIDELOCK_OK ? EXIT_SUCCESS : output_failure(result);
 }
 
 int command_health(sidelock *handle, const struct arguments *arguments)

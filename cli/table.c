@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <uniwidth.h>
 
 #include "cli/output.h"
@@ -10,12 +11,30 @@ enum {
     GAP = 2,
     /* A wider cell pushes only its own row along, so that one long name cannot pad every row. */
     ALIGNED_WIDTH_MAX = 128,
+    HELD_BACK_SIZE_MAX = 1024 * 1024,
+    CELL_OVERHEAD = 32, /* its pointer, and what malloc adds */
 };
 
 /* Not wcwidth: that needs a locale, which a bare image does not have. */
 static int width_of(const char *cell)
 {
     return u8_strwidth((const uint8_t *)cell, "UTF-8");
+}
+
+static void print_rows(struct table *table)
+{
+    for (size_t i = 0; i < table->cell_count; i++) {
+        size_t column = i % table->column_count;
+        const char *cell = *table->cells[i] ? table->cells[i] : "-";
+        if (column + 1 == table->column_count) {
+            puts(cell);
+        } else {
+            int padding = table->widths[column] - width_of(cell);
+            printf("%s%*s", cell, GAP + (padding > 0 ? padding : 0), "");
+        }
+        free(table->cells[i]);
+    }
+    table->cell_count = table->size = 0;
 }
 
 struct table table_new(const char *const *headings)
@@ -47,21 +66,15 @@ void table_add(struct table *table, const char *format, ...)
         *widest = width;
     }
     table->cells[table->cell_count++] = cell;
+    table->size += strlen(cell) + CELL_OVERHEAD;
+    if (table->size >= HELD_BACK_SIZE_MAX && table->cell_count % table->column_count == 0) {
+        print_rows(table);
+    }
 }
 
 void table_finish(struct table *table)
 {
-    for (size_t i = 0; i < table->cell_count; i++) {
-        size_t column = i % table->column_count;
-        const char *cell = *table->cells[i] ? table->cells[i] : "-";
-        if (column + 1 == table->column_count) {
-            puts(cell);
-        } else {
-            int padding = table->widths[column] - width_of(cell);
-            printf("%s%*s", cell, GAP + (padding > 0 ? padding : 0), "");
-        }
-        free(table->cells[i]);
-    }
+    print_rows(table);
     free(table->cells);
     *table = (struct table){0};
 }

@@ -1,4 +1,5 @@
-/* Columns of escaped text, aligned by their width on a terminal. */
+/* Columns of escaped text, aligned by their width on a terminal. A long table is printed as it is
+ * filled, so a column may widen on the way down. */
 #ifndef SIDELOCK_CLI_TABLE_H
 #define SIDELOCK_CLI_TABLE_H
 
@@ -12,7 +13,7 @@ struct table {
     size_t column_count;
     int widths[TABLE_COLUMNS_MAX];
     char **cells; /* row after row */
-    size_t cell_count, capacity;
+    size_t cell_count, capacity, size;
 };
 
 /* `headings` ends with NULL. */
@@ -21,7 +22,7 @@ struct table table_new(const char *const *headings);
 /* Fills the next cell; a full row starts another. An empty cell shows as "-". */
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Prints the table on stdout, and frees it. */
+/* Prints the rest of the table on stdout, and frees it. */
 void table_finish(struct table *table);
 
 #endif

@@ -7,6 +7,13 @@
 #define DIAGNOSE_PATIENCE (15 * SECOND)
 #define PODS_PATIENCE (5 * SECOND + ANSWER_PATIENCE)
 
+enum {
+    /* A report in parts is passed on once it has this many bytes, so a small one comes whole. */
+    PART_SIZE = 512 * 1024,
+    /* Keys in a page of List. Each may come with ten holders and ten waiting pods. */
+    PART_PAGE_SIZE = 200,
+};
+
 /* One public call. After a failure, its further steps do nothing. */
 struct query {
     sidelock_result result;
@@ -57,24 +64,56 @@ static void *end(struct query *query)
     return report_finish(query->report, &query->result);
 }
 
+/* Adds pages to the report until it has `size` bytes. Returns whether more follow. */
+static bool gather_leases(struct query *query, Sidelock__V1__StatusRequest *request, size_t size)
+{
+    const Sidelock__V1__StatusResponse *page = ask(query, "Status", &request->base);
+    if (page) {
+        report_set_totals(query->report, page);
+    }
+    for (; page; page = ask(query, "Status", &request->base)) {
+        report_add_leases(query->report, page);
+        request->page_token = page->next_page_token;
+        if (request->page_token.len == 0 || report_size(query->report) >= size) {
+            return request->page_token.len > 0;
+        }
+    }
+    return false;
+}
+
+/* The report so far, or NULL after a failure. The query goes on with a new one. */
+static void *take_part(struct query *query)
+{
+    void *part = report_finish(query->report, &query->result);
+    query->report = report_new();
+    return part;
+}
+
 sidelock_result sidelock_status(sidelock *handle, sidelock_status_report **report)
 {
     struct query query;
     begin(&query, handle, report != NULL);
     Sidelock__V1__StatusRequest request = SIDELOCK__V1__STATUS_REQUEST__INIT;
-    const Sidelock__V1__StatusResponse *page = ask(&query, "Status", &request.base);
-    if (page) {
-        report_set_totals(query.report, page);
-    }
-    while (page) {
-        report_add_leases(query.report, page);
-        request.page_token = page->next_page_token;
-        page = request.page_token.len > 0 ? ask(&query, "Status", &request.base) : NULL;
-    }
+    gather_leases(&query, &request, SIZE_MAX);
     sidelock_status_report *status = end(&query);
     if (report) {
         *report = status;
     }
+    return query.result;
+}
+
+sidelock_result sidelock_status_each(sidelock *handle, sidelock_status_fn *each, void *context)
+{
+    struct query query;
+    begin(&query, handle, each != NULL);
+    Sidelock__V1__StatusRequest request = SIDELOCK__V1__STATUS_REQUEST__INIT;
+    for (bool goes_on = true; goes_on;) {
+        bool has_more = gather_leases(&query, &request, PART_SIZE);
+        sidelock_status_report *part = take_part(&query);
+        goes_on = part && each && each(context, part) && has_more;
+        sidelock_free(part);
+    }
+    sidelock_free(end(&query));
     return query.result;
 }
 
@@ -116,29 +155,57 @@ sidelock_result sidelock_inspect(sidelock *handle, const char *name, sidelock_lo
     return query.result;
 }
 
+static Sidelock__V1__ListRequest list_request(struct query *query, const char *prefix)
+{
+    Sidelock__V1__ListRequest request = SIDELOCK__V1__LIST_REQUEST__INIT;
+    request.prefix = wire_from_text(text_of(prefix ? prefix : ""));
+    if (request.prefix.len > NAME_SIZE_MAX) {
+        query->result = FAIL(SIDELOCK_INVALID, "the prefix is longer than any name; shorten it");
+    }
+    return request;
+}
+
+/* As gather_leases. */
+static bool gather_locks(struct query *query, Sidelock__V1__ListRequest *request, size_t size)
+{
+    for (const Sidelock__V1__ListResponse *page; (page = ask(query, "List", &request->base));) {
+        report_add_locks(query->report, page);
+        request->page_token = page->next_page_token;
+        if (request->page_token.len == 0 || report_size(query->report) >= size) {
+            report_sort_locks(query->report);
+            return request->page_token.len > 0;
+        }
+    }
+    return false;
+}
+
 sidelock_result sidelock_list(sidelock *handle, const char *prefix, sidelock_list_report **report)
 {
     struct query query;
     begin(&query, handle, report != NULL);
-    Sidelock__V1__ListRequest request = SIDELOCK__V1__LIST_REQUEST__INIT;
-    request.prefix = wire_from_text(text_of(prefix ? prefix : ""));
-    if (request.prefix.len > NAME_SIZE_MAX) {
-        query.result = FAIL(SIDELOCK_INVALID, "the prefix is longer than any name; shorten it");
-    }
-    const Sidelock__V1__ListResponse *page = ask(&query, "List", &request.base);
-    while (page) {
-        report_add_locks(query.report, page);
-        request.page_token = page->next_page_token;
-        if (request.page_token.len == 0) {
-            report_sort_locks(query.report);
-            break;
-        }
-        page = ask(&query, "List", &request.base);
-    }
+    Sidelock__V1__ListRequest request = list_request(&query, prefix);
+    gather_locks(&query, &request, SIZE_MAX);
     sidelock_list_report *list = end(&query);
     if (report) {
         *report = list;
     }
+    return query.result;
+}
+
+sidelock_result sidelock_list_each(sidelock *handle, const char *prefix, sidelock_list_fn *each,
+                                   void *context)
+{
+    struct query query;
+    begin(&query, handle, each != NULL);
+    Sidelock__V1__ListRequest request = list_request(&query, prefix);
+    request.page_size = PART_PAGE_SIZE;
+    for (bool goes_on = true; goes_on;) {
+        bool has_more = gather_locks(&query, &request, PART_SIZE);
+        sidelock_list_report *part = take_part(&query);
+        goes_on = part && each && each(context, part) && has_more;
+        sidelock_free(part);
+    }
+    sidelock_free(end(&query));
     return query.result;
 }
 

@@ -23,6 +23,12 @@ struct report {
 /* NULL without memory. */
 struct report *report_new(void);
 
+/* About how many bytes it holds. */
+static inline size_t report_size(const struct report *report)
+{
+    return report->arena.allocated;
+}
+
 void report_set_totals(struct report *report, const Sidelock__V1__StatusResponse *page);
 void report_add_leases(struct report *report, const Sidelock__V1__StatusResponse *page);
 void report_set_lock(struct report *report, const Sidelock__V1__Lock *lock);

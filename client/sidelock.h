@@ -253,7 +253,13 @@ typedef struct sidelock_status_report {
 /* This sidecar's leases and waiters, and the state of its Redis. It never waits for Redis. */
 sidelock_result sidelock_status(sidelock *handle, sidelock_status_report **report);
 
-/* The same without the leases, at a cost that does not grow with them. `report` may be NULL. */
+/* The same in parts, in memory that does not grow with the leases. `each` is called at least once.
+ * A part has the totals and some of the leases, and is freed when `each` returns. The walk stops
+ * early, with OK, if `each` returns false. A failure may come after some parts. */
+typedef bool sidelock_status_fn(void *context, const sidelock_status_report *part);
+sidelock_result sidelock_status_each(sidelock *handle, sidelock_status_fn *each, void *context);
+
+/* The totals without the leases, at a cost that does not grow with them. `report` may be NULL. */
 sidelock_result sidelock_ping(sidelock *handle, sidelock_status_report **report);
 
 typedef struct sidelock_holder_report {
@@ -288,6 +294,12 @@ typedef struct sidelock_list_report {
 
 /* The fleet's held names that begin with `prefix`, which is taken literally and may be NULL. */
 sidelock_result sidelock_list(sidelock *handle, const char *prefix, sidelock_list_report **report);
+
+/* The same in parts, as for sidelock_status_each. Each part is in order by itself. A name may be in
+ * two parts, if Redis resizes its table of keys meanwhile. */
+typedef bool sidelock_list_fn(void *context, const sidelock_list_report *part);
+sidelock_result sidelock_list_each(sidelock *handle, const char *prefix, sidelock_list_fn *each,
+                                   void *context);
 
 /* Takes a lock away from its holders or, unless `if_token` is 0, from the one with that token.
  * `revoked` may be NULL, and otherwise receives how many they were. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "common/duration.h"
+#include "sidecar/memory/container.h"
+#include "sidecar/memory/resident.h"
 #include "sidecar/metrics/metrics.h"
 #include "sidecar/process/config.h"
 #include "sidecar/process/dev_redis.h"
@@ -166,6 +168,19 @@ static void run(struct sidecar *sidecar, const struct config *config, struct sto
     }
 }
 
+static size_t max_memory(const struct config *config)
+{
+    size_t available = container_memory("");
+    if (config->max_memory > available) {
+        log_warning("--max-memory is more than the %zu MiB that this container or machine has, so "
+                    "that is the limit",
+                    available / MEBIBYTE);
+    }
+    size_t limit =
+        config->max_memory && config->max_memory < available ? config->max_memory : available;
+    return limit < BUDGET_LIMIT_MIN ? BUDGET_LIMIT_MIN : limit;
+}
+
 static int serve(struct ev_loop *loop, const struct config *config)
 {
     struct sidecar sidecar = {.loop = loop, .exit_status = EXIT_FAILURE};
@@ -177,11 +192,13 @@ static int serve(struct ev_loop *loop, const struct config *config)
         log_error("%s", error);
         return EX_USAGE;
     }
-    struct service *service = service_new(loop, &config->store, store);
+    struct budget budget;
+    budget_init(&budget, max_memory(config), resident_gauge());
+    struct service *service = service_new(loop, &config->store, store, &budget);
     sidecar.service = service;
     watch_signals(&sidecar);
     struct rpc_server *server =
-        rpc_server_new(loop, &config->socket, config->socket_mode, &service->rpc);
+        rpc_server_new(loop, &config->socket, config->socket_mode, &service->rpc, &budget);
     struct metrics *metrics = NULL;
     if (server && config->metrics.port) {
         metrics = metrics_new(loop, &config->metrics,

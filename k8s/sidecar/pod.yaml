@@ -23,6 +23,10 @@ template:
           # changes the owners of the application's own volumes.
           - name: SIDELOCK_SOCKET_MODE
             value: "0666"
+          # The sidecar leaves part of this for probes and for `kubectl exec`.
+          - name: SIDELOCK_MAX_MEMORY
+            valueFrom:
+              resourceFieldRef: {resource: limits.memory}
           - name: SIDELOCK_METRICS
             value: ":9479"
           - name: SIDELOCK_LOG_FORMAT

@@ -179,6 +179,18 @@ void core_withdraw(struct core_session *session, uint64_t lease_id, nanos now);
 void core_downgrade(struct core_session *session, uint64_t lease_id, struct core_call *call,
                     nanos now);
 
+/* Whether it has a lease that is granted, and neither lost nor released. */
+bool core_session_holds(const struct core_session *session);
+
+const struct store_load *core_load(const struct core *core);
+
+/* What the core itself would allocate to have all of those operations under way. */
+size_t core_memory_owed(const struct core *core);
+
+/* Memory is short: forgets the oldest id that was released before its acquire came, unless only a
+ * few are remembered. */
+void core_spare_refusals(struct core *core);
+
 const struct core_stats *core_stats(const struct core *core);
 
 enum core_lease_state {

@@ -31,6 +31,25 @@ struct lease *lease_first(struct core_session *session)
     return RB_MIN(lease_tree, &session->leases);
 }
 
+static void tally_claims(struct core *core, const struct lease *lease, int change)
+{
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        tally_name(&core->load.operations, lease->claims[i].lock->name_size, change);
+    }
+}
+
+static void tally_waiter(struct core *core, const struct lease *lease, int change)
+{
+    size_t longest = 0;
+    for (size_t i = 1; i < lease->claim_count; i++) {
+        size_t size = lease->claims[i].lock->name_size;
+        longest = size > longest ? size : longest;
+    }
+    if (lease->claim_count > 1) {
+        tally_name(&core->load.listeners, longest, change);
+    }
+}
+
 struct lease *lease_new(struct core_session *session, const struct core_request *request,
                         const struct text *names, size_t name_count, struct wait *wait,
                         struct core_call *call, nanos now)
@@ -56,7 +75,8 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
         lease->claims[i] = (struct claim){.lease = lease, .lock = lock_get(core, names[i])};
     }
     memcpy(&lease->claims[name_count], owner.data, owner.size);
-    core->claim_count += name_count;
+    tally_claims(core, lease, 1);
+    tally_waiter(core, lease, 1);
     core->stats.waiting++;
     return lease;
 }
@@ -69,7 +89,10 @@ static void set_state(struct core *core, struct lease *lease, enum lease_state s
         histogram_add(&core->stats.hold, now - lease->since);
         heartbeat_track(lease, NEVER, now);
     }
-    core->stats.waiting -= lease->state == LEASE_WAITING;
+    if (lease->state == LEASE_WAITING) {
+        core->stats.waiting--;
+        tally_waiter(core, lease, -1);
+    }
     core->stats.held += state == LEASE_HELD;
     lease->state = state;
 }
@@ -81,10 +104,10 @@ void lease_discard(struct core *core, struct lease *lease, struct core_answer *a
     lease_detach(core, lease, leaving, now);
     set_state(core, lease, LEASE_OVER, now);
     catalog_remove(&core->catalog, lease->slot);
+    tally_claims(core, lease, -1);
     for (size_t i = 0; i < lease->claim_count; i++) {
         lock_put(core, lease->claims[i].lock);
     }
-    core->claim_count -= lease->claim_count;
     task_cancel(&core->schedule, &lease->task);
     RB_REMOVE(lease_tree, &lease->session->leases, lease);
     free(lease->limits);

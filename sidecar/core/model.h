@@ -40,8 +40,10 @@ struct core {
     struct list sessions;   /* session.c's */
     struct lock_tree locks; /* lock.c's, by name */
     struct reentry *owners; /* reentry.c's */
-    uint32_t claim_count;   /* lease.c's */
-    uint64_t random;        /* back_off.c's */
+    /* An operation for each claim is lease.c's. A listener for each queue is queue.c's, and one for
+     * each waiter that may move on to another name is lease.c's. */
+    struct store_load load;
+    uint64_t random; /* back_off.c's */
     /* grant.c's */
     uint64_t last_serial;
     nanos abandoned_until; /* a client that was dropped may be at work until then */
@@ -56,6 +58,13 @@ struct core {
         uint32_t count, capacity, used, first_free;
     } catalog;
 };
+
+/* `change` is 1 or -1. */
+static inline void tally_name(struct name_tally *tally, size_t name_size, int change)
+{
+    tally->count += (size_t)change;
+    tally->bytes += (size_t)change * name_size;
+}
 
 struct core_session {
     struct list link;

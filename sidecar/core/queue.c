@@ -28,7 +28,7 @@ struct waiter *queue_find_owner(struct queue *queue, struct waiter *waiter)
     return found && compare_owners(found->lease, waiter->lease) == 0 ? found : NULL;
 }
 
-static struct queue *queue_of(struct lock *lock)
+static struct queue *queue_of(struct core *core, struct lock *lock)
 {
     if (!lock->queue) {
         struct queue *queue = must_allocate(malloc(sizeof *queue));
@@ -38,6 +38,7 @@ static struct queue *queue_of(struct lock *lock)
         list_init(&queue->rest);
         list_init(&queue->overdue);
         lock->queue = queue;
+        tally_name(&core->load.listeners, lock->name_size, 1);
         lock_retain(lock);
     }
     return lock->queue;
@@ -47,6 +48,7 @@ void queue_free(struct core *core, struct queue *queue)
 {
     task_cancel(&core->schedule, &queue->task);
     queue->lock->queue = NULL;
+    tally_name(&core->load.listeners, queue->lock->name_size, -1);
     lock_put(core, queue->lock);
     free(queue->holder);
     free(queue->failure);
@@ -82,7 +84,7 @@ void waiter_init(struct waiter *waiter, struct lease *lease, struct terms terms)
 
 void queue_join(struct core *core, struct lock *lock, struct waiter *waiter)
 {
-    struct queue *queue = queue_of(lock);
+    struct queue *queue = queue_of(core, lock);
     waiter->queue = queue;
     waiter->is_in_front = false;
     list_append(&queue->rest, &waiter->link);
@@ -209,7 +211,7 @@ void queue_note_releasing(struct core *core, const struct grant *grant, nanos no
     /* The next request goes out behind the release, in the same script call. But if Redisson may be
      * waiting, only the answer to the release says whether it is Redisson's turn. */
     if (core->config.foreign_waiters) {
-        queue_pause(core, queue_of(grant->lock), now + STORE_RESERVATION);
+        queue_pause(core, queue_of(core, grant->lock), now + STORE_RESERVATION);
     }
     struct queue *queue = grant->lock->queue;
     if (queue) {
@@ -222,6 +224,6 @@ void queue_note_releasing(struct core *core, const struct grant *grant, nanos no
 void queue_note_released(struct core *core, struct lock *lock, nanos hold_back, nanos now)
 {
     if (core->config.foreign_waiters && (lock->queue || hold_back > 0)) {
-        queue_pause(core, queue_of(lock), now + hold_back);
+        queue_pause(core, queue_of(core, lock), now + hold_back);
     }
 }

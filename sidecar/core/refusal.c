@@ -4,6 +4,10 @@
 
 #define REFUSAL_TIME (300 * SECOND)
 
+enum {
+    REFUSALS_KEPT_MIN = 1024,
+};
+
 struct refusal {
     RB_ENTRY(refusal) by_id;
     struct list link;
@@ -67,6 +71,13 @@ void refusal_add(struct core_session *session, uint64_t lease_id, nanos now)
     list_append(&core->refusals.by_age, &refusal->link);
     core->refusals.count++;
     set_timer(core);
+}
+
+void core_spare_refusals(struct core *core)
+{
+    if (core->refusals.count >= REFUSALS_KEPT_MIN) {
+        forget(core, oldest(core));
+    }
 }
 
 void refusals_end_session(struct core_session *session)

@@ -39,3 +39,14 @@ bool core_report_lease(const struct core *core, uint64_t *cursor, struct core_le
     }
     return false;
 }
+
+const struct store_load *core_load(const struct core *core)
+{
+    return &core->load;
+}
+
+size_t core_memory_owed(const struct core *core)
+{
+    /* The allocator rounds a size up by an eighth at most. */
+    return core->load.operations.count * (sizeof(struct operation) + sizeof(struct operation) / 8);
+}

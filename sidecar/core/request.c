@@ -72,7 +72,7 @@ const char *request_check(const struct core_request *request,
 const char *request_check_room(const struct core *core, const struct core_request *request,
                                size_t name_count)
 {
-    if (core->claim_count + name_count > CORE_CLAIMS_MAX) {
+    if (core->load.operations.count + name_count > CORE_CLAIMS_MAX) {
         return "the sidecar has reached its limit of 1048576 names in leases; release some";
     }
     /* A lease that is held already is not lost to a crowd of waiters. */

@@ -47,3 +47,8 @@ void core_session_close(struct core_session *session, bool hung_up, nanos now)
     core->stats.sessions--;
     core_run(core, now);
 }
+
+bool core_session_holds(const struct core_session *session)
+{
+    return session->heartbeat.held.size > 0;
+}

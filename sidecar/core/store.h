@@ -153,7 +153,7 @@ struct store_op {
     void *asked_node;
     nanos doubted_at; /* when a renewal first found its grant gone, or 0 */
     uint16_t slot;
-    uint8_t attempts;
+    uint8_t attempts, work;
     bool alone, has_run;
 };
 
@@ -174,6 +174,16 @@ enum store_news {
 struct store_names {
     bool (*has)(void *argument, struct text name);
     void *argument;
+};
+
+/* Names, as a measure of the memory that work on them takes. */
+struct name_tally {
+    size_t count, bytes;
+};
+
+/* What the core may ask of the store all at once. */
+struct store_load {
+    struct name_tally operations, listeners;
 };
 
 struct store_listener;

@@ -98,6 +98,11 @@ static const struct flag flags[] = {
      .fallback = "0660",
      .help = "The socket's permissions, in octal. Whoever may write to it may take locks.",
      INTO(value_socket_mode, socket_mode)},
+    {.name = "max-memory",
+     .argument = "SIZE",
+     .help = "The memory of its container, such as 64Mi. New calls are refused in time to stay "
+             "within it. The default is the cgroup's limit, or else the machine's memory.",
+     INTO(value_max_memory, max_memory)},
     {.name = "metrics",
      .argument = "HOST:PORT",
      .help = "Serve Prometheus metrics at /metrics. Without a host, on every interface.",

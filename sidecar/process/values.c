@@ -1,10 +1,12 @@
 #include "sidecar/process/values.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "common/duration.h"
 #include "sidecar/core/core.h"
+#include "sidecar/memory/budget.h"
 #include "sidecar/process/log.h"
 #include "sidecar/store/store.h"
 
@@ -195,6 +197,43 @@ static char *strip_url(char *text)
         *path = '\0';
     }
     return text;
+}
+
+/* The bytes in a unit such as "M", "MB", "Mi" or "MiB", in any letter case; 0 if it is none. */
+static double unit_size(const char *unit)
+{
+    static const char letters[] = "kmgt";
+    const char *letter = *unit ? strchr(letters, tolower((unsigned char)*unit)) : NULL;
+    double size = 1;
+    if (letter) {
+        bool is_binary = tolower((unsigned char)unit[1]) == 'i';
+        unit += 1 + is_binary;
+        for (const char *at = letters; at <= letter; at++) {
+            size *= is_binary ? 1024 : 1000;
+        }
+    }
+    return *unit == '\0' || strcasecmp(unit, "b") == 0 ? size : 0;
+}
+
+const char *value_max_memory(char *text, void *target)
+{
+    char *unit = text;
+    double number = strtod(text, &unit);
+    bool is_decimal =
+        isdigit((unsigned char)*text) && strspn(text, DIGITS ".eE+") >= (size_t)(unit - text);
+    double bytes_in_unit = unit_size(unit + strspn(unit, SPACES));
+    if (!is_decimal || bytes_in_unit == 0) {
+        return "it is not a size; write it as 64Mi, 64MB, 1.5Gi or a number of bytes";
+    }
+    double size = number * bytes_in_unit;
+    if (size < (double)BUDGET_LIMIT_MIN) {
+        return "the sidecar needs at least 16Mi; a bare number is bytes";
+    }
+    if (size > (double)(SIZE_MAX / 4)) {
+        return "no machine has that much; leave it out to use all that there is";
+    }
+    *(size_t *)target = (size_t)size;
+    return NULL;
 }
 
 const char *value_listen_address(char *text, void *target)

@@ -26,6 +26,7 @@ const char *value_settle(char *text, void *target);         /* nanos */
 const char *value_prefix(char *text, void *target);         /* const char * */
 const char *value_identity(char *text, void *target);       /* const char * */
 const char *value_socket_mode(char *text, void *target);    /* mode_t */
+const char *value_max_memory(char *text, void *target);     /* size_t */
 const char *value_listen_address(char *text, void *target); /* struct listen_address */
 const char *value_log_level(char *text, void *target);      /* enum log_level */
 const char *value_log_format(char *text, void *target);     /* enum log_format */

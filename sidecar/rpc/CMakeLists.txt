@@ -32,10 +32,11 @@ add_custom_command(
   DEPENDS ${described}
   VERBATIM)
 
-add_library(sidelockd_rpc STATIC call.c connection.c grpc_headers.c grpc_protocol.c grpc_stream.c
-                                 health.c listener.c pool.c reflection.c server.c ttrpc_protocol.c
+add_library(sidelockd_rpc STATIC admission.c buffers.c call.c connection.c grpc_headers.c
+                                 grpc_protocol.c grpc_stream.c health.c listener.c pool.c
+                                 reflection.c send_queue.c server.c ttrpc_protocol.c
                                  ${generated})
 embed_file(sidelockd_rpc rpc_descriptors ${out}/descriptors.pb)
 target_include_directories(sidelockd_rpc SYSTEM PRIVATE ${out})
-target_link_libraries(sidelockd_rpc PUBLIC sidelock_common ${LIBEV}
+target_link_libraries(sidelockd_rpc PUBLIC sidelock_common sidelockd_budget ${LIBEV}
                                     PRIVATE sidelockd_process PkgConfig::NGHTTP2)

@@ -1,6 +1,7 @@
 #include "sidecar/rpc/call.h"
 
 #include "sidecar/process/must.h"
+#include "sidecar/rpc/admission.h"
 
 enum {
     QUOTED_NAME_SIZE = 100,
@@ -69,6 +70,7 @@ void call_begin(struct rpc_call *call, struct connection *connection, struct rou
 {
     *call = (struct rpc_call){.connection = connection, .route = route, .deadline = NEVER};
     list_append(&connection->calls, &call->link);
+    list_init(&call->expendable);
     if (timeout != NEVER) {
         timeout = clock_max(timeout, 0);
         call->deadline = clock_min(clock_after(clock_now(), timeout), NEVER - 1);
@@ -85,7 +87,13 @@ void call_deliver(struct rpc_call *call, struct text request)
     const struct rpc_method *method = call->route.method;
     const ProtobufCMessage *message = protobuf_c_message_unpack(
         method->request, &arena->allocator, request.size, (const uint8_t *)request.data);
-    if (message) {
+    const char *refusal = NULL;
+    if (message && call->standing == CALL_UNREAD) {
+        refusal = admission_begin(call, method->purpose(message), request.size);
+    }
+    if (refusal) {
+        call_abort(call, RPC_END_DROPPED, RPC_RESOURCE_EXHAUSTED, refusal);
+    } else if (message) {
         method->handle(call->route.context, call, message);
     } else {
         char reason[200];
@@ -104,6 +112,7 @@ static void finish(struct rpc_call *call, const ProtobufCMessage *response, enum
     struct connection *connection = call->connection;
     MUST(!call_has_ended(call));
     list_remove(&call->link);
+    admission_end(call);
     if (call->deadline != NEVER) {
         ev_timer_stop(connection->pool->loop, &call->expiry);
     }

@@ -11,6 +11,13 @@ struct route {
     void *context;
 };
 
+enum call_standing {
+    CALL_UNREAD,  /* its request has not come yet */
+    CALL_OPEN,    /* it may last for as long as its client likes */
+    CALL_BRIEF,   /* upkeep or a resume */
+    CALL_HOLDING, /* leases live on it */
+};
+
 /* A protocol embeds this in its own record of the call. */
 struct rpc_call {
     struct connection *connection;
@@ -20,6 +27,11 @@ struct rpc_call {
     void *argument;
     nanos deadline;
     ev_timer expiry;
+
+    /* admission.c's */
+    struct list expendable; /* in the pool's list, while it is new work that holds nothing */
+    size_t promise;
+    enum call_standing standing;
 };
 
 /* Why a call never began. */

@@ -2,16 +2,17 @@
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "sidecar/process/later.h"
 #include "sidecar/process/must.h"
-#include "sidecar/rpc/call.h"
+#include "sidecar/rpc/admission.h"
+#include "sidecar/rpc/buffers.h"
 
 enum {
     /* With this much unwritten, the client's requests wait until it has read some. */
     OUTPUT_PAUSE_SIZE = 1024 * 1024,
-    OUTPUT_IDLE_CAPACITY = 4096,
+    /* While memory is short, each client gets this much at a time, both ways. */
+    SPARING_SIZE = 4096,
 };
 
 /* Measured in time, because one small request may cost a thousand times more than another. */
@@ -28,12 +29,13 @@ static void destroy(struct connection *connection, enum rpc_end end)
     if (connection->protocol) {
         connection->protocol->close(connection);
     }
+    buffers_count(connection);
     pool_remove(connection);
     ev_io_stop(loop, &connection->reader);
     ev_io_stop(loop, &connection->writer);
     ev_timer_stop(loop, &connection->next_turn);
     later_cancel(loop, &connection->flusher);
-    close(connection->reader.fd);
+    send_queue_close(&connection->pool->send_queues, connection->reader.fd, connection->wide_queue);
     buffer_free(&connection->input);
     buffer_free(&connection->output);
     free(connection);
@@ -65,12 +67,21 @@ void connection_drop(struct connection *connection, const char *reason)
 void connection_queued(struct connection *connection)
 {
     later_schedule(connection->pool->loop, &connection->flusher);
-    pool_count_buffered(connection);
+    buffers_count(connection);
 }
 
+static bool is_memory_short(const struct connection *connection)
+{
+    return pool_memory(connection->pool, 0) != MEMORY_AMPLE;
+}
+
+/* Each pause ends with a flush of this connection, after a write or the end of a call. */
 static bool is_paused(const struct connection *connection)
 {
-    return buffer_size(&connection->output) >= OUTPUT_PAUSE_SIZE;
+    size_t unwritten = buffer_size(&connection->output);
+    return unwritten >= OUTPUT_PAUSE_SIZE ||
+           (unwritten >= SPARING_SIZE && is_memory_short(connection)) ||
+           admission_must_wait(connection);
 }
 
 static bool choose_protocol(struct connection *connection, char first_byte)
@@ -80,9 +91,13 @@ static bool choose_protocol(struct connection *connection, char first_byte)
         connection_drop(connection, "it speaks neither ttrpc nor plaintext gRPC; turn TLS off");
         return false;
     }
-    connection->protocol = first_byte == 'P' ? &grpc_protocol : &ttrpc_protocol;
-    connection->protocol->open(connection);
-    return true;
+    const struct protocol *protocol = first_byte == 'P' ? &grpc_protocol : &ttrpc_protocol;
+    pool_spend(connection, protocol->cost);
+    if (connection_is_open(connection)) {
+        connection->protocol = protocol;
+        protocol->open(connection);
+    }
+    return connection_is_open(connection);
 }
 
 /* Handles as many frames as one turn allows, and returns the bytes that they took. */
@@ -106,6 +121,10 @@ static size_t handle_frames(struct connection *connection, struct text input)
         }
         used += size;
     }
+    /* What a protocol has queued is counted only once it is in `output`. */
+    if (connection->protocol->flush && is_memory_short(connection)) {
+        connection->protocol->flush(connection);
+    }
     return used;
 }
 
@@ -113,7 +132,7 @@ static void handle_backlog(struct connection *connection)
 {
     struct buffer *input = &connection->input;
     struct text waiting = {(const char *)buffer_data(input), buffer_size(input)};
-    buffer_consume(input, handle_frames(connection, waiting));
+    buffers_consume(input, handle_frames(connection, waiting));
     if (buffer_size(input) == 0) {
         buffer_free(input);
     }
@@ -143,8 +162,10 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
         return;
     }
     char *input = connection->pool->input;
-    ssize_t size = recv(reader->fd, input, sizeof connection->pool->input, 0);
+    size_t room = is_memory_short(connection) ? SPARING_SIZE : sizeof connection->pool->input;
+    ssize_t size = recv(reader->fd, input, room, 0);
     if (size > 0) {
+        budget_spend(connection->pool->budget, 8 * (size_t)size);
         handle_input(connection, (struct text){input, (size_t)size});
     } else if (size == 0 || errno == ECONNRESET) {
         /* Either comes only after all that the client sent. A holder that has merely shut down its
@@ -174,15 +195,16 @@ static bool write_output(struct connection *connection)
     ssize_t size =
         send(connection->writer.fd, buffer_data(output), buffer_size(output), MSG_NOSIGNAL);
     if (size >= 0) {
-        buffer_consume(output, (size_t)size);
+        buffers_consume(output, (size_t)size);
     } else if (errno == EPIPE || errno == ECONNRESET) {
         /* Nobody listens, but a release may still be among what was sent: go on reading. */
         buffer_free(output);
     } else if (errno != EAGAIN && errno != EINTR) {
         connection_drop(connection, "its socket cannot be written");
     }
-    if (buffer_size(output) == 0 && output->capacity > OUTPUT_IDLE_CAPACITY) {
-        buffer_free(output);
+    if (buffer_size(output) > 0) {
+        send_queue_widen(&connection->pool->send_queues, connection->writer.fd,
+                         &connection->wide_queue);
     }
     return size > 0;
 }
@@ -210,7 +232,7 @@ static void update_watchers(struct connection *connection)
 
 static void note_progress(struct connection *connection, bool progressed)
 {
-    if (connection_buffered(connection) == 0) {
+    if (connection_buffered(connection) + connection->loose_streams == 0) {
         connection->stalled_since = NEVER;
     } else if (progressed || connection->stalled_since == NEVER) {
         connection->stalled_since = clock_now();
@@ -229,7 +251,7 @@ void connection_flush(struct connection *connection)
         connection->protocol->flush(connection);
     }
     note_progress(connection, write_output(connection));
-    pool_count_buffered(connection);
+    buffers_count(connection);
     if (!connection_is_open(connection) || has_nothing_left(connection)) {
         destroy(connection, RPC_END_DROPPED);
     } else {

@@ -7,6 +7,7 @@
 #include "sidecar/rpc/pool.h"
 
 struct protocol {
+    size_t cost; /* about what `open` allocates */
     /* Sets the connection's `framing`. */
     void (*open)(struct connection *connection);
     /* Handles at most one frame. Returns how many bytes it used: 0 if it needs more. */
@@ -39,16 +40,23 @@ struct connection {
 
     struct buffer input, output;
     size_t framing_buffered; /* what the protocol holds besides */
+    size_t loose_streams;    /* its streams that only the client keeps open, and no handler */
     nanos stalled_since;     /* when a write last made room in the buffers; NEVER while empty */
 
     ev_io reader, writer;
     ev_timer next_turn;
     ev_idle flusher;
 
-    /* The pool's records. */
+    struct wide_queue *wide_queue;
+
+    /* pool.c's */
     struct list link;
-    bool admitted;
-    size_t call_count, counted;
+    bool admitted, was_served;
+    nanos kept_until; /* if it is surplus */
+    size_t call_count, promise;
+
+    size_t brief_calls, holding_calls; /* admission.c's */
+    size_t counted, weight;            /* buffers.c's */
 };
 
 struct connection *connection_new(struct pool *pool, int fd);

@@ -271,6 +271,7 @@ static void close_framing(struct connection *connection)
 }
 
 const struct protocol grpc_protocol = {
+    .cost = 32 * KIBIBYTE,
     .open = open_framing,
     .receive = receive,
     .send = grpc_stream_send,

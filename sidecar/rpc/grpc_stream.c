@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "sidecar/process/must.h"
+#include "sidecar/rpc/buffers.h"
 
 enum {
     PREFIX_SIZE = 5, /* a flag for compression, and a length */
@@ -65,6 +66,12 @@ static struct text contents(const struct buffer *buffer)
                          buffer_size(buffer)};
 }
 
+static void set_loose(struct grpc_stream *stream, bool is_loose)
+{
+    stream->call.connection->loose_streams += (size_t)is_loose - stream->is_loose;
+    stream->is_loose = is_loose;
+}
+
 static void keep(struct grpc_stream *stream, struct buffer *buffer, struct text bytes)
 {
     MUST(buffer_append(buffer, bytes.data, bytes.size));
@@ -75,7 +82,7 @@ static void keep(struct grpc_stream *stream, struct buffer *buffer, struct text 
 static void discard(struct grpc_stream *stream, struct buffer *buffer, size_t size)
 {
     stream->call.connection->framing_buffered -= size;
-    buffer_consume(buffer, size);
+    buffers_consume(buffer, size);
     if (buffer_size(buffer) == 0) {
         buffer_free(buffer);
     }
@@ -159,6 +166,7 @@ void grpc_stream_finish(struct rpc_call *call, const ProtobufCMessage *response,
                         struct text message)
 {
     struct grpc_stream *stream = CONTAINER_OF(call, struct grpc_stream, call);
+    set_loose(stream, true);
     if (stream->reset || !connection_is_open(call->connection)) {
         return;
     }
@@ -213,6 +221,7 @@ static size_t measure_message(struct grpc_stream *stream)
 static void deliver_message(struct grpc_stream *stream, size_t size)
 {
     const char *message = contents(&stream->input).data + PREFIX_SIZE;
+    set_loose(stream, false);
     call_deliver(&stream->call, (struct text){message, size - PREFIX_SIZE});
     discard(stream, &stream->input, size);
 }
@@ -298,6 +307,7 @@ struct grpc_stream *grpc_stream_new(struct connection *connection, nghttp2_sessi
         .session = session, .id = id, .names_compression = request->names_compression};
     list_init(&stream->link);
     call_begin(&stream->call, connection, route, request->has_timeout ? request->timeout : NEVER);
+    set_loose(stream, true);
     return stream;
 }
 
@@ -306,6 +316,7 @@ void grpc_stream_free(struct grpc_stream *stream)
     discard_all(stream, &stream->input);
     discard_all(stream, &stream->output);
     discard_all(stream, &stream->message);
+    set_loose(stream, false);
     list_remove(&stream->link);
     pool_forget_call(stream->call.connection);
     free(stream);

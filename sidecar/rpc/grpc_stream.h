@@ -15,6 +15,7 @@ struct grpc_stream {
     int32_t id;
     bool names_compression;
     bool answering; /* the response's headers are queued */
+    bool is_loose;  /* counted in the connection's `loose_streams` */
     bool reset;     /* nothing more is received or sent */
     struct buffer input, output;
 

@@ -36,8 +36,10 @@ static void watch(void *subject, struct rpc_call *call, const ProtobufCMessage *
 struct rpc_service health_service(struct rpc_service *subject)
 {
     static const struct rpc_method methods[] = {
-        {"Check", &grpc__health__v1__health_check_request__descriptor, RPC_UNARY, check},
-        {"Watch", &grpc__health__v1__health_check_request__descriptor, RPC_SERVER_STREAM, watch},
+        {"Check", &grpc__health__v1__health_check_request__descriptor, RPC_UNARY, check,
+         rpc_is_upkeep},
+        {"Watch", &grpc__health__v1__health_check_request__descriptor, RPC_SERVER_STREAM, watch,
+         rpc_is_opening},
     };
     return (struct rpc_service){"grpc.health.v1.Health", methods, sizeof methods / sizeof *methods,
                                 subject};

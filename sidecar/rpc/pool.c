@@ -13,9 +13,13 @@ enum {
     HANG_UPS_PER_TURN = 64,
 };
 
-#define TOO_MANY_CONNECTIONS                                                                       \
-    "the sidecar has too many connections (4,096, or what `ulimit -n` allows); share one in each " \
-    "process, and close those that are unused"
+#define NO_MEMORY_FOR_CONNECTION                                                                   \
+    "the sidecar has no memory for more connections; share one in each process, or raise "         \
+    "--max-memory and the container's limit"
+
+/* How long a surplus connection is sure to be kept for its first call, and then for its second.
+ * Any longer, and a probe would time out behind a full backlog of clients that never speak. */
+#define PATIENCE (20 * MILLISECOND)
 
 static struct connection *connection_at(struct list *link)
 {
@@ -34,7 +38,7 @@ static void on_hang_ups(struct ev_loop *loop, ev_io *watcher, int events)
 }
 
 bool pool_init(struct pool *pool, struct ev_loop *loop, const struct rpc_service *services,
-               size_t service_count)
+               size_t service_count, struct budget *budget)
 {
     int fd = epoll_create1(EPOLL_CLOEXEC);
     if (fd < 0) {
@@ -45,6 +49,9 @@ bool pool_init(struct pool *pool, struct ev_loop *loop, const struct rpc_service
     pool->services = services;
     pool->service_count = service_count;
     pool->admitted_max = RPC_CONNECTIONS_MAX;
+    pool->budget = budget;
+    send_queues_init(&pool->send_queues, budget);
+    list_init(&pool->expendable);
     list_init(&pool->admitted);
     list_init(&pool->surplus);
     arena_init(&pool->arena, UNPACKED_SIZE_MAX);
@@ -67,14 +74,15 @@ void pool_close(struct pool *pool)
             connection_flush(connection_at(link));
         }
     }
+    send_queues_end(&pool->send_queues);
     ev_io_stop(pool->loop, &pool->hang_ups);
     close(pool->hang_ups.fd);
 }
 
-static void enlist(struct connection *connection)
+static void enlist(struct connection *connection, bool admitted)
 {
     struct pool *pool = connection->pool;
-    connection->admitted = pool->admitted_count < pool->admitted_max;
+    connection->admitted = admitted;
     list_append(connection->admitted ? &pool->admitted : &pool->surplus, &connection->link);
     ++*(connection->admitted ? &pool->admitted_count : &pool->surplus_count);
 }
@@ -86,13 +94,135 @@ static void delist(struct connection *connection)
     --*(connection->admitted ? &pool->admitted_count : &pool->surplus_count);
 }
 
+static void move(struct connection *connection, bool admitted)
+{
+    delist(connection);
+    enlist(connection, admitted);
+}
+
+static bool can_admit(struct pool *pool)
+{
+    return pool->admitted_count < pool->admitted_max && pool_memory(pool, 0) == MEMORY_AMPLE;
+}
+
+/* Holders that were admitted past the limit use places of the surplus. */
+static bool is_surplus_full(const struct pool *pool)
+{
+    return pool->surplus_count >= pool->surplus_max ||
+           pool->admitted_count + pool->surplus_count >= pool->admitted_max + pool->surplus_max;
+}
+
+bool pool_make_room(struct pool *pool)
+{
+    if (!is_surplus_full(pool) || can_admit(pool)) {
+        return true;
+    }
+    struct connection *first = NULL;
+    LIST_EACH (link, &pool->surplus) {
+        if (!first || connection_at(link)->kept_until < first->kept_until) {
+            first = connection_at(link);
+        }
+    }
+    if (!first) {
+        return true; /* the limit on open files was lowered, and a probe must still get in */
+    }
+    if (first->kept_until > clock_now()) {
+        return false;
+    }
+    connection_drop(first, pool->admitted_count < pool->admitted_max ? NO_MEMORY_FOR_CONNECTION
+                                                                     : TOO_MANY_CONNECTIONS);
+    connection_flush(first);
+    return true;
+}
+
 void pool_add(struct pool *pool, int fd)
 {
-    enlist(connection_new(pool, fd));
-    if (pool->surplus_count > pool->surplus_max) {
-        struct connection *oldest = connection_at(pool->surplus.next);
-        connection_drop(oldest, TOO_MANY_CONNECTIONS);
-        connection_flush(oldest);
+    struct connection *connection = connection_new(pool, fd);
+    send_queue_narrow(fd);
+    budget_promise(pool->budget, &connection->promise, SEND_QUEUE_NARROW_COST);
+    budget_spend(pool->budget, sizeof *connection);
+    connection->kept_until = clock_now() + PATIENCE;
+    enlist(connection, can_admit(pool));
+}
+
+bool pool_admit(struct connection *connection)
+{
+    if (!connection->admitted && can_admit(connection->pool)) {
+        move(connection, true);
+    }
+    return connection->admitted;
+}
+
+/* An admitted one that holds nothing, or NULL. Those that it passes go to the back. */
+static struct connection *find_idle(const struct connection *newcomer)
+{
+    struct pool *pool = newcomer->pool;
+    nanos now = clock_now();
+    if (now < pool->all_hold_until) {
+        return NULL;
+    }
+    for (size_t left = pool->admitted_count; left > 0; left--) {
+        struct connection *connection = connection_at(pool->admitted.next);
+        move(connection, true);
+        if (connection != newcomer && connection_is_open(connection) &&
+            connection->holding_calls + connection->brief_calls == 0) {
+            return connection;
+        }
+    }
+    pool->all_hold_until = now + PATIENCE;
+    return NULL;
+}
+
+bool pool_admit_holder(struct connection *connection)
+{
+    struct pool *pool = connection->pool;
+    if (connection->admitted) {
+        return true;
+    }
+    if (pool->admitted_count >= pool->admitted_max) {
+        struct connection *idle = find_idle(connection);
+        if (idle) {
+            move(idle, false);
+        } else if (pool->admitted_count >= pool->admitted_max + pool->surplus_max / 2) {
+            return false;
+        }
+    }
+    move(connection, true);
+    return true;
+}
+
+bool pool_drop_idle(struct connection *newcomer)
+{
+    struct connection *idle = find_idle(newcomer);
+    if (idle) {
+        connection_drop(idle, "the sidecar is at its limit on memory, and a holder needs some to "
+                              "resume its lease");
+        budget_promise(idle->pool->budget, &idle->promise, 0);
+    }
+    return idle != NULL;
+}
+
+void pool_note_call(struct connection *connection, bool was_refused)
+{
+    if (was_refused) {
+        connection->kept_until = 0;
+    } else if (!connection->was_served) {
+        connection->kept_until = clock_now() + PATIENCE;
+    }
+    connection->was_served = true;
+}
+
+void pool_spend(struct connection *connection, size_t size)
+{
+    struct pool *pool = connection->pool;
+    budget_spend(pool->budget, size);
+    if (!connection->admitted || pool_memory(pool, 0) == MEMORY_AMPLE) {
+        return;
+    }
+    if (is_surplus_full(pool)) {
+        connection_drop(connection, NO_MEMORY_FOR_CONNECTION);
+    } else {
+        move(connection, false);
     }
 }
 
@@ -100,7 +230,7 @@ void pool_remove(struct connection *connection)
 {
     struct pool *pool = connection->pool;
     delist(connection);
-    pool->buffered -= connection->counted;
+    budget_promise(pool->budget, &connection->promise, 0);
     if (connection->input_ended) {
         epoll_ctl(pool->hang_ups.fd, EPOLL_CTL_DEL, connection->reader.fd, NULL);
     }
@@ -108,9 +238,6 @@ void pool_remove(struct connection *connection)
 
 static const char *reason_to_refuse(const struct connection *connection)
 {
-    if (!connection->admitted) {
-        return TOO_MANY_CONNECTIONS;
-    }
     if (connection->call_count >= RPC_CONNECTION_CALLS_MAX) {
         return "this connection has too many open calls (262,144); wait for some to end";
     }
@@ -122,10 +249,6 @@ static const char *reason_to_refuse(const struct connection *connection)
 
 const char *pool_admit_call(struct connection *connection)
 {
-    if (!connection->admitted) {
-        delist(connection);
-        enlist(connection);
-    }
     const char *reason = reason_to_refuse(connection);
     if (reason) {
         pool_warn(connection->pool, "refused a call", reason);
@@ -140,50 +263,6 @@ void pool_forget_call(struct connection *connection)
 {
     connection->call_count--;
     connection->pool->calls--;
-}
-
-/* A connection that is being dropped counts as empty: its memory goes within this turn. */
-static void recount(struct connection *connection)
-{
-    size_t size = connection_is_open(connection) ? connection_buffered(connection) : 0;
-    connection->pool->buffered += size - connection->counted;
-    connection->counted = size;
-}
-
-/* Bytes times the time they have lain there. By size alone, clients that never read would push out
- * one that is busy reading a large burst. */
-static double burden(const struct connection *connection, nanos now)
-{
-    nanos stalled = connection->stalled_since == NEVER ? 0 : now - connection->stalled_since;
-    return (double)connection->counted * (double)(stalled + MILLISECOND);
-}
-
-static struct connection *heaviest(struct list *list, struct connection *worst, nanos now)
-{
-    LIST_EACH (link, list) {
-        if (burden(connection_at(link), now) > burden(worst, now)) {
-            worst = connection_at(link);
-        }
-    }
-    return worst;
-}
-
-void pool_count_buffered(struct connection *connection)
-{
-    struct pool *pool = connection->pool;
-    if (connection_buffered(connection) > RPC_CONNECTION_BUFFERED_MAX) {
-        connection_drop(connection, "over 48 MiB is buffered for it; a client must read its "
-                                    "answers and finish its requests");
-    }
-    recount(connection);
-    while (pool->buffered > RPC_BUFFERED_MAX) {
-        nanos now = clock_now();
-        struct connection *worst =
-            heaviest(&pool->surplus, heaviest(&pool->admitted, connection, now), now);
-        connection_drop(worst, "over 64 MiB is buffered for all clients, and it is the slowest; a "
-                               "client must read its answers and finish its requests");
-        recount(worst);
-    }
 }
 
 /* At its end of input a socket is always readable, and libev cannot wait for a hang-up alone.

@@ -208,6 +208,6 @@ struct rpc_service reflection_service(struct reflection *reflection, const char 
 {
     static const struct rpc_method method = {
         "ServerReflectionInfo", &grpc__reflection__v1__server_reflection_request__descriptor,
-        RPC_BIDIRECTIONAL, reflect};
+        RPC_BIDIRECTIONAL, reflect, rpc_is_new_work};
     return (struct rpc_service){name, &method, 1, reflection};
 }

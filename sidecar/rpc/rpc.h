@@ -10,6 +10,7 @@
 
 #include "common/socket_path.h"
 #include "common/wire.h"
+#include "sidecar/memory/budget.h"
 
 enum {
     RPC_REQUEST_SIZE_MAX = 128 * 1024,
@@ -42,11 +43,25 @@ enum rpc_kind {
     RPC_BIDIRECTIONAL, /* the handler runs for each request; the call ends with the client's side */
 };
 
+/* What a call is for. It decides who is served when memory or connections run short. */
+enum rpc_purpose {
+    RPC_NEW_WORK, /* refused then; one that is open may be ended to make way for a resume */
+    RPC_OPENING,  /* as new work, but a connection's first few get in, and none is ended */
+    RPC_UPKEEP,   /* always served, though perhaps a few at a time; it must end soon */
+    RPC_RESUME, /* as upkeep, but it brings a lease, which needs memory and a lasting connection */
+};
+
+typedef enum rpc_purpose rpc_purpose_fn(const ProtobufCMessage *request);
+
+/* For methods whose calls are all alike. */
+rpc_purpose_fn rpc_is_new_work, rpc_is_opening, rpc_is_upkeep;
+
 struct rpc_method {
     const char *name;
     const ProtobufCMessageDescriptor *request;
     enum rpc_kind kind;
     rpc_handler_fn *handle;
+    rpc_purpose_fn *purpose;
 };
 
 struct rpc_service {
@@ -71,6 +86,13 @@ typedef void rpc_end_fn(void *argument, enum rpc_end end);
 
 void rpc_call_on_end(struct rpc_call *call, rpc_end_fn *ended, void *argument);
 
+/* Says whether leases live on this stream. While they do, it never makes way for others, and its
+ * connection is the last to be dropped. */
+void rpc_call_set_holding(struct rpc_call *call, bool is_holding);
+
+/* Whether `size` more bytes can be promised for new work. If not, it ends the call. */
+bool rpc_call_afford(struct rpc_call *call, size_t size);
+
 /* The client's deadline on clock_now's scale, or NEVER. */
 nanos rpc_call_deadline(const struct rpc_call *call);
 
@@ -87,9 +109,10 @@ struct rpc_server;
 
 /* Listens at `path`, and serves `service`, gRPC health and reflection. It makes a missing
  * directory, and replaces a stale socket file but never a live sidecar's, nor any other file.
- * `service` must outlive the server. Returns NULL after logging the cause and the remedy. */
+ * `service` and `budget` must outlive the server. Returns NULL after logging the cause and the
+ * remedy. */
 struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path *path, mode_t mode,
-                                  const struct rpc_service *service);
+                                  const struct rpc_service *service, struct budget *budget);
 
 size_t rpc_server_connections(const struct rpc_server *server);
 

@@ -13,11 +13,12 @@
 enum {
     /* Never given to clients: a Cluster takes a few for each shard, and renewals depend on them. */
     RESERVED_DESCRIPTORS = 256,
-    SURPLUS_MAX = 32,
+    SURPLUS_MAX = 64,
     ACCEPTS_PER_TURN = 16,
 };
 
-#define ACCEPT_PAUSE (100 * MILLISECOND)
+#define PAUSE_AFTER_FAILURE (100 * MILLISECOND)
+#define PAUSE_FOR_ROOM (5 * MILLISECOND)
 
 enum {
     SERVICE_MAIN,
@@ -69,12 +70,11 @@ static void claim_descriptors(struct pool *pool)
     }
 }
 
-/* The listener stays readable while accept fails, and the loop would spin. */
-static void pause_accepting(struct rpc_server *server)
+/* The listener stays readable meanwhile, and the loop would spin. */
+static void pause_accepting(struct rpc_server *server, nanos pause)
 {
-    pool_warn(&server->pool, "cannot accept a connection, so it waits", strerror(errno));
     ev_io_stop(server->pool.loop, &server->acceptor);
-    ev_timer_set(&server->pause, clock_seconds(ACCEPT_PAUSE), 0);
+    ev_timer_set(&server->pause, clock_seconds(pause), 0);
     ev_timer_start(server->pool.loop, &server->pause);
 }
 
@@ -91,14 +91,23 @@ static void on_connections(struct ev_loop *loop, ev_io *acceptor, int events)
     struct rpc_server *server = CONTAINER_OF(acceptor, struct rpc_server, acceptor);
     share_descriptors(&server->pool);
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        if (!pool_make_room(&server->pool)) {
+            pause_accepting(server, PAUSE_FOR_ROOM);
+            return;
+        }
         int fd = accept4(acceptor->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
             if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-                pause_accepting(server);
+                pool_warn(&server->pool, "cannot accept a connection, so it waits",
+                          strerror(errno));
+                pause_accepting(server, PAUSE_AFTER_FAILURE);
             }
             return;
         }
         pool_add(&server->pool, fd);
+        if (server->pool.surplus_count > 0) {
+            return; /* Room is made only for a client that is known to be waiting. */
+        }
     }
 }
 
@@ -115,10 +124,10 @@ static void add_services(struct rpc_server *server, const struct rpc_service *se
 }
 
 struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path *path, mode_t mode,
-                                  const struct rpc_service *service)
+                                  const struct rpc_service *service, struct budget *budget)
 {
     struct rpc_server *server = must_allocate(calloc(1, sizeof *server));
-    if (!pool_init(&server->pool, loop, server->services, SERVICE_COUNT)) {
+    if (!pool_init(&server->pool, loop, server->services, SERVICE_COUNT, budget)) {
         log_error("cannot create an epoll set: %s; raise `ulimit -n`", strerror(errno));
         goto allocated;
     }

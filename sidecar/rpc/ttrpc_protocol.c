@@ -183,6 +183,7 @@ static void close_framing(struct connection *connection)
 }
 
 const struct protocol ttrpc_protocol = {
+    .cost = 2 * KIBIBYTE,
     .open = open_framing,
     .receive = receive,
     .send = send_message,

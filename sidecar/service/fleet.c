@@ -147,7 +147,7 @@ void handle_list(void *context, struct rpc_call *call, const ProtobufCMessage *r
                    "the prefix is longer than any name; shorten it to 1024 bytes");
         return;
     }
-    unsigned page_size = message_page_size(message->page_size);
+    unsigned page_size = service_page_size(service, message->page_size, INQUIRY_COST_PER_NAME);
     struct listing *listing = inquiry_new(service, call, sizeof *listing, page_size);
     if (listing) {
         listing->response = (Sidelock__V1__ListResponse)SIDELOCK__V1__LIST_RESPONSE__INIT;

@@ -13,4 +13,6 @@ rpc_handler_fn handle_watch;                                     /* watch.c */
 rpc_handler_fn handle_pods;                                      /* pods.c */
 rpc_handler_fn handle_diagnose;                                  /* diagnose.c */
 
+rpc_purpose_fn purpose_of_acquire;
+
 #endif

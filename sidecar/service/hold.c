@@ -52,6 +52,7 @@ static void acquired(struct core_call *call, const struct core_answer *answer)
 {
     struct session *session = &CONTAINER_OF(call, struct hold, acquire)->session;
     if (answer->result == CORE_OK) {
+        session_note_holding(session);
         send_held(session, answer);
         return;
     }

@@ -31,12 +31,17 @@ void *inquiry_new(struct service *service, struct rpc_call *call, size_t size, u
                    "listed or revoked; ask about fewer at once");
         return NULL;
     }
+    if (!rpc_call_afford(call, weight * INQUIRY_COST_PER_NAME)) {
+        return NULL;
+    }
     service->questions += weight;
     struct inquiry *inquiry = must_allocate(calloc(1, size));
     inquiry->service = service;
     inquiry->rpc = call;
     inquiry->references = 1;
     inquiry->weight = weight;
+    budget_promise(service->budget, &inquiry->promise, weight * INQUIRY_COST_PER_NAME);
+    budget_spend(service->budget, inquiry->promise);
     arena_init(&inquiry->arena, SIZE_MAX);
     timer_init(&inquiry->limit, time_is_up, inquiry);
     timer_set(service->loop, &inquiry->limit, ANSWER_TIME_LIMIT);
@@ -50,6 +55,7 @@ void inquiry_put(struct inquiry *inquiry)
         return;
     }
     MUST(!inquiry->rpc);
+    budget_promise(inquiry->service->budget, &inquiry->promise, 0);
     inquiry->service->questions -= inquiry->weight;
     ev_timer_stop(inquiry->service->loop, &inquiry->limit);
     arena_reset(&inquiry->arena);

@@ -6,11 +6,15 @@
 #include "common/arena.h"
 #include "sidecar/service/service.h"
 
+/* What Redis may say about one name, as it is kept until the call is answered. */
+#define INQUIRY_COST_PER_NAME (4 * KIBIBYTE)
+
 struct inquiry {
     struct service *service;
     struct rpc_call *rpc; /* NULL once it has ended */
     ev_timer limit;
     uint32_t references, weight;
+    size_t promise;
     struct arena arena; /* freed with it */
 };
 

@@ -28,6 +28,7 @@ static void answered(struct core_call *call, const struct core_answer *answer)
     } else if (pending->rpc) {
         pending->reply(pending, answer);
     }
+    session_note_holding(pending->session);
     session_call_answered(pending->session);
     free(pending);
 }
@@ -70,6 +71,11 @@ static void reply_acquire(const struct pending *pending, const struct core_answe
         return;
     }
     rpc_reply(rpc, &response.base);
+}
+
+enum rpc_purpose purpose_of_acquire(const ProtobufCMessage *request)
+{
+    return ((const Sidelock__V1__AcquireRequest *)request)->resume ? RPC_RESUME : RPC_NEW_WORK;
 }
 
 void handle_acquire(void *context, struct rpc_call *call, const ProtobufCMessage *request)
@@ -126,6 +132,10 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     const Sidelock__V1__ReleaseRequest *message = (const Sidelock__V1__ReleaseRequest *)request;
     struct session *session = session_find(context, message->session_id, call);
     if (session) {
+        /* A release is never refused, but one of an unknown lease leaves a note behind. */
+        if (!service_has_memory(context, 0)) {
+            core_spare_refusals(session->service->core);
+        }
         core_release(session->core, message->lease_id, pending_new(session, call, reply_release, 0),
                      clock_now());
     }

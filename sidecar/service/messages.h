@@ -58,9 +58,4 @@ Google__Protobuf__Duration *message_duration(struct arena *arena, nanos duration
 Sidelock__V1__Lock *message_lock(struct arena *arena, struct text name,
                                  const struct store_view *view);
 
-static inline unsigned message_page_size(uint32_t wanted)
-{
-    return wanted == 0 || wanted > SERVICE_PAGE_MAX ? SERVICE_PAGE_MAX : wanted;
-}
-
 #endif

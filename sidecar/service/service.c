@@ -7,27 +7,32 @@
 #include "sidecar/service/session.h"
 
 static const struct rpc_method methods[] = {
-    {"Acquire", &sidelock__v1__acquire_request__descriptor, RPC_UNARY, handle_acquire},
-    {"Release", &sidelock__v1__release_request__descriptor, RPC_UNARY, handle_release},
+    {"Acquire", &sidelock__v1__acquire_request__descriptor, RPC_UNARY, handle_acquire,
+     purpose_of_acquire},
+    {"Release", &sidelock__v1__release_request__descriptor, RPC_UNARY, handle_release,
+     rpc_is_upkeep},
     {"OpenSession", &sidelock__v1__open_session_request__descriptor, RPC_SERVER_STREAM,
-     handle_open_session},
-    {"Hold", &sidelock__v1__hold_request__descriptor, RPC_SERVER_STREAM, handle_hold},
-    {"Downgrade", &sidelock__v1__downgrade_request__descriptor, RPC_UNARY, handle_downgrade},
-    {"Status", &sidelock__v1__status_request__descriptor, RPC_UNARY, handle_status},
-    {"Inspect", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, handle_inspect},
-    {"List", &sidelock__v1__list_request__descriptor, RPC_UNARY, handle_list},
-    {"Watch", &sidelock__v1__watch_request__descriptor, RPC_SERVER_STREAM, handle_watch},
-    {"Revoke", &sidelock__v1__revoke_request__descriptor, RPC_UNARY, handle_revoke},
-    {"Pods", &sidelock__v1__pods_request__descriptor, RPC_UNARY, handle_pods},
-    {"Diagnose", &sidelock__v1__diagnose_request__descriptor, RPC_UNARY, handle_diagnose},
+     handle_open_session, rpc_is_opening},
+    {"Hold", &sidelock__v1__hold_request__descriptor, RPC_SERVER_STREAM, handle_hold,
+     rpc_is_new_work},
+    {"Downgrade", &sidelock__v1__downgrade_request__descriptor, RPC_UNARY, handle_downgrade,
+     rpc_is_upkeep},
+    {"Status", &sidelock__v1__status_request__descriptor, RPC_UNARY, handle_status, rpc_is_upkeep},
+    {"Inspect", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, handle_inspect,
+     rpc_is_new_work},
+    {"List", &sidelock__v1__list_request__descriptor, RPC_UNARY, handle_list, rpc_is_new_work},
+    {"Watch", &sidelock__v1__watch_request__descriptor, RPC_SERVER_STREAM, handle_watch,
+     rpc_is_new_work},
+    {"Revoke", &sidelock__v1__revoke_request__descriptor, RPC_UNARY, handle_revoke,
+     rpc_is_new_work},
+    {"Pods", &sidelock__v1__pods_request__descriptor, RPC_UNARY, handle_pods, rpc_is_new_work},
+    {"Diagnose", &sidelock__v1__diagnose_request__descriptor, RPC_UNARY, handle_diagnose,
+     rpc_is_new_work},
 };
 
-static void tick(struct ev_loop *loop, ev_timer *timer, int events)
+static void tick(void *argument)
 {
-    (void)loop;
-    (void)events;
-    struct service *service = timer->data;
-    service->timer_at = NEVER;
+    const struct service *service = argument;
     core_tick(service->core, clock_now());
 }
 
@@ -52,22 +57,28 @@ void service_note_loss(struct service *service, enum core_loss loss)
     }
 }
 
-/* The timer is only ever brought forward: an early tick does nothing, and comes less often than the
+/* The alarm is only ever brought forward: an early tick does nothing, and comes less often than the
  * first deadline changes. */
-static void set_timer(struct ev_loop *loop, ev_prepare *before_sleep, int events)
+static void set_alarm(struct ev_loop *loop, ev_prepare *before_sleep, int events)
 {
+    (void)loop;
     (void)events;
     struct service *service = before_sleep->data;
-    nanos deadline = core_next_deadline(service->core);
-    if (deadline < service->timer_at) {
-        service->timer_at = deadline;
-        ev_now_update(loop);
-        timer_set(loop, &service->timer, clock_max(deadline - clock_now(), 0));
-    }
+    alarm_ring_by(&service->alarm, core_next_deadline(service->core));
+}
+
+/* What the leases would need if each had an operation under way, as they do after a failover. */
+static size_t memory_owed(const void *argument)
+{
+    const struct service *service = argument;
+    struct store_load load = *core_load(service->core);
+    load.listeners.count += service->watches;
+    load.listeners.bytes += service->watched_bytes;
+    return core_memory_owed(service->core) + store_memory_owed(service->store, &load);
 }
 
 struct service *service_new(struct ev_loop *loop, const struct store_config *config,
-                            struct store *store)
+                            struct store *store, struct budget *budget)
 {
     const struct core_config core_config = {config->ttl, config->instance,
                                             text_of(config->identity), config->redisson};
@@ -78,14 +89,23 @@ struct service *service_new(struct ev_loop *loop, const struct store_config *con
         .loop = loop,
         .config = config,
         .store = store,
-        .timer_at = NEVER,
+        .budget = budget,
     };
-    timer_init(&service->timer, tick, service);
+    budget->owed = memory_owed;
+    budget->context = service;
+    alarm_start(&service->alarm, loop, tick, service);
     timer_init(&service->loss_log, log_losses, service);
-    ev_prepare_init(&service->before_sleep, set_timer);
+    ev_prepare_init(&service->before_sleep, set_alarm);
     service->before_sleep.data = service;
     ev_prepare_start(loop, &service->before_sleep);
     return service;
+}
+
+unsigned service_page_size(struct service *service, uint32_t wanted, size_t entry_cost)
+{
+    unsigned size = wanted == 0 || wanted > SERVICE_PAGE_MAX ? SERVICE_PAGE_MAX : wanted;
+    bool fits = size <= SERVICE_SMALL_PAGE || service_has_memory(service, size * entry_cost);
+    return fits ? size : SERVICE_SMALL_PAGE;
 }
 
 void service_stop(struct service *service)
@@ -93,7 +113,8 @@ void service_stop(struct service *service)
     session_close_all(service);
     core_stop(service->core, clock_now());
     ev_prepare_stop(service->loop, &service->before_sleep);
-    ev_timer_stop(service->loop, &service->timer);
+    alarm_stop(&service->alarm);
+    service->budget->owed = NULL;
     if (ev_is_active(&service->loss_log)) {
         ev_timer_stop(service->loop, &service->loss_log);
         log_losses(service->loop, &service->loss_log, 0);

@@ -122,6 +122,13 @@ void session_send(struct session *session, const ProtobufCMessage *message)
     }
 }
 
+void session_note_holding(struct session *session)
+{
+    if (session->stream && session->core) {
+        rpc_call_set_holding(session->stream, core_session_holds(session->core));
+    }
+}
+
 void session_finish(struct session *session, enum rpc_code code, const char *message)
 {
     if (session->stream) {
@@ -154,6 +161,7 @@ static void lease_ended(void *owner, uint64_t lease_id, bool released)
 {
     (void)lease_id;
     struct session *session = owner;
+    session_note_holding(session);
     if (session->kind->lease_ended) {
         session->kind->lease_ended(session, released);
     }

@@ -48,6 +48,9 @@ struct session *session_find(struct service *service, ProtobufCBinaryData id,
 
 void session_send(struct session *session, const ProtobufCMessage *message);
 
+/* Tells the socket's server whether the session holds leases, after that may have changed. */
+void session_note_holding(struct session *session);
+
 /* Ends its stream, if that is still open, and leaves its leases as they are. */
 void session_finish(struct session *session, enum rpc_code code, const char *message);
 

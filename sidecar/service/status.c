@@ -100,7 +100,7 @@ static bool fill_page(const struct core *core, uint64_t *cursor, unsigned page_s
 
 void handle_status(void *context, struct rpc_call *call, const ProtobufCMessage *request)
 {
-    const struct service *service = context;
+    struct service *service = context;
     const Sidelock__V1__StatusRequest *message = (const Sidelock__V1__StatusRequest *)request;
     long long start = message->page_token.len ? reply_digits(wire_to_text(message->page_token)) : 0;
     if (start < 0) {
@@ -120,10 +120,10 @@ void handle_status(void *context, struct rpc_call *call, const ProtobufCMessage 
     response.held = stats->held;
     response.waiting = stats->waiting;
 
+    unsigned page_size = service_page_size(service, message->page_size, 2 * KIBIBYTE);
     uint64_t cursor = (uint64_t)start;
     char token[24];
-    if (fill_page(service->core, &cursor, message_page_size(message->page_size), &arena,
-                  &response)) {
+    if (fill_page(service->core, &cursor, page_size, &arena, &response)) {
         snprintf(token, sizeof token, "%" PRIu64, cursor);
         response.next_page_token = wire_from_text(text_of(token));
     }

@@ -4,6 +4,7 @@
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/service/handlers.h"
+#include "sidecar/service/inquiry.h"
 #include "sidecar/service/messages.h"
 
 #define RETRY_INTERVAL (250 * MILLISECOND)
@@ -15,6 +16,7 @@ struct watch {
     struct store_listener *listener;
     ev_timer timer;     /* the next inspection, or the time limit of this one */
     struct buffer sent; /* what tells the holders last sent from others; empty if unknown */
+    size_t promise;
     bool asking, stale, unavailable;
     char name[];
 };
@@ -23,6 +25,8 @@ static void free_if_idle(struct watch *watch)
 {
     if (!watch->asking) {
         watch->service->watches--;
+        watch->service->watched_bytes -= watch->op.name.size;
+        budget_promise(watch->service->budget, &watch->promise, 0);
         buffer_free(&watch->sent);
         free(watch);
     }
@@ -171,7 +175,11 @@ void handle_watch(void *context, struct rpc_call *call, const ProtobufCMessage *
                    "the sidecar has reached its limit of 16384 watches; end some");
         return;
     }
+    if (!rpc_call_afford(call, INQUIRY_COST_PER_NAME)) {
+        return;
+    }
     service->watches++;
+    service->watched_bytes += name.size;
     struct watch *watch = must_allocate(malloc(sizeof *watch + name.size));
     *watch = (struct watch){
         .op = {STORE_INSPECT,
@@ -182,6 +190,7 @@ void handle_watch(void *context, struct rpc_call *call, const ProtobufCMessage *
         .service = service,
         .rpc = call,
     };
+    budget_promise(service->budget, &watch->promise, INQUIRY_COST_PER_NAME);
     memcpy(watch->name, name.data, name.size);
     timer_init(&watch->timer, timer_fired, watch);
     watch->listener = service->store->listen(service->store, name, heard, watch);

@@ -18,6 +18,10 @@ enum {
     ATTEMPTS_MAX = 64, /* redirections and the like, for one operation */
     /* The work that a lane may have in flight: some tens of milliseconds of Redis's time. */
     LANE_WORK_MAX = 2048,
+    /* An operation is one unit of work, and one more for each so many bytes of its key. */
+    BYTES_PER_WORK = 128,
+    OPERATION_BYTES = 80, /* of a command, for each operation, besides its key */
+    CALL_BYTES = 384,     /* of a command, besides its operations */
 };
 
 static struct store_op *pop_op(struct list *ops)
@@ -45,16 +49,33 @@ static bool is_question(const struct store_op *op)
     return op->verb == STORE_INSPECT || op->verb == STORE_REVOKE;
 }
 
-/* NULL for a renewal, which waits for nothing. */
 static struct lane *lane_of(struct primary *primary, const struct store_op *op)
 {
-    return op->verb == STORE_RENEW ? NULL
-                                   : &primary->lanes[is_question(op) ? LANE_QUESTIONS : LANE_LOCKS];
+    if (op->verb == STORE_RENEW) {
+        return &primary->lanes[LANE_RENEWALS];
+    }
+    return &primary->lanes[is_question(op) ? LANE_QUESTIONS : LANE_LOCKS];
 }
 
-static unsigned work_of(const struct store_op *op)
+/* Where names are spread over slots, each operation tends to be a script call of its own. */
+static size_t extra_bytes(const struct server *server)
 {
-    return op->verb == STORE_INSPECT ? 2 + op->count / 2 : 1;
+    return strlen(server->config.prefix) + (server_spreads_slots(server) ? CALL_BYTES : 0);
+}
+
+static unsigned work_of(const struct server *server, const struct store_op *op)
+{
+    unsigned of_size = (unsigned)(op->name.size + extra_bytes(server)) / BYTES_PER_WORK;
+    return of_size + (op->verb == STORE_INSPECT ? 2 + op->count / 2 : 1);
+}
+
+size_t dispatch_memory_owed(const struct server *server, struct name_tally operations)
+{
+    size_t all = operations.bytes + operations.count * (OPERATION_BYTES + extra_bytes(server));
+    size_t in_lanes =
+        redis_node_count(server->redis) * 2 * LANE_WORK_MAX * (OPERATION_BYTES + BYTES_PER_WORK);
+    /* A buffer that grows is there twice while it is copied. */
+    return 2 * (all < in_lanes ? all : in_lanes);
 }
 
 /* --- Answers --- */
@@ -64,10 +85,7 @@ static void leave_lanes(const struct batch *batch)
     struct server *server = batch->primary->server;
     LIST_EACH (link, &batch->ops) {
         const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
-        struct lane *lane = lane_of(batch->primary, op);
-        if (lane) {
-            lane->work -= work_of(op);
-        }
+        lane_of(batch->primary, op)->work -= op->work;
     }
     if (!list_empty(&server->full_lanes)) {
         later_schedule(server->loop, &server->flush);
@@ -303,16 +321,14 @@ static void route(struct server *server, struct list *batches, struct store_op *
         park(server, op, admission == ADMIT_PARK ? until : NEVER, now);
     } else if (admission == ADMIT_FAIL) {
         op->done(op, &refusal, now);
-    } else if (lane && lane != from &&
-               (lane->work >= LANE_WORK_MAX || !list_empty(&lane->waiting))) {
+    } else if (lane != from && (lane->work >= LANE_WORK_MAX || !list_empty(&lane->waiting))) {
         list_append(&lane->waiting, &op->link);
         if (list_empty(&lane->link)) {
             list_append(&server->full_lanes, &lane->link);
         }
     } else {
-        if (lane) {
-            lane->work += work_of(op);
-        }
+        op->work = (uint8_t)work_of(server, op);
+        lane->work += op->work;
         add_to_batch(server, batches, primary, op, now);
     }
 }

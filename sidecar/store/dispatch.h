@@ -13,6 +13,9 @@ void dispatch_end(struct server *server);
 /* The `submit` of struct store. */
 void dispatch_submit(struct store *store, struct store_op *op);
 
+/* What the commands for so many operations can take while Redis does not read them. */
+size_t dispatch_memory_owed(const struct server *server, struct name_tally operations);
+
 /* Routes anew what waits for a primary that is about to be removed. */
 void dispatch_avoid(struct primary *primary);
 

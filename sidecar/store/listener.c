@@ -4,7 +4,8 @@
 #include "sidecar/store/keys.h"
 
 enum {
-    CHANNELS_MAX = 6
+    CHANNELS_MAX = 6,
+    CHANNEL_COST = 400, /* bytes, but for the key in its name */
 };
 
 struct store_listener {
@@ -99,6 +100,15 @@ static void subscribe(struct store_listener *listener)
         *next++ = subscribe_redisson(listener, "redisson_lock__channel:", way == 1);
         *next++ = subscribe_redisson(listener, "redisson_rwlock:", way == 1);
     }
+}
+
+size_t listener_memory_owed(const struct server *server, struct name_tally listeners)
+{
+    size_t channels = server->config.redisson ? CHANNELS_MAX : 2;
+    size_t keys = listeners.bytes + listeners.count * strlen(server->config.prefix);
+    /* A channel has the key in its name, and a buffer that grows has the command twice. */
+    return listeners.count * (sizeof(struct store_listener) + channels * CHANNEL_COST) +
+           keys * (1 + 3 * channels);
 }
 
 void listener_start_early(struct server *server)

@@ -9,6 +9,9 @@ struct store_listener *listener_new(struct store *store, struct text name, store
                                     void *argument);
 void listener_free(struct store *store, struct store_listener *listener);
 
+/* What so many listeners take, with their channels and the commands that join those. */
+size_t listener_memory_owed(const struct server *server, struct name_tally listeners);
+
 /* A channel's name depends on whether Redis is a Cluster. Call this when a node is ready, as that
  * is known by then. */
 void listener_start_early(struct server *server);

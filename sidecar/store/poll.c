@@ -1,6 +1,7 @@
 #include "sidecar/store/poll.h"
 
 #include "common/arena.h"
+#include "common/name.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/redlock/count.h"
@@ -10,7 +11,8 @@
 #define PROPOSAL_LEAD (5 * MILLISECOND)
 
 enum {
-    LAG_MAX = 4096, /* operations by which a server may fall behind a majority */
+    UNDECIDED_MAX = 512, /* polls of each agenda */
+    LAG_MAX = 2048,      /* operations by which a server may fall behind a majority */
 };
 
 _Static_assert((int)STORE_REDLOCK_SERVERS_MAX <= (int)REDLOCK_SERVERS_MAX,
@@ -35,6 +37,8 @@ struct poll {
 
 static void start(struct quorum *quorum, struct store_op *op, const struct redlock_round *round,
                   unsigned servers);
+
+static void take_up(struct quorum *quorum, struct agenda *agenda);
 
 #define ALL_SERVERS (~0U)
 
@@ -77,6 +81,11 @@ static void keep_ballot(struct ballot *ballot, const struct store_result *result
     poll->round.ballots[ballot - poll->ballots] = &ballot->result;
 }
 
+static struct agenda *agenda_of(struct quorum *quorum, const struct store_op *op)
+{
+    return op->verb == STORE_RENEW ? &quorum->renewals : &quorum->others;
+}
+
 static void carry_out(struct poll *poll, struct redlock_decision *decision, nanos now)
 {
     struct quorum *quorum = poll->quorum;
@@ -99,7 +108,10 @@ static void carry_out(struct poll *poll, struct redlock_decision *decision, nano
         result->token > quorum->last_token) {
         quorum->last_token = result->token;
     }
+    struct agenda *agenda = agenda_of(quorum, op);
+    agenda->undecided--;
     op->done(op, result, now);
+    take_up(quorum, agenda);
 }
 
 /* The core writes back only the grants that it has. One that is still being voted on would be
@@ -212,9 +224,40 @@ static uint64_t propose_token(struct quorum *quorum, nanos now)
     return quorum->last_token;
 }
 
-void poll_begin(struct quorum *quorum, struct store_op *op)
+static void put_to_vote(struct quorum *quorum, struct store_op *op)
 {
     uint64_t token = op->verb == STORE_ACQUIRE ? propose_token(quorum, op->submitted_at) : 0;
     struct redlock_round round = redlock_first_round(quorum->count, op, token);
     start(quorum, op, &round, ALL_SERVERS);
+}
+
+static void take_up(struct quorum *quorum, struct agenda *agenda)
+{
+    static const struct store_result stopping = {STORE_FAILED, .unsent = true,
+                                                 .message = "the sidecar is stopping"};
+    while (agenda->undecided < UNDECIDED_MAX && !list_empty(&agenda->waiting)) {
+        struct store_op *op = CONTAINER_OF(list_pop(&agenda->waiting), struct store_op, link);
+        if (quorum->closing) {
+            op->done(op, &stopping, clock_now());
+        } else {
+            agenda->undecided++;
+            put_to_vote(quorum, op);
+        }
+    }
+}
+
+void poll_begin(struct quorum *quorum, struct store_op *op)
+{
+    struct agenda *agenda = agenda_of(quorum, op);
+    list_append(&agenda->waiting, &op->link);
+    take_up(quorum, agenda);
+}
+
+size_t poll_memory_owed(const struct quorum *quorum, struct name_tally *operations)
+{
+    const size_t most = 2 * UNDECIDED_MAX + LAG_MAX;
+    operations->count = operations->count < most ? operations->count : most;
+    size_t bytes = operations->count * NAME_SIZE_MAX;
+    operations->bytes = operations->bytes < bytes ? operations->bytes : bytes;
+    return operations->count * (sizeof(struct poll) + quorum->count * sizeof(struct ballot));
 }

@@ -6,11 +6,13 @@
 #include "sidecar/store/server.h"
 #include "sidecar/store/trial.h"
 
-/* Only so much work is sent to a primary at once, so that a flood cannot hold up renewals. Acquires
- * and releases share a lane, as Redlock's release must not overtake its acquire. */
+/* Only so much work is sent to a primary at once, so that a flood cannot hold up renewals, and a
+ * stalled Redis cannot use up memory. Acquires and releases share a lane, as Redlock's release must
+ * not overtake its acquire. */
 enum {
     LANE_LOCKS,
     LANE_QUESTIONS,
+    LANE_RENEWALS,
     LANES,
 };
 

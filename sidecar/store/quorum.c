@@ -40,6 +40,8 @@ static void submit(struct store *store, struct store_op *op)
 void quorum_init(struct quorum *quorum)
 {
     quorum->store = (struct store){submit, listen, unlisten};
+    list_init(&quorum->renewals.waiting);
+    list_init(&quorum->others.waiting);
     quorum->majority = quorum->count / 2 + 1;
 }
 

@@ -12,6 +12,11 @@ struct quorum {
     struct server *servers[STORE_REDLOCK_SERVERS_MAX];
     unsigned count, majority;
     unsigned unanswered[STORE_REDLOCK_SERVERS_MAX];
+    /* Only so many operations are voted on at once, and renewals wait for no others. */
+    struct agenda {
+        struct list waiting;
+        unsigned undecided;
+    } renewals, others;
     uint64_t last_token; /* that was proposed or granted */
     bool twins, closing;
     char twins_message[REDIS_MESSAGE_SIZE];

@@ -3,7 +3,10 @@
 #include <stdio.h>
 
 #include "sidecar/process/must.h"
+#include "sidecar/store/dispatch.h"
+#include "sidecar/store/listener.h"
 #include "sidecar/store/pods.h"
+#include "sidecar/store/poll.h"
 #include "sidecar/store/quorum.h"
 #include "sidecar/store/scan.h"
 
@@ -117,6 +120,18 @@ void store_free(struct store *store)
         server_free(quorum->servers[i]);
     }
     free(front_of(store));
+}
+
+size_t store_memory_owed(struct store *store, const struct store_load *load)
+{
+    const struct quorum *quorum = &front_of(store)->quorum;
+    struct name_tally operations = load->operations;
+    size_t owed = quorum->count > 1 ? poll_memory_owed(quorum, &operations) : 0;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        owed += dispatch_memory_owed(quorum->servers[i], operations) +
+                listener_memory_owed(quorum->servers[i], load->listeners);
+    }
+    return owed;
 }
 
 void store_take_seat(struct store *store, uint64_t seat)

@@ -93,6 +93,9 @@ void store_leave(struct store *store);
 /* Whether that is done on every primary that is connected. */
 bool store_has_left(struct store *store);
 
+/* The most memory that the store would allocate to take on all of this at once. */
+size_t store_memory_owed(struct store *store, const struct store_load *load);
+
 /* Never waits for Redis. */
 void store_status(struct store *store, struct store_status *status);
 

@@ -126,6 +126,10 @@ class Container:
                 return self._pod.node.secret[key]
             case {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}:
                 return self._pod.name
+            case {"valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}:
+                return str(
+                    int(self._spec["resources"]["limits"]["memory"].removesuffix("Mi")) << 20
+                )
         raise NotImplementedError(variable)
 
     def _mounts(self):

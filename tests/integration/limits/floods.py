@@ -3,12 +3,21 @@
 import re
 import resource
 
+import pytest
+
 from support.api import Code, make_request, pb
-from support.paths import ROOT
+from support.paths import BUILD, ROOT
 
 MIB = 1 << 20
 MEMORY_CAP_MIB = 1536
 FLOOD_PATIENCE = 100
+
+IS_SANITIZED = bool(re.search(r"SIDELOCK_SANITIZE:\w+=.", (BUILD / "CMakeCache.txt").read_text()))
+measures_memory = [
+    pytest.mark.all,
+    pytest.mark.unsanitized,
+    pytest.mark.skipif(IS_SANITIZED, reason="it measures the memory of an optimised build"),
+]
 
 
 def limit(name):
@@ -63,3 +72,60 @@ def count_refused(calls):
     assert {error.code for error in errors} == {Code.RESOURCE_EXHAUSTED}
     assert re.search(r"\d", errors[-1].message), "the refusal does not state the limit"
     return len(errors)
+
+
+def padded(number, size):
+    return f"{number:0{size}}"
+
+
+def fill(client, request_at, most, step=1000):
+    """Starts calls until some are refused, or `most` are started. Returns those that got in."""
+    accepted = []
+    for start in range(0, most, step):
+        calls = client.transport.start_all([request_at(at) for at in range(start, start + step)])
+        client.status(page_size=1)  # Requests are handled in order.
+        refusals = [call.error for call in calls if is_exhausted(call)]
+        accepted += [call for call in calls if not is_exhausted(call)]
+        if refusals:
+            assert "--max-memory" in refusals[0].message
+            break
+    return accepted
+
+
+def is_exhausted(call):
+    return getattr(call.error, "code", None) == Code.RESOURCE_EXHAUSTED
+
+
+def hold_all(session, names_at, most, **fields):
+    """As `fill`, with leases. Returns pairs of a lease's names and the lease."""
+    held = []
+    for start in range(0, most, 500):
+        each_names = [names_at(at) for at in range(start, min(start + 500, most))]
+        calls = session.transport.start_all(acquires(session, each_names, **fields))
+        for names, call in zip(each_names, calls, strict=True):
+            call.wait(FLOOD_PATIENCE)
+            if not is_exhausted(call):
+                held.append((names, call.result().lease))
+        if is_exhausted(calls[-1]):
+            break
+    return held
+
+
+def resumes(session, old_session, held, **fields):
+    """A request for each pair from hold_all, for start_all."""
+    common = make_request("Acquire", session_id=session.id, **fields).SerializeToString()
+    beats = [event.heartbeat for event in list(old_session.events.messages)]
+    last = max(beats, key=lambda beat: beat.number)
+
+    def request(names, lease):
+        heard = (
+            last.validity.held_until_boottime_nanos if last.number > lease.after_heartbeat else 0
+        )
+        until = max(heard, lease.validity.held_until_boottime_nanos)
+        resume = pb.Resume(
+            token=lease.token, receipt=lease.receipt, held_until_boottime_nanos=until
+        )
+        own = pb.AcquireRequest(lease_id=session.new_lease_id(), names=names, resume=resume)
+        return "Acquire", common + own.SerializeToString()
+
+    return [request(*pair) for pair in held]

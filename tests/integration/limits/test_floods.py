@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import re
 import socket
 
 import pytest
@@ -72,7 +73,7 @@ def test_too_many_connections(sidecar):
             crowd.enter_context(unix_socket(sidecar.socket))
 
         with refused(Code.RESOURCE_EXHAUSTED, "connections"):
-            sidecar.client().status()
+            sidecar.client().inspect("stock")
 
     wait_until(lambda: sidecar.descriptors < 40)
     sidecar.session().acquire("after")
@@ -171,15 +172,27 @@ def test_a_flooding_client_delays_nobodys_renewals(redis, start_capped, kind, re
     finish_all(holder, acquires(holder, ([f"stock:{at}"] for at in range(100))))
     lease = holder.acquire("stock")
 
+    answered = []
+
     def read_all():
-        while flooder.recv(MIB):
-            pass
+        while data := flooder.recv(MIB):
+            answered.append(len(data))
+
+    def is_flooded():
+        if kind == "churn":
+            return sidecar.status(page_size=1).held > 1000
+        if reads:
+            return sum(answered) > MIB
+        # Past the limit on questions, the refusals come before the answers.
+        return re.search(rb"catalog|its limit of", flooder.recv(MIB, socket.MSG_PEEK))
 
     with unix_socket(sidecar.socket) as flooder, concurrent.futures.ThreadPoolExecutor() as threads:
+        flooder.settimeout(FLOOD_PATIENCE)
         threads.submit(flooder.sendall, frames)
         if reads:
             threads.submit(read_all)
         try:
+            wait_until(is_flooded, "the flood to be served")
             stays_true(lambda: holder.holds(lease) and not holder.losses, 3.3)
         finally:
             flooder.shutdown(socket.SHUT_RDWR)

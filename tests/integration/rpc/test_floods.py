@@ -25,11 +25,11 @@ def test_a_connection_past_the_limit_is_told_why_and_served_later(world, redis, 
     crowd = connect(world, sidecar, 200)
     late = sidecar.client(transport)
     with refused(Code.RESOURCE_EXHAUSTED, "too many connections"):
-        late.status()
+        late.inspect("x")
     for connection in crowd:
         connection.close()
     wait_until(lambda: sidecar.descriptors < 25)
-    assert late.status().identity == "pod-1"
+    assert late.inspect("x").name == "x"
 
 
 def test_clients_cannot_take_the_descriptors_that_redis_needs(world, redis):
@@ -98,16 +98,27 @@ def test_a_flood_of_costly_calls_delays_no_renewal(world, redis):
     lease = [acquiring.result() for acquiring in leases][-1]
     raw = RawTtrpc(world, sidecar)
 
+    received = []
+
     def until_closed(work):
         def repeat():
             with contextlib.suppress(OSError):
-                while work() != b"":
+                while work() != 0:
                     pass
 
         threading.Thread(target=repeat, daemon=True).start()
 
+    def receive():
+        received.append(len(raw.socket.recv(1 << 20)))
+        return received[-1]
+
+    raw.send(STATUS)
+    assert raw.response()[1] == Code.OK
     until_closed(lambda: raw.send(STATUS * 2000))
-    until_closed(lambda: raw.socket.recv(1 << 20))
-    stays_true(lambda: session.holds(lease), 3)
+    until_closed(receive)
+    for _ in range(3):  # Each renewal comes in the midst of dozens of full pages.
+        heard, flooded = len(session.events.messages), sum(received) + 20 * 250_000
+        wait_until(lambda: sum(received) > flooded and session.events.messages[heard:])  # noqa: B023
+        assert session.holds(lease)
     session.unlock(lease)
     sidecar.kill()  # Or else it would first have to answer the whole flood.

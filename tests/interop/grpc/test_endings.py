@@ -19,11 +19,11 @@ SIGNALS = ["SIGTERM", "SIGKILL"]
 OWN = {
     "go": ["close"],
     "java": ["close", "graceful-close", "cancel-with-error"],
-    "python": ["close", "forget", "asyncio-close", "asyncio-close-with-grace"],
+    "python": ["close", "forget", "asyncio-cancel", "asyncio-close"],
     "node": ["graceful-close"],
 }
 # These leave the Hold open, and so the lock held. The program says so, and ends it at another line.
-HARMLESS = {"deadline": "expired", "graceful-close": "closing"}
+HARMLESS = {"deadline": "expired", "graceful-close": "closing", "asyncio-close": "closing"}
 
 
 def go_on(process):

@@ -63,13 +63,23 @@ static void stay(void *context, struct rpc_call *call, const ProtobufCMessage *r
     rpc_call_on_end(call, on_end, staying);
 }
 
+static size_t nothing_resident(void)
+{
+    return 0;
+}
+
+static void give_nothing_back(void)
+{
+}
+
 struct rig *rig_new(void)
 {
     static const struct rpc_method methods[] = {
-        {"Echo", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, echo},
-        {"Fail", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, fail},
-        {"Large", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, large},
-        {"Stay", &sidelock__v1__inspect_request__descriptor, RPC_SERVER_STREAM, stay},
+        {"Echo", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, echo, rpc_is_new_work},
+        {"Fail", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, fail, rpc_is_new_work},
+        {"Large", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, large, rpc_is_new_work},
+        {"Stay", &sidelock__v1__inspect_request__descriptor, RPC_SERVER_STREAM, stay,
+         rpc_is_new_work},
     };
     log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
     struct rig *rig = must_allocate(calloc(1, sizeof *rig));
@@ -79,7 +89,9 @@ struct rig *rig_new(void)
     rig->services[1] = health_service(&rig->services[0]);
     rig->services[2] = reflection_service(rig->reflection, "reflection");
     list_init(&rig->staying);
-    MUST(pool_init(&rig->pool, rig->loop, rig->services, 3));
+    static const struct memory_gauge gauge = {nothing_resident, give_nothing_back};
+    budget_init(&rig->budget, 4096 * MEBIBYTE, &gauge);
+    MUST(pool_init(&rig->pool, rig->loop, rig->services, 3, &rig->budget));
     return rig;
 }
 
@@ -89,7 +101,7 @@ void rig_stop(struct rig *rig)
         pool_close(&rig->pool);
     }
     MUST(list_empty(&rig->staying));
-    MUST(rig->pool.calls == 0 && rig->pool.buffered == 0);
+    MUST(rig->pool.calls == 0 && rig->pool.buffered == 0 && rig->budget.promised == 0);
     MUST(rig->pool.admitted_count == 0 && rig->pool.surplus_count == 0);
     MUST(!ev_run(rig->loop, EVRUN_NOWAIT) && "no watcher is left");
 }

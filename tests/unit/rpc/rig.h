@@ -33,6 +33,7 @@ struct rig {
     size_t handled, dropped;
     size_t hung_up, hung_up_without_deadline;
     size_t handled_at_last_end;
+    struct budget budget;
     struct pool pool;
 };
 

@@ -3,10 +3,6 @@
 #include "sidecar/rpc/connection.h"
 #include "tests/unit/rpc/fixture.h"
 
-enum {
-    MEBIBYTE = 1024 * 1024,
-};
-
 static void send_mebibytes(struct staying *staying, size_t count)
 {
     for (size_t i = 0; i < count * MEBIBYTE / RIG_LARGE_SIZE; i++) {
@@ -158,6 +154,8 @@ static void a_surplus_connection_is_told_why_and_admitted_later(void **state)
     struct fixture *f = *state;
     f->rig->pool.admitted_max = f->rig->pool.surplus_max = 1;
     struct peer silent = connect_peer(f);
+    while (!pool_make_room(&f->rig->pool)) { /* which first gives it time to speak */
+    }
     struct peer surplus = connect_peer(f);
     peer_settle(&silent, true);
     assert_true(silent.ended);

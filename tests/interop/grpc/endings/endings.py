@@ -45,7 +45,11 @@ async def with_asyncio():
     call = channel.unary_stream(HOLD)(NAME_X)
     await call.read()
     await asyncio.to_thread(say_and_wait, "holding")
-    await channel.close(grace=0.1 if ENDING == "asyncio-close-with-grace" else None)
+    if ENDING == "asyncio-close":
+        # This ends only the calls that a task is awaiting.
+        await channel.close()
+        await asyncio.to_thread(say_and_wait, "closing")
+    call.cancel()
     await asyncio.to_thread(sys.stdin.readline)
 
 

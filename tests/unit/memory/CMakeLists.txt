@@ -1,0 +1,2 @@
+add_cmocka_test(test_budget sidelockd_budget)
+add_cmocka_test(test_container sidelockd_memory)

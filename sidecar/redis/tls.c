@@ -8,6 +8,7 @@
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
 #include "sidecar/redis/login.h"
+#include "sidecar/redis/tls_tickets.h"
 
 enum {
     FILE_CA,
@@ -21,6 +22,8 @@ struct tls {
     struct timespec changed_at[FILE_COUNT];
     SSL_CTX *context;            /* NULL until the files could be used */
     struct endpoint server_name; /* nowhere if none was given */
+    struct tickets tickets;
+    bool cannot_resume;
 };
 
 const char *tls_reason(void)
@@ -54,6 +57,12 @@ static bool certifies(X509 *certificate, const struct endpoint *endpoint)
                1;
 }
 
+static struct tls_peer names_of(const struct tls_peer *peer)
+{
+    const struct endpoint *given = &peer->tls->server_name;
+    return given->host[0] ? (struct tls_peer){.server = given, .alias = given} : *peer;
+}
+
 /* OpenSSL's own check of the name cannot accept either an address or a host name. */
 static int verify(int chain_holds, X509_STORE_CTX *store)
 {
@@ -63,7 +72,8 @@ static int verify(int chain_holds, X509_STORE_CTX *store)
     SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
     const struct tls_peer *peer = SSL_get_app_data(ssl);
     X509 *certificate = X509_STORE_CTX_get_current_cert(store);
-    if (certifies(certificate, peer->server) || certifies(certificate, peer->alias)) {
+    struct tls_peer names = names_of(peer);
+    if (certifies(certificate, names.server) || certifies(certificate, names.alias)) {
         return 1;
     }
     X509_STORE_CTX_set_error(store, X509_V_ERR_HOSTNAME_MISMATCH);
@@ -113,6 +123,7 @@ static bool load(struct tls *tls, char error[REDIS_MESSAGE_SIZE])
     SSL_CTX_set_read_ahead(context, 1);
     SSL_CTX_free(tls->context);
     tls->context = context;
+    tickets_forget(&tls->tickets);
     return true;
 }
 
@@ -179,6 +190,7 @@ void tls_free(struct tls *tls)
         for (int i = 0; i < FILE_COUNT; i++) {
             free(tls->files[i]);
         }
+        tickets_forget(&tls->tickets);
         SSL_CTX_free(tls->context);
         free(tls);
     }
@@ -206,17 +218,32 @@ SSL *tls_begin(struct tls *tls, int fd, struct tls_peer *peer, char error[REDIS_
     if (!has_context(tls, error)) {
         return NULL;
     }
-    if (tls->server_name.host[0]) {
-        peer->server = peer->alias = &tls->server_name;
-    }
     SSL *ssl = must_allocate(SSL_new(tls->context));
     MUST(SSL_set_fd(ssl, fd) == 1);
     SSL_set_app_data(ssl, peer);
+    peer->tls = tls;
+    peer->began_at = clock_now();
+    peer->offered = tls->cannot_resume ? 0 : tickets_offer(&tls->tickets, peer->server, ssl);
+    struct tls_peer names = names_of(peer);
     struct endpoint named =
-        without_final_dot(endpoint_is_name(peer->server) ? peer->server : peer->alias);
+        without_final_dot(endpoint_is_name(names.server) ? names.server : names.alias);
     if (endpoint_is_name(&named)) {
         SSL_set_tlsext_host_name(ssl, named.host);
     }
     SSL_set_connect_state(ssl);
     return ssl;
+}
+
+void tls_end(SSL *ssl, bool has_failed)
+{
+    const struct tls_peer *peer = SSL_get_app_data(ssl);
+    struct tls *tls = peer->tls;
+    if (has_failed) {
+        /* Some servers give out sessions, and then refuse a connection that offers one. */
+        tls->cannot_resume |= peer->offered && SSL_get_verify_result(ssl) == X509_V_OK;
+    } else if (SSL_is_init_finished(ssl) && SSL_get_SSL_CTX(ssl) == tls->context) {
+        tickets_keep(&tls->tickets, peer->server, ssl,
+                     SSL_session_reused(ssl) ? peer->offered : peer->began_at);
+    }
+    SSL_free(ssl);
 }

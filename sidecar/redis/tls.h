@@ -18,12 +18,20 @@ void tls_free(struct tls *tls);
  * or for `alias`: the host of the URL, which a deployment's servers often share. */
 struct tls_peer {
     const struct endpoint *server, *alias;
+
+    /* tls.c's. */
+    struct tls *tls;
+    nanos began_at;
+    nanos offered; /* when the certificate of the session on offer was checked, or 0 */
 };
 
 /* The client's side of a new connection, which `peer` must outlive. NULL with `error` set while the
  * files cannot be used. */
 struct ssl_st *tls_begin(struct tls *tls, int fd, struct tls_peer *peer,
                          char error[REDIS_MESSAGE_SIZE]);
+
+/* Frees what tls_begin returned. `has_failed` if TLS itself went wrong. */
+void tls_end(struct ssl_st *ssl, bool has_failed);
 
 /* Why the last call of OpenSSL failed. */
 const char *tls_reason(void);

@@ -102,6 +102,8 @@ bool transport_has_input(const struct transport *transport)
 
 void transport_close(struct transport *transport)
 {
-    SSL_free(transport->ssl);
+    if (transport->ssl) {
+        tls_end(transport->ssl, transport->tls_refused);
+    }
     close(transport->fd);
 }

@@ -8,7 +8,7 @@ from integration.topologies.certificates import Authority
 from integration.topologies.scenes import hand_over, is_unavailable, pods, works
 from support.paths import program
 from support.topologies import ask
-from support.waiting import PATIENCE, wait_until
+from support.waiting import PATIENCE, stays_true, wait_until
 
 
 @pytest.fixture
@@ -105,6 +105,47 @@ def test_the_host_name_is_sent_without_a_final_dot(world, authority, host, flags
         world.sidecar(url, wait="socket", env=env, **trusting(authority), **flags)
         context.wrap_socket(listener.accept()[0], server_side=True).close()
     assert names == ["localhost"]
+
+
+def test_a_session_is_resumed_until_the_authorities_change(world, authority):
+    identity = authority.issue("server")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(identity.certificate, identity.key)
+    port = world.port()
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        listener.settimeout(PATIENCE)
+        sidecar = world.sidecar(f"rediss://127.0.0.1:{port}", wait="socket", **trusting(authority))
+
+        def is_resumed(before_closing=lambda: None):
+            with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+                connection.recv(1000)
+                before_closing()
+                return connection.session_reused
+
+        assert [is_resumed() for _ in range(3)] == [False, True, True]
+
+        stranger = Authority(world, "stranger").root.certificate
+        is_resumed(lambda: shutil.copy(stranger, authority.root.certificate))
+        with pytest.raises(OSError):
+            is_resumed()
+    sidecar.wait_for_log("certificate was refused")
+
+
+@pytest.mark.parametrize("caching", ["yes", "no"])
+def test_looks_go_on_until_the_server_takes_a_wrong_certificate(world, authority, caching):
+    server = authority.server(clients="yes", config=f"tls-session-caching {caching}")
+    client = authority.issue("client")
+    flags = {"redis_cert": client.certificate, "redis_key": client.key, "ttl": "3s"}
+    sidecar = world.sidecar(f"rediss://127.0.0.1:{server.tls_port}", **trusting(authority), **flags)
+    session = sidecar.session()
+    lease = session.acquire("stock")
+    stays_true(lambda: session.holds(lease), 3.5)
+
+    wrong = authority.issue("wrong", "DNS:other.test")
+    shutil.copy(wrong.key, server.client.config_get("tls-key-file")["tls-key-file"])
+    server.client.config_set("tls-cert-file", str(wrong.certificate))
+
+    assert is_unavailable(sidecar, "hostname mismatch")
 
 
 def test_a_client_certificate_is_needed_and_can_be_replaced(world, authority):

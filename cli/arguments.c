@@ -53,6 +53,7 @@ static const struct known_option {
     {OPTIONS_RUN, KEY_MIN_HOLD, "min-hold", "D", "keep the lock closed this long after the grant"},
     {OPTIONS_RUN, KEY_MAX_HOLD, "max-hold", "D", "stop the command this long after the grant"},
     {OPTIONS_RUN, KEY_CRASH_DELAY, "crash-delay", "D", "keep it closed this long after a kill"},
+    {OPTIONS_RUN, 'o', "close", NULL, "let go of what the command leaves running"},
     {OPTIONS_RUN, KEY_NAME, "name", "NAME", "a lock name, which may begin with a dash"},
     {OPTIONS_RUN, 'c', "command", "TEXT", "run TEXT with /bin/sh, in place of -- CMD"},
     {OPTIONS_RUN, 'q', "quiet", NULL, "say nothing about a busy lock"},
@@ -238,6 +239,9 @@ static void apply_run_option(struct parser *parser, int key)
         break;
     case 'c':
         arguments->script = optarg;
+        break;
+    case 'o':
+        arguments->spares_leftovers = true;
         break;
     case 'q':
         arguments->quiet = true;

@@ -26,6 +26,7 @@ struct arguments {
 
     int64_t wait_ms;
     int busy_status;
+    bool spares_leftovers;
     sidelock_lock_options lock; /* without the names */
     char **program;             /* what follows `--`; NULL-terminated */
     char *script;               /* of --command */

@@ -2,7 +2,7 @@
 add_library(
   sidelock_objects OBJECT
   answers.c calls.c channel.c events.c handle.c id_map.c keeper.c leases.c link.c lock.c outcome.c
-  output.c queries.c report.c terms.c thread.c timers.c transport.c validity.c waiters.c watch.c)
+  output.c queries.c releases.c report.c terms.c thread.c timers.c transport.c validity.c waiters.c watch.c)
 target_link_libraries(sidelock_objects PUBLIC sidelock_common)
 
 add_library(sidelock_shared SHARED)

@@ -30,13 +30,15 @@ static bool hear_acquire(sidelock *sl, struct call *call, const struct frame *fr
     }
     if (response->outcome_case == SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_BUSY) {
         refuse_acquire(sl, call, outcome_of_busy(response->busy));
-    } else if (lease_accept(sl, call->acquiring, response->lease, call->asked_at, now)) {
+        return true;
+    }
+    const char *fault = lease_accept(sl, call->acquiring, response->lease, call->asked_at, now);
+    if (fault) {
+        calls_wait_on(sl, call, fault, now);
+    } else {
+        call->acquiring->given = !call->async;
         call->lease.token = response->lease->token;
         call_complete(sl, call, (struct outcome){0});
-    } else {
-        calls_wait_on(sl, call,
-                      "the grant had run out when it arrived; this process may have been paused",
-                      now);
     }
     return true;
 }
@@ -60,7 +62,7 @@ static bool hear_resume(sidelock *sl, struct call *call, const struct frame *fra
     if (!response || response->outcome_case != SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_LEASE) {
         return false;
     }
-    if (lease->state == LEASE_HELD && lease_accept(sl, lease, response->lease, asked_at, now)) {
+    if (lease->state == LEASE_HELD && !lease_accept(sl, lease, response->lease, asked_at, now)) {
         calls_catch_up(sl, lease);
     }
     return true;
@@ -77,9 +79,13 @@ static bool hear_release(sidelock *sl, struct call *call, const struct frame *fr
     if (!response) {
         return false;
     }
-    /* CANCELLED: the Release caught up with the lease's resume. */
-    bool valid = response->result == SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_RELEASED ||
-                 response->result == SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_CANCELLED;
+    /* The Release caught up with the lease's resume, and Redis has yet to confirm it. */
+    bool cancelled = response->result == SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_CANCELLED;
+    if (!cancelled) {
+        releases_confirm(sl, call);
+    }
+    bool valid =
+        cancelled || response->result == SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_RELEASED;
     call_complete(sl, call,
                   valid ? (struct outcome){0}
                         : outcome_of(SIDELOCK_LOST, "the lease was lost just before its release"));

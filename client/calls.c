@@ -34,7 +34,9 @@ struct call *call_new(sidelock *sl, enum call_kind kind)
     }
     list_init(&call->link);
     event_init(&call->event, kind == CALL_ACQUIRE ? SIDELOCK_EVENT_LOCK : SIDELOCK_EVENT_UNLOCK);
+    call->unawaited = kind == CALL_RESUME;
     sl->calls.resuming += kind == CALL_RESUME;
+    sl->calls.releasing += kind == CALL_RELEASE;
     return call;
 }
 
@@ -57,6 +59,7 @@ static void retire(sidelock *sl, struct call *call)
     set_state(sl, call, CALL_IDLE, call->timer.at);
     timers_remove(&sl->calls.timers, &call->timer);
     sl->calls.resuming -= call->kind == CALL_RESUME;
+    sl->calls.releasing -= call->kind == CALL_RELEASE;
     if (call->acquiring) {
         call->acquiring->call = NULL;
         call->acquiring = NULL;
@@ -72,7 +75,7 @@ void call_discard(sidelock *sl, struct call *call)
 
 void call_complete(sidelock *sl, struct call *call, struct outcome outcome)
 {
-    if (call->kind == CALL_RESUME) {
+    if (call->unawaited) {
         outcome_free(&outcome);
         call_discard(sl, call);
         return;
@@ -100,10 +103,12 @@ static uint32_t unused_stream(sidelock *sl)
     return stream;
 }
 
-/* False without memory, and then the call is unchanged. */
-static bool send_call(sidelock *sl, struct call *call, const char *method,
-                      const ProtobufCMessage *request)
+bool calls_send(sidelock *sl, struct call *call, const char *method,
+                const ProtobufCMessage *request)
 {
+    if (!call) {
+        return link_write(sl, unused_stream(sl), method, request);
+    }
     call->stream.id = unused_stream(sl);
     if (!id_map_add(&sl->calls.by_stream, &call->stream)) {
         return false;
@@ -123,16 +128,14 @@ static bool may_admit_readers(const sidelock *sl, const struct lease *lease)
     return lease->downgraded && !lease_has_exclusive_twin(sl, lease);
 }
 
-static bool send_acquire(sidelock *sl, struct call *call)
+/* For a lease that was granted, it is a resume. `call` may be NULL. */
+static bool write_acquire(sidelock *sl, struct call *call, struct lease *lease, nanos wait)
 {
-    struct lease *lease = call->acquiring;
-    call->asked_at = clock_now();
-    nanos wait = call->wait_ends_at == NEVER ? NEVER : call->wait_ends_at - call->asked_at;
     struct acquire_message message;
     terms_to_wire(lease->terms, wait, &message);
     message.request.session_id = sl->link.session_id;
     message.request.lease_id = lease->wire_id;
-    if (call->kind == CALL_RESUME) {
+    if (lease->state != LEASE_WAITING) {
         sidelock__v1__resume__init(&message.resume);
         message.resume.token = lease->token;
         message.resume.receipt = lease->receipt;
@@ -142,32 +145,48 @@ static bool send_acquire(sidelock *sl, struct call *call)
             message.request.mode = SIDELOCK__V1__MODE__MODE_SHARED;
         }
     }
-    size_t before = buffer_size(&sl->link.out);
-    if (!send_call(sl, call, "Acquire", &message.request.base)) {
+    if (!calls_send(sl, call, "Acquire", &message.request.base)) {
         return false;
-    }
-    if (waiters_can_idle(sl, &call->waiter)) {
-        sl->link.unhurried += buffer_size(&sl->link.out) - before;
     }
     lease->session = sl->link.session;
     return true;
 }
 
-/* Without memory the lease is not resumed, and runs out. */
-static void resume(sidelock *sl, struct lease *lease)
+static bool send_acquire(sidelock *sl, struct call *call)
 {
-    list_remove(&lease->link);
-    list_append(&sl->leases.held, &lease->link);
+    call->asked_at = clock_now();
+    nanos wait = call->wait_ends_at == NEVER ? NEVER : call->wait_ends_at - call->asked_at;
+    size_t before = buffer_size(&sl->link.out);
+    if (!write_acquire(sl, call, call->acquiring, wait)) {
+        return false;
+    }
+    if (waiters_can_idle(sl, &call->waiter)) {
+        sl->link.unhurried += buffer_size(&sl->link.out) - before;
+    }
+    return true;
+}
+
+bool calls_resume(sidelock *sl, struct lease *lease)
+{
     struct call *call = call_new(sl, CALL_RESUME);
     if (!call) {
-        return;
+        return false;
     }
     call->acquiring = lease;
     call->wait_ends_at = NEVER;
     lease->call = call;
     if (!send_acquire(sl, call)) {
         call_discard(sl, call);
+        return false;
     }
+    list_remove(&lease->link);
+    list_append(&sl->leases.held, &lease->link);
+    return true;
+}
+
+bool calls_resume_quietly(sidelock *sl, struct lease *lease)
+{
+    return write_acquire(sl, NULL, lease, NEVER);
 }
 
 void calls_send_queued(sidelock *sl)
@@ -177,7 +196,13 @@ void calls_send_queued(sidelock *sl)
         if (!link_has_room(&sl->link) || sl->calls.resuming >= RESUMES_IN_FLIGHT_MAX) {
             return;
         }
-        resume(sl, CONTAINER_OF(to_resume->next, struct lease, link));
+        if (!calls_resume(sl, CONTAINER_OF(to_resume->next, struct lease, link))) {
+            link_send_later(&sl->link);
+            return;
+        }
+    }
+    if (!releases_send_due(sl)) {
+        return;
     }
     while (!list_empty(&sl->calls.queued) && link_has_room(&sl->link)) {
         struct call *call = CONTAINER_OF(sl->calls.queued.next, struct call, link);
@@ -208,83 +233,27 @@ void calls_acquire(sidelock *sl, struct call *call, struct lease *lease, nanos w
     calls_send_queued(sl);
 }
 
-static bool session_knows(const sidelock *sl, const struct lease *lease)
-{
-    return lease->session != 0 && lease->session == sl->link.session;
-}
-
-static Sidelock__V1__ReleaseRequest release_request(const sidelock *sl, const struct lease *lease)
-{
-    Sidelock__V1__ReleaseRequest request = SIDELOCK__V1__RELEASE_REQUEST__INIT;
-    request.session_id = sl->link.session_id;
-    request.lease_id = lease->wire_id;
-    return request;
-}
-
-/* A restarted sidecar frees a lock with the last lease that it knows of. So the lease's re-entries
- * cannot wait for their turn to be resumed. */
-static void resume_twins(sidelock *sl, const struct lease *lease)
-{
-    if (sl->leases.reentries == 0 || lease->state == LEASE_WAITING) {
-        return;
-    }
-    LIST_EACH (link, &sl->leases.to_resume) {
-        struct lease *other = CONTAINER_OF(link, struct lease, link);
-        if (terms_overlap(lease->terms, other->terms)) {
-            resume(sl, other);
-        }
-    }
-}
-
-void calls_release_quietly(sidelock *sl, struct lease *lease)
-{
-    if (session_knows(sl, lease)) {
-        resume_twins(sl, lease);
-        Sidelock__V1__ReleaseRequest request = release_request(sl, lease);
-        if (!link_write(sl, unused_stream(sl), "Release", &request.base)) {
-            link_give_up_soon(sl);
-        }
-    }
-    lease->session = 0;
-}
-
-/* Why a request about a granted lease cannot be sent. */
-static const char *obstacle(const sidelock *sl)
+const char *calls_obstacle(const sidelock *sl)
 {
     return link_is_down(&sl->link) ? sl->link.fault.message
                                    : "the lease was not yet resumed after the sidecar's restart";
 }
 
+static const char *effect_of_giving_up(const sidelock *sl, const struct call *call)
+{
+    if (call->kind != CALL_RELEASE) {
+        return "the lease is shared, but other holders may not be admitted yet";
+    }
+    return leases_find(sl, call->lease.id)
+               ? "the lease is over, but the lock stays closed until the sidecar is back, or for a "
+                 "TTL"
+               : "the lease is over, but the lock may stay closed for a TTL";
+}
+
 void calls_give_up(sidelock *sl, struct call *call, const char *cause)
 {
-    const char *effect = call->kind == CALL_RELEASE
-                             ? "the lease is over, but the lock may stay closed for a TTL"
-                             : "the lease is shared, but other holders may not be admitted yet";
-    call_complete(sl, call, outcome_of(SIDELOCK_UNAVAILABLE, "%s: %s", effect, cause));
-}
-
-static bool send_release(sidelock *sl, struct call *call, const struct lease *lease)
-{
-    if (sl->link.state != LINK_OPEN || !session_knows(sl, lease)) {
-        return false;
-    }
-    resume_twins(sl, lease);
-    Sidelock__V1__ReleaseRequest request = release_request(sl, lease);
-    return send_call(sl, call, "Release", &request.base);
-}
-
-void calls_release(sidelock *sl, struct call *call, struct lease *lease, nanos now)
-{
-    call->lease = (sidelock_lease){lease->entry.id, lease->token};
-    call->give_up_at = now + ANSWER_PATIENCE;
-    if (lease->state != LEASE_HELD) {
-        call->outcome = lease_loss_outcome(lease);
-    }
-    if (!send_release(sl, call, lease)) {
-        calls_release_quietly(sl, lease);
-        calls_give_up(sl, call, obstacle(sl));
-    }
-    lease_free(sl, lease);
+    call_complete(sl, call,
+                  outcome_of(SIDELOCK_UNAVAILABLE, "%s: %s", effect_of_giving_up(sl, call), cause));
 }
 
 static Sidelock__V1__DowngradeRequest downgrade_request(const sidelock *sl,
@@ -302,9 +271,10 @@ void calls_downgrade(sidelock *sl, struct call *call, struct lease *lease, nanos
     call->give_up_at = now + ANSWER_PATIENCE;
     lease->downgraded = true;
     Sidelock__V1__DowngradeRequest request = downgrade_request(sl, lease);
-    if (sl->link.state != LINK_OPEN || !lease->confirmed ||
-        !send_call(sl, call, "Downgrade", &request.base)) {
-        calls_give_up(sl, call, obstacle(sl));
+    if (sl->link.state != LINK_OPEN || !lease->confirmed) {
+        calls_give_up(sl, call, calls_obstacle(sl));
+    } else if (!calls_send(sl, call, "Downgrade", &request.base)) {
+        calls_give_up(sl, call, OUT_OF_MEMORY);
     }
 }
 
@@ -313,14 +283,14 @@ void calls_catch_up(sidelock *sl, struct lease *lease)
 {
     if (may_admit_readers(sl, lease)) {
         Sidelock__V1__DowngradeRequest request = downgrade_request(sl, lease);
-        link_write(sl, unused_stream(sl), "Downgrade", &request.base);
+        calls_send(sl, NULL, "Downgrade", &request.base);
     }
 }
 
 void calls_end_wait(sidelock *sl, struct call *call, struct outcome outcome)
 {
     struct lease *lease = call->acquiring;
-    calls_release_quietly(sl, lease);
+    releases_send_once(sl, lease);
     call_complete(sl, call, outcome);
     lease_free(sl, lease);
 }
@@ -340,7 +310,7 @@ void calls_end_waits(sidelock *sl, sidelock_result result, const char *message)
 
 static void withdraw(sidelock *sl, struct call *call)
 {
-    calls_release_quietly(sl, call->acquiring);
+    releases_send_once(sl, call->acquiring);
     lease_renumber(call->acquiring);
 }
 

@@ -39,6 +39,7 @@ struct call {
     sidelock_lease lease;
     struct outcome outcome;
     bool async;
+    bool unawaited; /* the library's own, and freed when it is complete */
     void *context;
     struct event event;
     struct waiter waiter;
@@ -48,22 +49,30 @@ struct calls {
     struct id_map by_stream;
     struct timers timers; /* has every call that is not complete */
     struct list queued, sent;
-    size_t resuming;
+    size_t resuming, releasing; /* calls of those kinds that are not complete */
 };
 
 void calls_init(struct calls *calls);
 void calls_free(sidelock *sl);
 
-/* NULL without memory. Pass it to one of the next three, which may complete it at once. */
+/* NULL without memory. Pass it to releases_unlock or one of the next two, which may complete it at
+ * once. */
 struct call *call_new(sidelock *sl, enum call_kind kind);
 
 void calls_acquire(sidelock *sl, struct call *call, struct lease *lease, nanos wait, nanos now);
-/* Frees the lease. */
-void calls_release(sidelock *sl, struct call *call, struct lease *lease, nanos now);
 void calls_downgrade(sidelock *sl, struct call *call, struct lease *lease, nanos now);
 
-/* Sends a Release, if the session knows the lease, and ignores the answer. */
-void calls_release_quietly(sidelock *sl, struct lease *lease);
+/* Adds a request to the output. With no `call`, its answer is ignored. False without memory, and
+ * then the call is unchanged. */
+bool calls_send(sidelock *sl, struct call *call, const char *method,
+                const ProtobufCMessage *request);
+
+/* For a HELD lease, and for an UNLOCKED one, whose answer is ignored. False without memory. */
+bool calls_resume(sidelock *sl, struct lease *lease);
+bool calls_resume_quietly(sidelock *sl, struct lease *lease);
+
+/* Why a request about a granted lease cannot be sent. */
+const char *calls_obstacle(const sidelock *sl);
 
 /* After a resume: sends the Downgrade that the application asked for while it was unanswered. */
 void calls_catch_up(sidelock *sl, struct lease *lease);
@@ -85,7 +94,8 @@ void calls_wait_on(sidelock *sl, struct call *call, const char *cause, nanos now
 void calls_end_wait(sidelock *sl, struct call *call, struct outcome outcome);
 void calls_end_waits(sidelock *sl, sidelock_result result, const char *message);
 
-/* Moves resumes, and after them queued acquires, into the link's output while it has room. */
+/* Moves resumes, then due releases, then queued acquires into the link's output, while it has
+ * room. */
 void calls_send_queued(sidelock *sl);
 
 /* No answer will come to what was sent: acquires queue again, and the other calls end. */

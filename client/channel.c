@@ -1,5 +1,6 @@
 #include "client/channel.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -81,9 +82,10 @@ static sidelock_result take_frame(struct channel *channel, const struct frame *f
             channel->method_unknown = frame->response.code == RPC_UNIMPLEMENTED;
             return break_off(channel, outcome_of_refusal(&frame->response));
         }
+        errno = 0;
         *message = transport_unpack(&channel->arena, type, frame);
         if (!*message) {
-            return unavailable(channel, SIDECAR_GARBLED);
+            return unavailable(channel, errno == ENOMEM ? OUT_OF_MEMORY : SIDECAR_GARBLED);
         }
     }
     buffer_consume(&channel->in, frame->size);

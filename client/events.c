@@ -34,6 +34,24 @@ void events_free(sidelock *sl)
     }
 }
 
+void events_give_back_grants(sidelock *sl)
+{
+    struct list unread;
+    list_init(&unread);
+    list_splice(&unread, &sl->events.queue);
+    for (struct list *link; (link = list_pop(&unread));) {
+        struct event *event = CONTAINER_OF(link, struct event, link);
+        events_push(sl, event);
+        struct lease *lease =
+            event->type == SIDELOCK_EVENT_LOCK
+                ? leases_find(sl, CONTAINER_OF(event, struct call, event)->lease.id)
+                : NULL;
+        if (lease) {
+            releases_unlock(sl, lease, NULL, clock_now());
+        }
+    }
+}
+
 void event_init(struct event *event, sidelock_event_type type)
 {
     list_init(&event->link);
@@ -130,13 +148,13 @@ static void withhold_lost_grant(sidelock *sl, struct call *call)
 {
     struct lease *lease = leases_look_up(sl, &call->lease, clock_now());
     if (lease && lease->state == LEASE_HELD) {
+        lease->given = true;
         return;
     }
     call->outcome = outcome_of(SIDELOCK_UNAVAILABLE, "the lock was granted, but lost before its "
                                                      "event was read; ask for it again");
     if (lease) {
-        calls_release_quietly(sl, lease);
-        lease_free(sl, lease);
+        releases_unlock(sl, lease, NULL, clock_now());
     }
 }
 

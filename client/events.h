@@ -31,6 +31,9 @@ void events_init(struct events *events);
 void events_close_descriptors(struct events *events);
 void events_free(sidelock *sl);
 
+/* Before a close: releases the leases whose events will never be read. */
+void events_give_back_grants(sidelock *sl);
+
 void event_init(struct event *event, sidelock_event_type type);
 void events_push(sidelock *sl, struct event *event);
 

@@ -182,7 +182,8 @@ void sidelock_close(sidelock *handle)
     handle_enter(handle);
     keeper_stop(handle);
     calls_end_waits(handle, SIDELOCK_CANCELLED, SHUT_DOWN);
-    link_finish_writing(handle);
+    events_give_back_grants(handle);
+    link_finish(handle);
     close_descriptors(handle);
     free_parts(handle);
     pthread_mutex_unlock(&handle->mutex);

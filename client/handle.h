@@ -3,6 +3,7 @@
  *   lock.c     the public calls on locks and leases
  *   leases.c   what this process holds, and until when
  *   calls.c    requests on their way, and their deadlines
+ *   releases.c unlocking, also across a restart of the sidecar
  *   answers.c  what the sidecar's frames mean for them
  *   link.c     the one connection and its session; output.c writes to it
  *   waiters.c  blocked threads, which read and write for each other
@@ -18,6 +19,7 @@
 #include "client/keeper.h"
 #include "client/leases.h"
 #include "client/link.h"
+#include "client/releases.h"
 #include "client/sharing.h"
 #include "client/waiters.h"
 

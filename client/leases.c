@@ -13,7 +13,10 @@ void leases_init(struct leases *leases)
     *leases = (struct leases){0};
     list_init(&leases->held);
     list_init(&leases->to_resume);
+    list_init(&leases->stopping);
     list_init(&leases->spent);
+    list_init(&leases->to_release);
+    list_init(&leases->released);
 }
 
 static struct lease *lease_of(struct id_entry *entry)
@@ -39,16 +42,22 @@ static void set_state(struct leases *leases, struct lease *lease, enum lease_sta
     leases->in_use -= is_in_use(lease->state);
     leases->reentries -= is_in_use(lease->state) && lease->reentry;
     leases->spent_count -= lease->state == LEASE_SPENT;
+    leases->unlocked_count -= lease->state == LEASE_UNLOCKED;
     list_remove(&lease->link);
     lease->state = state;
     leases->in_use += is_in_use(state);
     leases->reentries += is_in_use(state) && lease->reentry;
     leases->spent_count += state == LEASE_SPENT;
+    leases->unlocked_count += state == LEASE_UNLOCKED;
     if (state == LEASE_HELD || leases->latest == lease) {
         leases->latest = state == LEASE_HELD ? lease : NULL;
     }
-    if (state == LEASE_HELD || state == LEASE_SPENT) {
-        list_append(state == LEASE_HELD ? &leases->held : &leases->spent, &lease->link);
+    struct list *lists[] = {[LEASE_HELD] = &leases->held,
+                            [LEASE_LOST] = &leases->stopping,
+                            [LEASE_SPENT] = &leases->spent,
+                            [LEASE_UNLOCKED] = &leases->released};
+    if (lists[state]) {
+        list_append(lists[state], &lease->link);
     }
     timers_set(&leases->timers, &lease->timer, due);
 }
@@ -121,6 +130,52 @@ bool lease_has_exclusive_twin(const sidelock *sl, const struct lease *lease)
     return false;
 }
 
+bool lease_has_stopping_twin(const sidelock *sl, const struct lease *lease)
+{
+    if (sl->leases.reentries == 0 && !lease->reentry) {
+        return false;
+    }
+    const struct list *stopping = &sl->leases.stopping;
+    for (struct list *link = stopping->next; link != stopping; link = link->next) {
+        const struct lease *other = CONTAINER_OF(link, struct lease, link);
+        if (other->session != sl->link.session && terms_overlap(lease->terms, other->terms)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void make_release_due(struct leases *leases, struct lease *lease)
+{
+    list_remove(&lease->link);
+    list_append(lease->reentry ? leases->to_release.next : &leases->to_release, &lease->link);
+}
+
+/* A session that knows it would go on renewing it, unless it has been sent the release. */
+static void forget_unlocked(sidelock *sl, struct lease *lease)
+{
+    releases_send_once(sl, lease);
+    lease_free(sl, lease);
+}
+
+void lease_keep_unlocked(sidelock *sl, struct lease *lease, bool release_is_sent)
+{
+    struct leases *leases = &sl->leases;
+    if (lease->state == LEASE_HELD && leases->unlocked_count == UNLOCKED_LEASES_MAX) {
+        struct list *list = list_empty(&leases->released) ? &leases->to_release : &leases->released;
+        forget_unlocked(sl, CONTAINER_OF(list->next, struct lease, link));
+    }
+    if (lease->call) {
+        call_discard(sl, lease->call);
+    }
+    set_state(leases, lease, LEASE_UNLOCKED, lease_validity(sl, lease).held_until);
+    if (release_is_sent) {
+        lease->session = 0;
+    } else {
+        make_release_due(leases, lease);
+    }
+}
+
 struct validity lease_validity(const sidelock *sl, struct lease *lease)
 {
     if (lease->state == LEASE_HELD && lease->confirmed) {
@@ -130,8 +185,19 @@ struct validity lease_validity(const sidelock *sl, struct lease *lease)
     return validity_within(lease->validity, lease->limit);
 }
 
-bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant,
-                  nanos asked_at, nanos now)
+static bool keep_receipt(struct lease *lease, ProtobufCBinaryData receipt)
+{
+    uint8_t *copy = malloc(receipt.len + 1);
+    if (copy) {
+        memcpy(copy, wire_to_text(receipt).data, receipt.len);
+        free(lease->receipt.data);
+        lease->receipt = (ProtobufCBinaryData){receipt.len, copy};
+    }
+    return copy != NULL;
+}
+
+const char *lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *grant,
+                         nanos asked_at, nanos now)
 {
     struct sidecar_clock *clock = &sl->leases.clock;
     sidecar_clock_measure(clock, asked_at, grant->asked_at_boottime_nanos);
@@ -140,13 +206,15 @@ bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *
     struct validity limit = validity_within(
         lease->limit, validity_from_wire(clock, grant->limit, VALIDITY_ENDLESS, now));
     nanos held_until = validity_within(validity, limit).held_until;
-    uint8_t *receipt = held_until > now ? malloc(grant->receipt.len + 1) : NULL;
-    if (!receipt) {
-        return false;
+    if (held_until <= now) {
+        return "the grant had run out when it arrived; this process may have been paused";
     }
-    memcpy(receipt, wire_to_text(grant->receipt).data, grant->receipt.len);
-    free(lease->receipt.data);
-    lease->receipt = (ProtobufCBinaryData){grant->receipt.len, receipt};
+    /* Without memory, a resumed lease can go on with the receipt that it has. */
+    if (!keep_receipt(lease, grant->receipt) && lease->state == LEASE_WAITING) {
+        return OUT_OF_MEMORY;
+    }
+    lease->hand_over_until =
+        clock_after(now, clock_max(wire_to_duration(grant->hand_over_time, NEVER), 0));
     lease->validity = validity;
     lease->limit = limit;
     lease->confirmed = true;
@@ -158,7 +226,7 @@ bool lease_accept(sidelock *sl, struct lease *lease, const Sidelock__V1__Lease *
     } else {
         timers_set(&sl->leases.timers, &lease->timer, held_until);
     }
-    return true;
+    return NULL;
 }
 
 void lease_lose(sidelock *sl, struct lease *lease, sidelock_loss loss, struct text message,
@@ -218,7 +286,8 @@ static void check_clock(sidelock *sl, struct lease *lease, nanos now)
 struct lease *leases_look_up(sidelock *sl, const sidelock_lease *value, nanos now)
 {
     struct lease *lease = value ? leases_find(sl, value->id) : NULL;
-    if (!lease || lease->state == LEASE_WAITING || lease->token != value->token) {
+    if (!lease || lease->state == LEASE_WAITING || lease->state == LEASE_UNLOCKED ||
+        lease->token != value->token) {
         return NULL;
     }
     /* A process that was paused finds its heartbeats, or its loss, waiting in the socket. */
@@ -239,12 +308,16 @@ void leases_detach(sidelock *sl)
         lease->confirmed = false;
     }
     list_splice(leases->to_resume.next, &leases->held);
+    list_splice(leases->released.next, &leases->to_release);
+    LIST_EACH (link, &leases->released) {
+        make_release_due(leases, CONTAINER_OF(link, struct lease, link));
+    }
 }
 
 static void spend(sidelock *sl, struct lease *lease)
 {
     struct leases *leases = &sl->leases;
-    calls_release_quietly(sl, lease);
+    releases_send_once(sl, lease);
     set_state(leases, lease, LEASE_SPENT, NEVER);
     if (leases->spent_count > SPENT_LEASES_MAX) {
         lease_free(sl, CONTAINER_OF(leases->spent.next, struct lease, link));
@@ -260,6 +333,10 @@ bool leases_expire_one(sidelock *sl, nanos now)
     struct lease *lease = CONTAINER_OF(timer, struct lease, timer);
     if (lease->state == LEASE_LOST) {
         spend(sl, lease);
+        return true;
+    }
+    if (lease->state == LEASE_UNLOCKED) {
+        forget_unlocked(sl, lease);
         return true;
     }
     check_clock(sl, lease, now);

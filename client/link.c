@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -104,6 +105,11 @@ void link_give_up_soon(sidelock *sl)
     sl->link.retry_at = clock_now();
 }
 
+void link_send_later(struct link *link)
+{
+    retry_later(link, clock_now());
+}
+
 static bool request_session(sidelock *sl)
 {
     char label[sizeof sl->label];
@@ -166,13 +172,18 @@ bool link_begin_session(struct link *link, struct text id)
     return true;
 }
 
+static bool sidecar_lacks_news(const struct leases *leases)
+{
+    return !list_empty(&leases->to_resume) || !list_empty(&leases->to_release);
+}
+
 void link_retry(sidelock *sl, nanos now)
 {
     struct link *link = &sl->link;
     link->retry_at = NEVER;
     if (link->release_lost || link->state == LINK_DISTRUSTED) {
         distrust(sl, link->release_lost ? OUT_OF_MEMORY : SIDECAR_GARBLED, now);
-    } else if (!list_empty(&sl->calls.queued) || !list_empty(&sl->leases.to_resume)) {
+    } else if (!list_empty(&sl->calls.queued) || sidecar_lacks_news(&sl->leases)) {
         link_connect(sl, now);
     }
     /* A socket may be forbidden for a moment while a sidecar starts. After that, a wait would only
@@ -220,4 +231,37 @@ void link_read(sidelock *sl)
         }
     }
     calls_send_queued(sl);
+}
+
+/* A DISTRUSTED link carries no resumes, and no answers. */
+static bool is_finished(const sidelock *sl)
+{
+    return !sl->link.congested && (sl->link.state == LINK_DISTRUSTED ||
+                                   (!sidecar_lacks_news(&sl->leases) && sl->calls.releasing == 0));
+}
+
+void link_finish(sidelock *sl)
+{
+    struct link *link = &sl->link;
+    nanos give_up_at = clock_now() + CLOSE_PATIENCE;
+    for (;;) {
+        link->congested = false;
+        link_flush(sl);
+        nanos now = clock_now();
+        if (is_finished(sl) || now >= give_up_at) {
+            return;
+        }
+        nanos until = clock_min(timers_next(&sl->calls.timers), timers_next(&sl->leases.timers));
+        until = clock_min(until, clock_min(link->retry_at, give_up_at));
+        struct pollfd socket = {.fd = link->socket,
+                                .events = link->congested ? POLLIN | POLLOUT : POLLIN};
+        poll(&socket, 1, (int)milliseconds_until(until, now) + 1);
+        now = clock_now();
+        link_read(sl);
+        if (link->retry_at <= now) {
+            link_retry(sl, now);
+        }
+        while (calls_expire_one(sl, now) || leases_expire_one(sl, now)) {
+        }
+    }
 }

@@ -14,6 +14,9 @@ enum {
     SESSION_STREAM = 1
 };
 
+/* Long enough for a supervisor to start a sidecar again, and short enough for a process to exit. */
+#define CLOSE_PATIENCE (3 * SECOND)
+
 enum link_state {
     LINK_CLOSED,
     LINK_OPENING,
@@ -68,6 +71,9 @@ void link_retry(sidelock *sl, nanos now);
 /* Has the keeper distrust the connection. */
 void link_give_up_soon(sidelock *sl);
 
+/* Has the keeper send what is queued in a moment, as there is no memory for it now. */
+void link_send_later(struct link *link);
+
 /* Whether an Acquire may be written now. Other requests never wait, as leases bound them. */
 bool link_has_room(const struct link *link);
 
@@ -83,8 +89,9 @@ bool link_output_is_small(const struct link *link);
  * mutex meanwhile. */
 void link_flush(sidelock *sl);
 
-/* Before a close: blocks until the output is sent, or for ANSWER_PATIENCE. */
-void link_finish_writing(sidelock *sl);
+/* Before a close, in the keeper's place: blocks until a sidecar has been told of every release, and
+ * knows the leases that the hang-up is to free; or for CLOSE_PATIENCE. */
+void link_finish(sidelock *sl);
 
 /* Handles all that has arrived, without blocking. It frees no lease that was granted. */
 void link_read(sidelock *sl);

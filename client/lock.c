@@ -172,8 +172,7 @@ static sidelock_result standing(const struct lease *lease)
 /* Ends the lease and the public call, without waiting for the sidecar's answer. */
 static sidelock_result unlock_quietly(sidelock *sl, struct lease *lease, sidelock_result result)
 {
-    calls_release_quietly(sl, lease);
-    lease_free(sl, lease);
+    releases_unlock(sl, lease, NULL, clock_now());
     keeper_stand_by(sl);
     return leave_with(sl, result);
 }
@@ -191,7 +190,7 @@ sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease)
         return unlock_quietly(handle, found, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
     }
     waiters_note_unlock(handle, true);
-    calls_release(handle, call, found, now);
+    releases_unlock(handle, found, call, now);
     return await(handle, call, NULL);
 }
 
@@ -216,9 +215,19 @@ sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *le
         return unlock_quietly(handle, found, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
     }
     promise_event(handle, call, context);
-    calls_release(handle, call, found, now);
+    releases_unlock(handle, found, call, now);
     leave_async(handle);
     return SIDELOCK_OK;
+}
+
+void sharing_give_back(sidelock *handle, const sidelock_lease *lease)
+{
+    struct lease *found = NULL;
+    nanos now = 0;
+    if (enter_lease(handle, lease, &found, &now) == SIDELOCK_OK) {
+        found->given = false;
+        unlock_quietly(handle, found, SIDELOCK_OK);
+    }
 }
 
 /* The sidecar checks the same, but may be away, or not know all the leases yet after a restart. */

@@ -1,6 +1,5 @@
 /* The writing half of link.h. */
 #include <errno.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "client/handle.h"
@@ -88,21 +87,4 @@ void link_flush(sidelock *sl)
         }
     }
     link->writing = false;
-}
-
-void link_finish_writing(sidelock *sl)
-{
-    struct link *link = &sl->link;
-    nanos give_up_at = clock_now() + ANSWER_PATIENCE;
-    for (;;) {
-        link->congested = false;
-        link_flush(sl);
-        nanos left = give_up_at - clock_now();
-        if (!link->congested || left <= 0) {
-            return;
-        }
-        struct pollfd socket = {.fd = link->socket, .events = POLLIN | POLLOUT};
-        poll(&socket, 1, (int)to_milliseconds(left) + 1);
-        link_read(sl);
-    }
 }

@@ -17,6 +17,10 @@ typedef bool sharing_hook(int descriptor, void *context);
 void sharing_set_hook(sidelock *handle, sharing_hook *hook, void *context);
 void sharing_set_label(sidelock *handle, const char *label);
 
+/* Unlocks a lease under which no work was begun, so that it earns no min_hold. It does not wait.
+ * A lease that does not exist is harmless. */
+void sharing_give_back(sidelock *handle, const sidelock_lease *lease);
+
 /* Moments on CLOCK_BOOTTIME. Renewals move both forward and raise no event, so ask again before
  * `held_until`. A loss may bring both back, and raises one. */
 struct sharing_times {

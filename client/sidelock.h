@@ -66,7 +66,8 @@ sidelock_result sidelock_open(sidelock **handle, const char *socket_path);
 void sidelock_shutdown(sidelock *handle);
 
 /* Frees the handle, with its unread events. Leases that are still held end as if the process had
- * died. No other call may be in progress, and no watch open. NULL is harmless. */
+ * died. If a release is unanswered, or the sidecar is away and has locks to free, it waits for up
+ * to 3 seconds. No other call may be in progress, and no watch open. NULL is harmless. */
 void sidelock_close(sidelock *handle);
 
 /* ---- Locking ---- */
@@ -106,7 +107,8 @@ sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_m
                               const sidelock_lock_options *options, sidelock_lease *lease);
 
 /* Ends a lease, whatever the result, and waits for the sidecar's answer. OK; LOST if it had lapsed;
- * NOT_HELD; or UNAVAILABLE if it was valid until now, but the lock may stay closed for a TTL. */
+ * NOT_HELD; or UNAVAILABLE if it was valid until now, but the lock may stay closed for a TTL. If
+ * the sidecar is away, the library completes the release when it is back. */
 sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease);
 
 /* Makes an exclusive lease that has not been re-entered shared, with no gap and the same token. It

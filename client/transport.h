@@ -56,7 +56,8 @@ struct frame transport_peek(const struct buffer *in);
 
 void transport_arena_init(struct arena *arena);
 
-/* Frees what the arena held, and unpacks the frame's payload into it. NULL if that is malformed. */
+/* Frees what the arena held, and unpacks the frame's payload into it. NULL if that is malformed,
+ * or, with errno set to ENOMEM, without memory. A session's messages are too small to need any. */
 void *transport_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
                        const struct frame *frame);
 

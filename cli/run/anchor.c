@@ -20,13 +20,17 @@ bool anchor_open(struct anchor *anchor)
     return true;
 }
 
+void anchor_empty(const struct anchor *anchor)
+{
+    /* Reading the message with no room for a descriptor closes that. */
+    char byte;
+    recv(anchor->held, &byte, sizeof byte, MSG_DONTWAIT);
+}
+
 bool anchor_keep(const struct anchor *anchor, int connection)
 {
-    /* The last connection has ended. Reading its message with no room for a descriptor closes it.
-     */
+    anchor_empty(anchor);
     char byte = 0;
-    recv(anchor->held, &byte, sizeof byte, MSG_DONTWAIT);
-
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof connection)];

@@ -20,6 +20,9 @@ bool anchor_open(struct anchor *anchor);
 /* Call it in the guard. Keeps this connection in place of the last, unless it returns false. */
 bool anchor_keep(const struct anchor *anchor, int connection);
 
+/* Call it in the guard. The connection is kept no longer, whoever has inherited the anchor. */
+void anchor_empty(const struct anchor *anchor);
+
 /* Call it in the command's process, before exec. False with errno set. */
 bool anchor_bequeath(const struct anchor *anchor);
 

@@ -114,6 +114,13 @@ static void read_input(struct guard *guard)
     }
 }
 
+/* A job that is being stopped is stopped whole. */
+static bool lets_go(const struct guard *guard)
+{
+    return guard->run->arguments->spares_leftovers && !guard->job.command && !guard->lost &&
+           !guard->run->front_died;
+}
+
 static void guard_job(struct guard *guard)
 {
     while (job_reap(&guard->job)) {
@@ -122,6 +129,10 @@ static void guard_job(struct guard *guard)
             stop_job_by(guard, now + LEFTOVERS_LINGER, now + LEFTOVERS_LINGER + LEFTOVERS_STOP);
         }
         nanos next_look = follow_lease(guard, now);
+        if (lets_go(guard)) {
+            tripwire_take_down(&guard->tripwire);
+            break;
+        }
         nanos next_signal = enforce_stop(guard, now);
         nanos next_survey = job_survey(&guard->job, &guard->tripwire, now);
         waiting_for_input(guard->run, guard->handle,
@@ -160,7 +171,7 @@ static int work_under_lease(struct guard *guard)
     if (!started) {
         int status = guard->lost ? EXIT_LOST : system_failure(guard->run, "start the command");
         tripwire_set_deadline(&guard->tripwire, NEVER);
-        release(guard);
+        sharing_give_back(guard->handle, &guard->lease);
         return status;
     }
     guard_job(guard);
@@ -211,6 +222,14 @@ int guard_main(struct run *run)
         return system_failure(run, "wait for the sidecar");
     }
     int status;
-    return waiting_for_lock(run, guard.handle, &guard.lease, &status) ? work_under_lease(&guard)
-                                                                      : status;
+    if (waiting_for_lock(run, guard.handle, &guard.lease, &status)) {
+        status = work_under_lease(&guard);
+    } else {
+        /* A signal may have come together with the grant. */
+        sharing_give_back(guard.handle, &guard.lease);
+    }
+    /* This waits a moment for a sidecar that is restarting. */
+    sidelock_close(guard.handle);
+    anchor_empty(&run->anchor);
+    return status;
 }

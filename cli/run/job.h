@@ -38,7 +38,7 @@ void job_cannot_stop(struct job *job, int signal);
 void job_terminate(struct job *job);
 void job_kill(struct job *job);
 
-/* Once no process is left. Gives the terminal back. */
+/* Once no process is left, or the rest are let go. Gives the terminal back. */
 void job_finish(struct job *job);
 
 #endif

@@ -7,7 +7,8 @@
  *   command     With all that it starts, "the job". Its orphans go to the guard, or else the front.
  *
  * The sidecar frees the lock when the guard releases it, which it does only when no process of the
- * job is left, or when the front, the guard and the job have all hung up (anchor.h).
+ * job is left, or when the front, the guard and the job have all hung up (anchor.h). With --close,
+ * what the command leaves behind stops being part of the job when the command ends.
  *
  *   the front is killed     the guard kills the job
  *   the front is frozen     the guard needs nothing from it

@@ -72,6 +72,14 @@ void tripwire_forget_empty_groups(struct tripwire *tripwire)
     tripwire->other_count = kept;
 }
 
+void tripwire_take_down(struct tripwire *tripwire)
+{
+    take_down(&tripwire->command);
+    while (tripwire->other_count > 0) {
+        take_down(&tripwire->others[--tripwire->other_count]);
+    }
+}
+
 void tripwire_set_deadline(const struct tripwire *tripwire, nanos deadline)
 {
     struct itimerspec setting = {0};

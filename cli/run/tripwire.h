@@ -36,6 +36,9 @@ void tripwire_add_group(struct tripwire *tripwire, pid_t group);
 /* Makes room, by forgetting the added groups that have no process left. */
 void tripwire_forget_empty_groups(struct tripwire *tripwire);
 
+/* From now on, the guard's death kills nobody. Call it once at most. */
+void tripwire_take_down(struct tripwire *tripwire);
+
 /* Kills the guard at that moment, unless it is moved again. It may be NEVER. */
 void tripwire_set_deadline(const struct tripwire *tripwire, nanos deadline);
 

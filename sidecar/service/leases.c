@@ -131,14 +131,18 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
 {
     const Sidelock__V1__ReleaseRequest *message = (const Sidelock__V1__ReleaseRequest *)request;
     struct session *session = session_find(context, message->session_id, call);
-    if (session) {
-        /* A release is never refused, but one of an unknown lease leaves a note behind. */
-        if (!service_has_memory(context, 0)) {
-            core_spare_refusals(session->service->core);
-        }
-        core_release(session->core, message->lease_id, pending_new(session, call, reply_release, 0),
-                     clock_now());
+    if (!session) {
+        return;
     }
+    /* A release is never refused, but one of an unknown lease leaves a note behind. */
+    if (!service_has_memory(context, 0)) {
+        core_spare_refusals(session->service->core);
+    }
+    if (message->never_received) {
+        core_disown(session->core, message->lease_id);
+    }
+    core_release(session->core, message->lease_id, pending_new(session, call, reply_release, 0),
+                 clock_now());
 }
 
 static void reply_downgrade(const struct pending *pending, const struct core_answer *answer)

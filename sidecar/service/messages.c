@@ -107,6 +107,7 @@ Sidelock__V1__Lease *message_lease(struct lease_message *room, const struct core
     lease->receipt = wire_from_text(answer->receipt);
     lease->after_heartbeat = heartbeats;
     lease->asked_at_boottime_nanos = asked_at;
+    lease->hand_over_time = wire_from_duration(&room->hand_over_time, answer->hand_over_time);
     return lease;
 }
 

@@ -28,6 +28,7 @@ Sidelock__V1__Validity *message_validity(struct validity_message *room,
 struct lease_message {
     Sidelock__V1__Lease lease;
     struct validity_message validity, limit;
+    Google__Protobuf__Duration hand_over_time;
 };
 
 /* `asked_at` is when the request was read. */

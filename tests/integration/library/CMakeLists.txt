@@ -1,7 +1,10 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-add_executable(library_puppet puppet.c puppet_reports.c)
+add_executable(library_puppet puppet.c puppet_memory.c puppet_reports.c)
 target_link_libraries(library_puppet PRIVATE sidelock_objects PkgConfig::JANSSON)
+foreach(function malloc calloc realloc reallocarray strdup strndup)
+  target_link_options(library_puppet PRIVATE LINKER:--wrap=${function})
+endforeach()
 
 add_executable(library_scenarios scenarios.c scenarios_async.c)
 target_link_libraries(library_scenarios PRIVATE sidelock_shared)

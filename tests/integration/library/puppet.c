@@ -141,7 +141,16 @@ static json_t *obey(sidelock *sl, const char *call, const json_t *order)
     if (strcmp(call, "leave_room_for_one_resume") == 0) {
         return leave_room_for_one_resume(sl);
     }
+    if (strcmp(call, "fail_allocation") == 0) {
+        return json_boolean(fail_allocation((long)number_in(order, "number")));
+    }
     return obey_report(sl, call, order);
+}
+
+static json_t *reopen(sidelock **sl)
+{
+    sidelock_close(*sl);
+    return with_result(sidelock_open(sl, NULL), json_object());
 }
 
 int main(void)
@@ -151,7 +160,8 @@ int main(void)
         return EXIT_FAILURE;
     }
     for (json_t *order; (order = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL));) {
-        json_t *answer = obey(sl, string_in(order, "call"), order);
+        const char *call = string_in(order, "call");
+        json_t *answer = strcmp(call, "reopen") == 0 ? reopen(&sl) : obey(sl, call, order);
         if (json_dumpf(answer, stdout, JSON_ENCODE_ANY) != 0 || puts("") < 0 || fflush(stdout)) {
             abort();
         }

@@ -117,7 +117,7 @@ def test_a_lease_that_went_during_the_restart_is_lost(app, sidecar, redis):
     assert (event.id, event.loss) == (lease.id, pb.LOSS_REASON_GONE)
 
 
-def test_a_lease_unlocked_in_an_outage_is_not_resumed(app, sidecar):
+def test_a_lease_unlocked_in_an_outage_is_not_held_again(app, sidecar):
     unlocked, kept = app.lock("unlocked"), app.lock("kept")
     sidecar.kill()
     answer = app.call("unlock", unlocked)

@@ -16,7 +16,7 @@ enum {
     CORE_WAITERS_MAX = 131072,
     CORE_REFUSALS_MAX = 65536, /* ids remembered as released before their acquire came */
     CORE_CLOSED_MAX = 65536,   /* closed locks remembered, to be written back */
-    CORE_RECEIPT_SIZE_MAX = 32 + NAMES_PER_LEASE_MAX * 16,
+    CORE_RECEIPT_SIZE_MAX = 24 + NAMES_PER_LEASE_MAX * 16,
 };
 
 #define CORE_TTL_MIN (100 * MILLISECOND) /* also the shortest max_hold */

@@ -1,10 +1,11 @@
 #include "sidecar/core/receipt.h"
 
-/* A receipt is a grant_id for each name, then a kept_limits if the lease has options, and then the
- * moment of its grant, which version 0.1 left out. It never leaves the host, so it is in host
- * order. A sidecar of the next version must still read it. */
+/* A receipt is a grant_id for each name, and then a kept_limits, which version 0.1 left out for a
+ * lease without options. It never leaves the host, so it is in host order. Sidecars of the next
+ * version and of the last must both read it, and 0.1 takes no other size. */
 struct kept_limits {
-    nanos end, notice, closed_until;
+    nanos end, notice;
+    nanos closed_until; /* the moment of the grant plus its min_hold, even if that is none */
 };
 
 #define TOKEN_LIMIT (UINT64_C(1) << 53)
@@ -16,12 +17,10 @@ struct text receipt_write(const struct lease *lease, char out[CORE_RECEIPT_SIZE_
     for (size_t i = 0; i < lease->claim_count; i++) {
         at = mempcpy(at, &lease->claims[i].grant->id, sizeof(struct grant_id));
     }
-    const struct limits *limits = lease->limits;
-    if (limits) {
-        struct kept_limits kept = {limits->end, limits->notice, limits->closed_until};
-        at = mempcpy(at, &kept, sizeof kept);
-    }
-    at = mempcpy(at, &lease->since, sizeof lease->since);
+    const struct limits limits = lease->limits ? *lease->limits : (struct limits){.end = NEVER};
+    struct kept_limits kept = {limits.end, limits.notice,
+                               limits.closed_until ? limits.closed_until : lease->since};
+    at = mempcpy(at, &kept, sizeof kept);
     return (struct text){out, (size_t)(at - out)};
 }
 
@@ -35,22 +34,22 @@ bool receipt_read(struct receipt *receipt, const struct core_request *request, s
 {
     size_t ids_size = name_count * sizeof(struct grant_id);
     struct kept_limits kept = {NEVER, 0, 0};
-    size_t rest = request->receipt.size - ids_size;
-    receipt->has_limits = rest >= sizeof kept;
-    rest -= receipt->has_limits ? sizeof kept : 0;
-    if (request->receipt.size < ids_size || (rest != 0 && rest != sizeof receipt->since)) {
+    if (request->receipt.size == ids_size + sizeof kept) {
+        memcpy(&kept, request->receipt.data + ids_size, sizeof kept);
+    } else if (request->receipt.size != ids_size) {
+        return false;
+    }
+    if ((kept.end != NEVER && !is_moment(kept.end, now)) || !is_moment(kept.notice, 0) ||
+        !is_moment(kept.closed_until, now) || !is_moment(request->held_until, now) ||
+        request->token == 0 || request->token >= TOKEN_LIMIT) {
         return false;
     }
     memcpy(receipt->ids, request->receipt.data, ids_size);
-    receipt->since = 0;
-    memcpy(&receipt->since, request->receipt.data + request->receipt.size - rest, rest);
-    if (receipt->has_limits) {
-        memcpy(&kept, request->receipt.data + ids_size, sizeof kept);
-    }
     receipt->limits =
         (struct limits){kept.end, kept.notice, kept.closed_until, request->crash_delay};
-    return (kept.end == NEVER || is_moment(kept.end, now)) && is_moment(kept.notice, 0) &&
-           is_moment(kept.closed_until, now) && is_moment(request->held_until, now) &&
-           receipt->since >= 0 && receipt->since <= now && request->token != 0 &&
-           request->token < TOKEN_LIMIT;
+    receipt->has_limits = kept.end != NEVER || kept.closed_until > now || request->min_hold > 0 ||
+                          request->crash_delay > 0;
+    nanos since = kept.closed_until - request->min_hold;
+    receipt->since = since > 0 && since <= now ? since : 0;
+    return true;
 }

@@ -8,7 +8,7 @@ struct receipt {
     struct grant_id ids[NAMES_PER_LEASE_MAX];
     bool has_limits;
     struct limits limits;
-    nanos since; /* its grant; 0 in a receipt of version 0.1 */
+    nanos since; /* its grant; 0 if the receipt does not tell */
 };
 
 struct text receipt_write(const struct lease *lease, char out[CORE_RECEIPT_SIZE_MAX]);

@@ -37,7 +37,6 @@ static void report_topology(struct report *report, const struct store_status *st
 {
     size_t count = report->survey->count;
     if (report->config->redlock) {
-        report_weakness(report, WEAKNESS_NO_QUEUE);
         report_say(report, SEVERITY_OK, "topology", "",
                    "redlock: any %zu of %zu servers grant a lock", count / 2 + 1, count);
     } else {

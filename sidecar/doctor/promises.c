@@ -18,8 +18,7 @@ static const struct {
     {"promise: tokens rise", FORGETFUL},
     {"promise: only the owner releases", 0},
     {"promise: no orphans", 0},
-    {"promise: no starvation",
-     1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_MESSAGES | 1U << WEAKNESS_NO_QUEUE},
+    {"promise: no starvation", 1U << WEAKNESS_UNEXAMINED | 1U << WEAKNESS_NO_MESSAGES},
     {"promise: calls end on time", 0},
     {"promise: nothing left, nothing touched", 0},
     {"promise: no needless pause",
@@ -42,8 +41,6 @@ static const struct {
                               "upgrade every sidecar, and run `sidelock pods --forget-0.1`"},
     [WEAKNESS_NO_MESSAGES] = {"not while pods hear of no release or roll call",
                               "allow the missing commands and channels"},
-    [WEAKNESS_NO_QUEUE] = {"not between pods, as Redlock keeps no queue",
-                           "if order matters, use one Redis, Sentinel or a Cluster"},
 };
 
 static void append(char list[REDIS_MESSAGE_SIZE], const char *item)

@@ -39,7 +39,7 @@ def test_a_sound_set_up_is_described_and_left_as_it_was(world, kind):
     assert diagnosis.says("eviction", OK, "noeviction")
     assert diagnosis.says("permissions", OK) and diagnosis.says("identity", OK)
     assert diagnosis.says("pods", OK, "1 on the roster")
-    assert diagnosis.weakened == ({"no starvation"} if kind == "redlock" else set())
+    assert diagnosis.weakened == set()
     assert diagnosis.worst == WARNING
     assert keys == [sorted(primary.client.scan_iter()) for primary in topology.primaries]
 

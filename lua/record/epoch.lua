@@ -41,6 +41,8 @@ local function begin(closed, cause, doubted)
         and string.format("%s %d %d", record.epoch, record.serial,
             now + record.longest - M.deadline()) or nil
     record.waited = nil
+    -- If the clock has stepped back, that moment must not come round again.
+    record.blind = record.blind and record.blind - math.max(record.beat - now, 0)
     record.epoch, record.closed, record.cause, record.doubted = caller.fresh, closed, cause, doubted
     record.counted, record.vouched, record.merged, record.names = nil, nil, nil, nil
     record.longest, record.told = math.max(record.longest or 0, caller.life), nil

@@ -30,6 +30,9 @@ static void leave_core(struct job *job)
     for (unsigned name = 0; name < NAMES; name++) {
         if (job_has(job, name)) {
             job->audit.session->sidecar->left_at[name] = job->audit.left_at;
+            if (job->audit.token == 0 && job_has_several_names(job)) {
+                job->app->fleet->freed_at[name] = job->audit.left_at;
+            }
         }
     }
     job->audit.session = NULL;

@@ -124,6 +124,12 @@ static void check_release(const struct message *call, enum core_result result)
  * job could have joined. Any other is soon given the lock. */
 static bool may_be_behind_a_waiter(const struct job *job)
 {
+    const struct fleet *fleet = job->app->fleet;
+    for (unsigned name = 0; name < NAMES; name++) {
+        if (job_has(job, name) && fleet->schedule.now < fleet->freed_at[name] + PROMPTLY) {
+            return true;
+        }
+    }
     EACH_AUDITED_JOB (other, job->app->fleet) {
         if (other != job && other->names & job->names && is_waiting(other) &&
             (job_has_several_names(other) || job->request.capacity != CAPACITY_EXCLUSIVE)) {

@@ -17,12 +17,12 @@
 #define USAGE                                                                                      \
     "usage: simulation [OPTION...] FIRST_SEED COUNT   many runs, with a tally of what happened\n"  \
     "       simulation [OPTION...] --trace SEED       one run, with every event\n"                 \
-    "  --whole            follow every storm with a calm, which takes five times as long\n"        \
+    "  --whole            follow every storm with a calm, which is slower\n"                       \
     "  --keep-going       report every seed that fails, not only the first\n"                      \
     "  --find RULE        succeed at the first violation of this rule, and fail without one\n"
 
 enum {
-    SEEDS_FOR_EVERYTHING = 500,
+    SEEDS_FOR_EVERYTHING = 1000,
 };
 
 struct command {

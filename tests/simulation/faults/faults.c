@@ -6,7 +6,6 @@ enum {
     QUIET = 1 << RUN_QUIET,
     MAINTENANCE = 1 << RUN_MAINTENANCE,
     STORM = 1 << RUN_STORM,
-    SEQUENCE_CHANCE = 8,
 };
 
 static const struct kind {
@@ -59,11 +58,11 @@ uint32_t faults_choose(struct fleet *fleet, uint32_t wanted)
     static const unsigned chances[] = {15, 25, 40, 60};
     struct schedule *schedule = &fleet->schedule;
     unsigned chance = fleet->run == RUN_STORM ? chances[random_below(schedule, 4)] : 60;
+    unsigned rare = fleet->run == RUN_STORM ? 8 : 25;
     uint32_t chosen = 0;
     for (enum fault fault = 0; fault < FAULTS; fault++) {
-        bool picked =
-            wanted ? wanted >> fault & 1
-                   : random_percent(schedule, kinds[fault].is_sequence ? SEQUENCE_CHANCE : chance);
+        bool picked = wanted ? wanted >> fault & 1
+                             : random_percent(schedule, kinds[fault].is_sequence ? rare : chance);
         chosen |= (uint32_t)(picked && kinds[fault].runs >> fleet->run & 1) << fault;
     }
     /* Servers that hide who they are have neither Sentinels nor a Cluster's commands. */

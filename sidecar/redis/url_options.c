@@ -51,8 +51,7 @@ static const char *const spellings[MEANS_UNKNOWN] = {
         "minidleconns,maxidleconns,name,clientname,connectionname,libraryname,libraryversion,"
         "protocol,family,decoderesponses,encoding,lazyconnect,enablereadycheck,enableofflinequeue,"
         "allowadmin,resolvedns,configcheckseconds,tiebreaker,version,sslprotocols",
-    [MEANS_LENIENCE] = "sslcertreqs,sslcheckhostname,verifypeer,skipverify,rejectunauthorized,"
-                       "checkcertificaterevocation",
+    [MEANS_LENIENCE] = "sslcertreqs,sslcheckhostname,verifypeer,skipverify,rejectunauthorized",
 };
 
 static enum meaning meaning_of(struct text name)

@@ -87,7 +87,7 @@ def test_a_refusal_is_reported_though_nobody_asks_for_a_lock(world, redis, fault
 
     watched.says_that_it_is_over()
     assert watched.pod.log.count("refuses locks") <= 3
-    assert [key for key in redis.client.keys() if "trial" in str(key)] == []
+    assert redis.client.keys("*trial*") == []
 
 
 def test_a_loading_server_is_reported(world):

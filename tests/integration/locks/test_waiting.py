@@ -43,7 +43,9 @@ def test_waiting_asks_redis_nothing_about_the_lock(fleet):
     with fleet.commands() as commands:
         still_waiting(*waiters, seconds=1.5)
 
-    assert [command for command in commands if "stock" in command] == []
+    # The holder's sidecar also names the lock in its trial of Redis, every five seconds.
+    calls_of_locks = [each for each in commands if each.startswith("EVAL") and "trial" not in each]
+    assert [call for call in calls_of_locks if "stock" in call] == []
     # However many wait, a pod checks in once a second, and may be asked to look and to confirm it.
     allowance = 3 * 3 * math.ceil(now() - start) * len(fleet.deployment.primaries)
     assert fleet.script_calls() - calls <= allowance

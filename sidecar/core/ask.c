@@ -143,7 +143,8 @@ static void note_busy(struct ask *ask, bool is_place, const struct store_op *ask
         queue_note_holder(
             core, ask->queue, result->holder,
             (struct sighting){at, clock_after(now, result->remaining), result->held_as,
-                              result->could_join ? CAPACITY_EXCLUSIVE : asked->capacity});
+                              result->could_join ? CAPACITY_EXCLUSIVE : asked->capacity},
+            now);
     }
     queue_note_answer(core, ask->queue->lock, NULL, now);
     if (is_place) {
@@ -313,16 +314,26 @@ static nanos review_waiting(struct ask *ask, nanos now)
     return send_requests(ask, now);
 }
 
-/* Nobody is left to receive what they may win. */
+static void take_back(struct ask *ask, struct grant *grant, nanos now)
+{
+    if (grant->operation && (grant->state == GRANT_NEW || grant->state == GRANT_ASKED)) {
+        ask->place = ask->place == grant ? NULL : ask->place;
+        ask->in_flight--;
+        grant_take_back(ask->core, grant, now);
+    }
+}
+
+/* Nobody is left to receive what they may win. But for the place, they are the lock's newest
+ * grants, so the walk seldom passes any of its closed ones. */
 static void take_back_requests(struct ask *ask, nanos now)
 {
+    if (ask->place) {
+        take_back(ask, ask->place, now);
+    }
     struct lock *lock = ask->queue->lock;
-    for (struct grant *grant = ask->in_flight > 0 ? lock_first_unheld(lock) : NULL; grant;
-         grant = lock_next_grant(lock, grant)) {
-        if (grant->operation && (grant->state == GRANT_NEW || grant->state == GRANT_ASKED)) {
-            ask->place = ask->place == grant ? NULL : ask->place;
-            grant_take_back(ask->core, grant, now);
-        }
+    for (struct grant *grant = NULL;
+         ask->in_flight > 0 && (grant = lock_previous_grant(lock, grant));) {
+        take_back(ask, grant, now);
     }
     ask->in_flight = 0;
 }
@@ -366,7 +377,9 @@ void ask_review(struct core *core, struct queue *queue, nanos now)
     }
     take_events(queue->ask);
     if (queue_first(queue)) {
-        task_at(&core->schedule, &queue->task, review_waiting(queue->ask, now));
+        nanos asks_at = review_waiting(queue->ask, now);
+        task_at(&core->schedule, &queue->task,
+                clock_min(asks_at, queue_review_overdue(core, queue, now)));
     } else {
         review_empty(queue->ask, now);
     }

@@ -28,7 +28,8 @@ struct core_config {
     nanos ttl;
     uint64_t instance; /* random: names this run's grants, and seeds its jitter */
     struct text identity;
-    bool foreign_waiters; /* Redisson may wait for the same locks */
+    bool foreign_waiters;     /* Redisson may wait for the same locks */
+    size_t closed_memory_max; /* bytes for remembering closed locks; 0 for no limit */
 };
 
 enum core_result {
@@ -184,7 +185,7 @@ bool core_session_holds(const struct core_session *session);
 
 const struct store_load *core_load(const struct core *core);
 
-/* What the core itself would allocate to have all of those operations under way. */
+/* What the core itself would allocate to have an operation under way for every grant. */
 size_t core_memory_owed(const struct core *core);
 
 /* Memory is short: forgets the oldest id that was released before its acquire came, unless only a

@@ -11,6 +11,13 @@
 /* Many renewals are spread at about this distance, so that calls never queue behind a burst. */
 #define RENEWAL_SPACING (100 * MICROSECOND)
 
+/* A new count is written this much later for each lease that has the grant, as the answer has to
+ * be passed on to them all. */
+#define WRITE_DELAY_PER_CLAIM (5 * MICROSECOND)
+
+#define CLOSED_GRANT_SIZE                                                                          \
+    (sizeof(struct grant) + sizeof(struct limits) + sizeof(struct lock) + sizeof(struct operation))
+
 enum {
     RENEWALS_AT_ONCE = 256
 };
@@ -18,7 +25,9 @@ enum {
 static void set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
     core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
-    core->stats.closed += (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
+    int closing = (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
+    core->stats.closed += closing;
+    core->closed_memory += (size_t)closing * (CLOSED_GRANT_SIZE + grant->lock->name_size);
     bool was_held = grant_is_held(grant);
     grant->state = state;
     if (grant_is_held(grant) != was_held) {
@@ -183,7 +192,9 @@ static void write_by(struct core *core, struct grant *grant, enum unwritten what
  */
 static void write_soon(struct core *core, struct grant *grant, nanos now)
 {
-    write_by(core, grant, UNWRITTEN_CHANGE, now + TIMELINE_LONG_TURN + 2 * MILLISECOND);
+    nanos delay = TIMELINE_LONG_TURN + 2 * MILLISECOND;
+    write_by(core, grant, UNWRITTEN_CHANGE,
+             now + clock_max(delay, grant->hold_count * WRITE_DELAY_PER_CLAIM));
 }
 
 void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, nanos at)
@@ -291,6 +302,13 @@ bool grant_needs_its_key(const struct grant *grant, nanos now)
     return grant_is_held(grant) || keeps_closed(grant, now);
 }
 
+/* No client can give this memory back, so it must leave room for new leases. */
+static bool can_remember_closed(const struct core *core)
+{
+    size_t most = core->config.closed_memory_max;
+    return core->stats.closed < CORE_CLOSED_MAX && (most == 0 || core->closed_memory < most);
+}
+
 /* It is remembered for as long as its lock is closed, as Redis may forget that. */
 static void close_lock(struct core *core, struct grant *grant, nanos now)
 {
@@ -314,7 +332,7 @@ static void released(struct store_op *op, const struct store_result *result, nan
     if (grant && result->outcome == STORE_FAILED) {
         retry_later(core, grant, now);
     } else if (grant && result->outcome == STORE_DONE && keeps_closed(grant, now) &&
-               core->stats.closed < CORE_CLOSED_MAX) {
+               can_remember_closed(core)) {
         close_lock(core, grant, now);
     } else if (grant) {
         /* After a failure, it may be our own earlier attempt that removed it. */

@@ -9,13 +9,21 @@ static int compare_locks(const struct lock *a, const struct lock *b)
 
 RB_GENERATE_INTERNAL(lock_tree, lock, by_name, compare_locks, static inline)
 
+struct lock *lock_from(const struct core *core, struct text name)
+{
+    struct lock *found = NULL;
+    for (struct lock *lock = RB_ROOT(&core->locks); lock;) {
+        bool may_be_it = text_compare(name, lock_name(lock)) <= 0;
+        found = may_be_it ? lock : found;
+        lock = may_be_it ? RB_LEFT(lock, by_name) : RB_RIGHT(lock, by_name);
+    }
+    return found;
+}
+
 struct lock *lock_find(const struct core *core, struct text name)
 {
-    struct lock *lock = RB_ROOT(&core->locks);
-    for (int order; lock && (order = text_compare(name, lock_name(lock))) != 0;) {
-        lock = order < 0 ? RB_LEFT(lock, by_name) : RB_RIGHT(lock, by_name);
-    }
-    return lock;
+    struct lock *lock = lock_from(core, name);
+    return lock && text_equal(name, lock_name(lock)) ? lock : NULL;
 }
 
 struct lock *lock_next(struct core *core, struct lock *lock)
@@ -82,10 +90,9 @@ struct grant *lock_next_grant(struct lock *lock, struct grant *grant)
     return grant ? RB_NEXT(grant_tree, &lock->grants, grant) : RB_MIN(grant_tree, &lock->grants);
 }
 
-struct grant *lock_first_unheld(struct lock *lock)
+struct grant *lock_previous_grant(struct lock *lock, struct grant *grant)
 {
-    struct grant first = {.state = GRANT_NEW};
-    return RB_NFIND(grant_tree, &lock->grants, &first);
+    return grant ? RB_PREV(grant_tree, &lock->grants, grant) : RB_MAX(grant_tree, &lock->grants);
 }
 
 struct grant *lock_find_grant(struct lock *lock, struct grant_id id)

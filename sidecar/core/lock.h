@@ -10,6 +10,9 @@ struct lock *lock_find(const struct core *core, struct text name);
 /* The lock after `lock`, or the first for NULL; NULL after the last. */
 struct lock *lock_next(struct core *core, struct lock *lock);
 
+/* The first whose name is not before this one, or NULL. */
+struct lock *lock_from(const struct core *core, struct text name);
+
 /* Finds or makes the lock, with one more reference. */
 struct lock *lock_get(struct core *core, struct text name);
 
@@ -33,8 +36,8 @@ void lock_remove_grant(struct grant *grant);
 /* The grant after `grant`, or the first for NULL; NULL after the last. The held ones come first. */
 struct grant *lock_next_grant(struct lock *lock, struct grant *grant);
 
-/* The first that is not held, or NULL. */
-struct grant *lock_first_unheld(struct lock *lock);
+/* The same, backwards. */
+struct grant *lock_previous_grant(struct lock *lock, struct grant *grant);
 
 /* The one with this id that has not ended, or NULL. */
 struct grant *lock_find_grant(struct lock *lock, struct grant_id id);

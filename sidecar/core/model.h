@@ -46,7 +46,13 @@ struct core {
     uint64_t random; /* back_off.c's */
     /* grant.c's */
     uint64_t last_serial;
+    size_t closed_memory;
     nanos abandoned_until; /* a client that was dropped may be at work until then */
+
+    struct {
+        size_t size;
+        char name[NAME_SIZE_MAX];
+    } at_risk; /* write_back.c's: the lock that was last found so */
 
     struct refusals {
         struct task task;

@@ -4,6 +4,14 @@
 #include "sidecar/core/terms.h"
 #include "sidecar/process/must.h"
 
+/* A crowd of tries gets an answer from Redis for each of them. To review them all at every answer
+ * would be quadratic, so a rest follows that is about ten times as long as the work. */
+#define REST_PER_OVERDUE MICROSECOND
+
+enum {
+    OVERDUE_FEW = 16,
+};
+
 static int compare_owners(const struct lease *a, const struct lease *b)
 {
     if (a->session != b->session) {
@@ -126,10 +134,26 @@ void queue_set_overdue(struct waiter *waiter, bool is_overdue)
     }
 }
 
-static void review_overdue(struct core *core, struct queue *queue)
+nanos queue_review_overdue(struct core *core, struct queue *queue, nanos now)
 {
+    if (!queue->has_news || now < queue->overdue_rest_ends) {
+        return queue->has_news ? queue->overdue_rest_ends : NEVER;
+    }
+    nanos count = 0;
     LIST_EACH (link, &queue->overdue) {
         task_soon(&core->schedule, &CONTAINER_OF(link, struct waiter, overdue_link)->lease->task);
+        count++;
+    }
+    queue->has_news = false;
+    queue->overdue_rest_ends = count > OVERDUE_FEW ? now + count * REST_PER_OVERDUE : 0;
+    return NEVER;
+}
+
+static void tell_overdue(struct core *core, struct queue *queue, nanos now)
+{
+    queue->has_news = true;
+    if (queue_review_overdue(core, queue, now) != NEVER) {
+        task_soon(&core->schedule, &queue->task);
     }
 }
 
@@ -178,11 +202,11 @@ void queue_note_answer(struct core *core, struct lock *lock, const char *failure
     queue->failure = failure ? must_allocate(strdup(failure)) : NULL;
     queue->answered_at = now;
     queue->needs_probe = false;
-    review_overdue(core, queue);
+    tell_overdue(core, queue, now);
 }
 
 void queue_note_holder(struct core *core, struct queue *queue, struct text holder,
-                       struct sighting sighting)
+                       struct sighting sighting, nanos now)
 {
     if (sighting.at < queue->sighting.at) {
         return;
@@ -192,7 +216,7 @@ void queue_note_holder(struct core *core, struct queue *queue, struct text holde
         queue->holder = must_allocate(strndup(holder.data, holder.size));
     }
     queue->sighting = sighting;
-    review_overdue(core, queue);
+    tell_overdue(core, queue, now);
 }
 
 void queue_note_given(struct core *core, const struct grant *grant, nanos now)
@@ -202,7 +226,8 @@ void queue_note_given(struct core *core, const struct grant *grant, nanos now)
         grant->custody != CUSTODY_NOBODY) {
         nanos until = clock_min(grant->end, grant->limits ? grant->limits->end : NEVER);
         queue_note_holder(core, queue, core->config.identity,
-                          (struct sighting){now, until, CAPACITY_EXCLUSIVE, CAPACITY_EXCLUSIVE});
+                          (struct sighting){now, until, CAPACITY_EXCLUSIVE, CAPACITY_EXCLUSIVE},
+                          now);
     }
 }
 

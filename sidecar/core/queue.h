@@ -30,6 +30,8 @@ struct queue {
     uint32_t front_count, waiter_count;
     struct waiter_tree owners;
     struct list overdue; /* those who need an answer from Redis to end their wait */
+    bool has_news;       /* for them */
+    nanos overdue_rest_ends;
     nanos empty_since;
 
     struct queue_events events;
@@ -54,6 +56,9 @@ struct waiter *queue_find_owner(struct queue *queue, struct waiter *waiter);
 /* Whether a waiter's lease is reviewed at each answer from Redis, and each sighting. */
 void queue_set_overdue(struct waiter *waiter, bool is_overdue);
 
+/* Passes on news that was held back from the overdue. Returns when to call it again, or NEVER. */
+nanos queue_review_overdue(struct core *core, struct queue *queue, nanos now);
+
 /* Gets a fresh answer from Redis. */
 void queue_probe(struct core *core, struct queue *queue);
 
@@ -73,7 +78,7 @@ void queue_stir(struct core *core, struct lock *lock);
 /* Redis has answered, with a failure unless that is NULL. */
 void queue_note_answer(struct core *core, struct lock *lock, const char *failure, nanos now);
 void queue_note_holder(struct core *core, struct queue *queue, struct text holder,
-                       struct sighting sighting);
+                       struct sighting sighting, nanos now);
 /* The same for a grant of this sidecar, if it is exclusive and a client was given it. */
 void queue_note_given(struct core *core, const struct grant *grant, nanos now);
 void queue_note_releasing(struct core *core, const struct grant *grant, nanos now);

@@ -48,5 +48,6 @@ const struct store_load *core_load(const struct core *core)
 size_t core_memory_owed(const struct core *core)
 {
     /* The allocator rounds a size up by an eighth at most. */
-    return core->load.operations.count * (sizeof(struct operation) + sizeof(struct operation) / 8);
+    size_t count = core->load.operations.count + core->stats.releasing + core->stats.closed;
+    return count * (sizeof(struct operation) + sizeof(struct operation) / 8);
 }

@@ -31,20 +31,39 @@ void core_write_back(struct core *core, const struct store_names *names, nanos n
 }
 
 /* A lost grant is not written back, so its holder must have stopped. */
+static bool is_at_risk(struct lock *lock, const struct store_names *names, bool counts_all_held,
+                       nanos now)
+{
+    for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
+        bool is_unconfirmed = counts_all_held ? grant_is_held(grant)
+                                              : grant_needs_its_key(grant, now) &&
+                                                    !grant_has_written(grant, UNWRITTEN_ALL);
+        if (is_unconfirmed || grant->state == GRANT_LOST) {
+            return has_name(names, lock);
+        }
+    }
+    return false;
+}
+
+/* It is asked again and again while the write-back works through the names. So each search begins
+ * where the last one ended, and goes round. */
 static bool has_grant_at_risk(struct core *core, const struct store_names *names,
                               bool counts_all_held, nanos now)
 {
-    for (struct lock *lock = NULL; (lock = lock_next(core, lock));) {
-        for (struct grant *grant = NULL; (grant = lock_next_grant(lock, grant));) {
-            bool is_at_risk = counts_all_held ? grant_is_held(grant)
-                                              : grant_needs_its_key(grant, now) &&
-                                                    !grant_has_written(grant, UNWRITTEN_ALL);
-            if ((is_at_risk || grant->state == GRANT_LOST) && has_name(names, lock)) {
-                return true;
-            }
-        }
+    if (now < core->abandoned_until) {
+        return true;
     }
-    return now < core->abandoned_until;
+    struct lock *start = lock_from(core, (struct text){core->at_risk.name, core->at_risk.size});
+    struct lock *lock = start;
+    do {
+        if (lock && is_at_risk(lock, names, counts_all_held, now)) {
+            core->at_risk.size = lock->name_size;
+            memcpy(core->at_risk.name, lock->name, lock->name_size);
+            return true;
+        }
+        lock = lock_next(core, lock);
+    } while (lock != start);
+    return false;
 }
 
 bool core_is_written_back(struct core *core, const struct store_names *names, nanos now)

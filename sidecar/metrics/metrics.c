@@ -139,6 +139,8 @@ static void write_page(void *context, FILE *out)
     fputs("sidelock_build_info{version=\"" SIDELOCK_VERSION "\"} 1\n", out);
     write_gauge(out, "connections", (double)rpc_server_connections(sources->server),
                 "Clients connected to the socket.");
+    write_counter(out, "calls_refused_total", rpc_server_refusals(sources->server),
+                  "Calls refused at the limits on memory, connections and open calls.");
     write_locks(out, core_stats(sources->core));
     struct store_status status;
     store_status(sources->store, &status);

@@ -65,6 +65,7 @@ static bool end_expendable_call(struct pool *pool)
     if (list_empty(&pool->expendable)) {
         return false;
     }
+    pool->refusals++;
     call_abort(CONTAINER_OF(pool->expendable.prev, struct rpc_call, expendable), RPC_END_DROPPED,
                RPC_RESOURCE_EXHAUSTED,
                "the sidecar is at its limit on memory, and ended this call to let a holder resume "
@@ -105,7 +106,7 @@ const char *admission_begin(struct rpc_call *call, enum rpc_purpose purpose, siz
     const char *refusal = refusal_of(connection, purpose, cost);
     pool_note_call(connection, refusal != NULL);
     if (refusal) {
-        pool_warn(pool, "refused a call", refusal);
+        pool_note_refusal(pool, refusal);
         return refusal;
     }
     budget_spend(pool->budget, HANDLING_COST + HANDLING_COST_PER_BYTE * request_size);
@@ -145,7 +146,7 @@ bool rpc_call_afford(struct rpc_call *call, size_t size)
 {
     const char *refusal = refusal_of_new_work(call->connection, size);
     if (refusal) {
-        pool_warn(call->connection->pool, "refused a call", refusal);
+        pool_note_refusal(call->connection->pool, refusal);
         rpc_finish(call, RPC_RESOURCE_EXHAUSTED, refusal);
     }
     return !refusal;

@@ -251,7 +251,7 @@ const char *pool_admit_call(struct connection *connection)
 {
     const char *reason = reason_to_refuse(connection);
     if (reason) {
-        pool_warn(connection->pool, "refused a call", reason);
+        pool_note_refusal(connection->pool, reason);
         return reason;
     }
     connection->call_count++;
@@ -273,6 +273,12 @@ void pool_await_hang_up(struct connection *connection)
     if (epoll_ctl(connection->pool->hang_ups.fd, EPOLL_CTL_ADD, connection->reader.fd, &event)) {
         connection_drop(connection, strerror(errno));
     }
+}
+
+void pool_note_refusal(struct pool *pool, const char *reason)
+{
+    pool->refusals++;
+    pool_warn(pool, "refused a call", reason);
 }
 
 void pool_warn(struct pool *pool, const char *event, const char *reason)

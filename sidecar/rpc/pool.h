@@ -30,6 +30,7 @@ struct pool {
     nanos all_hold_until; /* it is no use looking for an idle connection before this */
 
     size_t calls;
+    uint64_t refusals;
     struct send_queues send_queues;
 
     /* admission.c's */
@@ -91,6 +92,9 @@ void pool_forget_call(struct connection *connection);
 
 /* Arranges for connection_hung_up once the client has closed its receiving side too. */
 void pool_await_hang_up(struct connection *connection);
+
+/* Counts and logs a call that got EXHAUSTED. */
+void pool_note_refusal(struct pool *pool, const char *reason);
 
 /* Logs what a client caused, at most once a second so that no client can flood the log. */
 void pool_warn(struct pool *pool, const char *event, const char *reason);

@@ -116,6 +116,9 @@ struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path
 
 size_t rpc_server_connections(const struct rpc_server *server);
 
+/* Calls that it has refused, for want of memory or at its limits on connections and calls. */
+uint64_t rpc_server_refusals(const struct rpc_server *server);
+
 /* Writes what it can without blocking, with a GOAWAY for gRPC; ends the open calls with
  * RPC_END_DROPPED; and removes the socket file. */
 void rpc_server_free(struct rpc_server *server);

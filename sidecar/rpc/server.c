@@ -153,6 +153,11 @@ size_t rpc_server_connections(const struct rpc_server *server)
     return server->pool.admitted_count;
 }
 
+uint64_t rpc_server_refusals(const struct rpc_server *server)
+{
+    return server->pool.refusals;
+}
+
 void rpc_server_free(struct rpc_server *server)
 {
     ev_io_stop(server->pool.loop, &server->acceptor);

@@ -81,7 +81,8 @@ struct service *service_new(struct ev_loop *loop, const struct store_config *con
                             struct store *store, struct budget *budget)
 {
     const struct core_config core_config = {config->ttl, config->instance,
-                                            text_of(config->identity), config->redisson};
+                                            text_of(config->identity), config->redisson,
+                                            budget->limit / 8};
     struct service *service = must_allocate(malloc(sizeof *service));
     *service = (struct service){
         .rpc = {WIRE_SERVICE, methods, sizeof methods / sizeof *methods, service},

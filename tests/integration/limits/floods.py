@@ -13,10 +13,10 @@ MEMORY_CAP_MIB = 1536
 FLOOD_PATIENCE = 100
 
 IS_SANITIZED = bool(re.search(r"SIDELOCK_SANITIZE:\w+=.", (BUILD / "CMakeCache.txt").read_text()))
-measures_memory = [
+needs_optimised_build = [
     pytest.mark.all,
     pytest.mark.unsanitized,
-    pytest.mark.skipif(IS_SANITIZED, reason="it measures the memory of an optimised build"),
+    pytest.mark.skipif(IS_SANITIZED, reason="it measures an optimised build"),
 ]
 
 

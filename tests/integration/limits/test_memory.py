@@ -3,6 +3,7 @@
 import pytest
 
 from integration.limits.floods import IS_SANITIZED, acquires, fill, is_exhausted, padded, resumes
+from integration.process.scraping import fetch
 from support.api import Code, pb
 from support.client import refused
 from support.paths import program
@@ -32,7 +33,8 @@ def fill_with_waiters(session, name):
 
 
 def test_holders_and_probes_are_served_while_new_calls_are_refused(world, small):
-    sidecar = small(ttl="6s")
+    port = world.port()
+    sidecar = small(ttl="6s", metrics=f"127.0.0.1:{port}")
     holder, flooder = sidecar.session(), sidecar.session()
     blocking, other, writer = (holder.acquire(name) for name in ("stock", "other", "book"))
     fill_with_waiters(flooder, "stock")
@@ -40,6 +42,8 @@ def test_holders_and_probes_are_served_while_new_calls_are_refused(world, small)
     with refused(Code.RESOURCE_EXHAUSTED, "--max-memory"):
         holder.acquire(*(padded(at, 1000) for at in range(64)))
     sidecar.wait_for_log("refused a call.*--max-memory")
+    assert "sidelock_calls_refused_total 0\n" not in (page := fetch(port)[1])
+    assert "sidelock_calls_refused_total " in page
     for command in ("health", "status"):
         assert world.run(program("sidelock"), command, env=sidecar.client_env).returncode == 0
     heard = len(holder.events.messages)

@@ -17,7 +17,7 @@ from integration.limits.floods import (
     fill,
     finish_all,
     hold_all,
-    measures_memory,
+    needs_optimised_build,
     padded,
     releases,
     resumes,
@@ -29,7 +29,7 @@ from support.paths import program
 from support.transport import RpcError, request_frame, unix_socket
 from support.waiting import wait_until
 
-pytestmark = [*measures_memory, pytest.mark.timeout(400)]
+pytestmark = [*needs_optimised_build, pytest.mark.timeout(400)]
 
 SIDECARS_SHARE = 56 * MIB  # The rest is for probes and commands.
 MOST = 100_000
@@ -187,6 +187,17 @@ def test_releases_of_unknown_leases_when_it_is_full(scene):
     finish_all(holder, releases(holder, range(10**6, 10**6 + 70_000)))
 
     scene.finish(len(held))
+
+
+def test_closed_locks_leave_room_for_new_ones(scene):
+    holder = scene.sidecar.session()
+    for start in range(0, 45_000, 5000):
+        held = hold_all(
+            holder, lambda at, start=start: [padded(start + at, 1024)], 5000, min_hold=600
+        )
+        assert len(held) == 5000
+        finish_all(holder, releases(holder, [lease.lease_id for _, lease in held]), 500)
+    scene.finish(45_000)
 
 
 def test_leases_of_changing_sizes_that_leave_gaps(scene):

@@ -1,11 +1,12 @@
 """`sidelock status` and `sidelock list` print as they read, in flat memory."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
-from integration.limits.floods import MIB, hold_all, measures_memory, padded
+from integration.limits.floods import MIB, hold_all, needs_optimised_build, padded
 from support.paths import program
 
 COMMANDS = [["status"], ["status", "--json"], ["list"], ["list", "--json"]]
@@ -68,7 +69,14 @@ def test_a_report_that_breaks_off_fails_and_is_no_json(world, sidecar, many, com
         json.loads(output)
 
 
-@pytest.mark.parametrize("count", [pytest.param(50_000, marks=measures_memory)])
+@pytest.mark.parametrize(
+    "count",
+    [
+        pytest.param(
+            int(os.environ.get("SIDELOCK_TEST_LEASES", "50000")), marks=needs_optimised_build
+        )
+    ],
+)
 def test_the_commands_memory_is_flat(world, redis, count):
     sidecar = world.sidecar(redis, ttl="10m")
     hold_all(sidecar.session(), lambda at: [padded(at, 12)], count)
@@ -76,4 +84,5 @@ def test_the_commands_memory_is_flat(world, redis, count):
     for command in COMMANDS:
         output, peak = run_measured(world, sidecar, command)
         assert len(set(names_in(command, output))) == count
+        print(f"{command} takes {peak / MIB:.1f} MiB")
         assert 0 < peak < 6 * MIB, f"{command} takes {peak // MIB} MiB"

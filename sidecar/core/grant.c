@@ -527,7 +527,7 @@ void grant_deliver(struct core *core, struct grant *grant, const struct lease *l
 
 void grant_disown(struct grant *grant)
 {
-    if (grant->custody == CUSTODY_CLAIMS && grant->hold_count == 1) {
+    if (grant->custody == CUSTODY_CLAIMS && !grant->was_reentered) {
         grant->custody = CUSTODY_NOBODY;
     }
 }
@@ -560,6 +560,7 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
 {
     link_claim(grant, claim);
     if (++grant->hold_count > 1) {
+        grant->was_reentered = true;
         write_soon(core, grant, now);
     }
 }

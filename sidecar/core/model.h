@@ -157,6 +157,7 @@ struct grant {
     uint32_t capacity, hold_count, renewals;
     uint16_t range, hand_overs;
     uint8_t state, custody, loss, failures;
+    bool was_reentered; /* so one lease's word that it never heard of the grant is not enough */
     uint8_t unsent,
         unconfirmed; /* enum unwritten: before its renewal is sent, and while it is out */
 };

@@ -273,6 +273,9 @@ void pool_await_hang_up(struct connection *connection)
     if (epoll_ctl(connection->pool->hang_ups.fd, EPOLL_CTL_ADD, connection->reader.fd, &event)) {
         connection_drop(connection, strerror(errno));
     }
+    /* Look in this very turn. In the next, a grant could be answered first, and earn a min_hold for
+     * a caller that has gone. */
+    ev_feed_event(connection->pool->loop, &connection->pool->hang_ups, EV_READ);
 }
 
 void pool_note_refusal(struct pool *pool, const char *reason)

@@ -390,6 +390,18 @@ void grant_take_back(struct core *core, struct grant *grant, nanos now)
     begin_release(core, grant, false, now);
 }
 
+static void review_release(struct core *core, struct grant *grant, nanos now)
+{
+    if (grant->failures > 0 && now >= grant->retry_until) {
+        end(core, grant, GRANT_ENDED);
+    } else if (now >= grant->write_at) {
+        task_at(&core->schedule, &grant->task, NEVER);
+        send_release(core, grant, now);
+    } else {
+        task_at(&core->schedule, &grant->task, grant->write_at);
+    }
+}
+
 void grant_review(struct core *core, struct grant *grant, nanos now)
 {
     if (grant_is_valid(core, grant, now)) {
@@ -401,15 +413,10 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
         task_at(&core->schedule, &grant->task, grant->limits->closed_until);
     } else if (grant->state == GRANT_CLOSED) {
         end(core, grant, GRANT_ENDED);
-    } else if (grant->state != GRANT_RELEASING || grant->operation) {
-        task_at(&core->schedule, &grant->task, NEVER);
-    } else if (grant->failures > 0 && now >= grant->retry_until) {
-        end(core, grant, GRANT_ENDED);
-    } else if (now >= grant->write_at) {
-        task_at(&core->schedule, &grant->task, NEVER);
-        send_release(core, grant, now);
+    } else if (grant->state == GRANT_RELEASING && !grant->operation) {
+        review_release(core, grant, now);
     } else {
-        task_at(&core->schedule, &grant->task, grant->write_at);
+        task_at(&core->schedule, &grant->task, NEVER);
     }
 }
 

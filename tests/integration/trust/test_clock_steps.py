@@ -3,10 +3,11 @@
 import pytest
 
 from integration.topologies.network import Network
+from integration.topologies.scenes import name_on
 from integration.trust.contests import TTL, Contests, lasting, start_pod, wait_until_ready
 from integration.trust.servers import on_each_topology, restart_all, topology_of
 from support.api import pb
-from support.waiting import PATIENCE
+from support.waiting import PATIENCE, wait_until
 
 HOUR = 3600
 
@@ -71,3 +72,20 @@ def test_tokens_rise_through_a_step_back_and_a_restart(world, kind):
         session.unlock(lease)
         tokens.append(lease.token)
     assert tokens[0] < tokens[1] < tokens[2], "tokens fell"
+
+
+def test_tokens_rise_when_an_acquire_is_the_first_to_meet_a_step_back_on_a_cluster(world):
+    cluster = topology_of(world, "cluster", steppable=True)
+    session = start_pod(world, cluster, **lasting(TTL)).session()
+    primary = cluster.primary_of("sidelock:stock")
+    # This keeps the pod's view of the primary fresh, so that the acquire waits for no check-in.
+    session.acquire(name_on(cluster, primary))
+    known = set(primary.client.keys())
+    before = session.acquire("stock")
+    session.unlock(before)
+    (counter,) = set(primary.client.keys()) - known
+    wait_until(lambda: not primary.client.exists(counter), "the slot's counter to expire")
+
+    primary.clock.step(-HOUR)
+
+    assert session.acquire("stock").token > before.token

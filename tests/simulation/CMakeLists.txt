@@ -24,7 +24,7 @@ foreach(function clock_gettime arc4random arc4random_buf arc4random_uniform)
 endforeach()
 
 add_test_program(simulation simulation_objects)
-add_test(NAME simulation COMMAND simulation 1 1000)
+add_test(NAME simulation COMMAND simulation 1 1500)
 
 # add_mutant(<what it lacks> <file of the product> <sed script> <simulation's option>...)
 #

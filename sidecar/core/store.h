@@ -154,7 +154,7 @@ struct store_op {
     nanos doubted_at; /* when a renewal first found its grant gone, or 0 */
     uint16_t slot;
     uint8_t attempts, work;
-    bool alone, has_run;
+    bool alone, has_run, is_decided;
 };
 
 /* What the store says of a name. It is only ever a hint to ask again. */

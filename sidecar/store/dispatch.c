@@ -94,7 +94,9 @@ static void leave_lanes(const struct batch *batch)
 
 static void send_again(struct server *server, struct store_op *op, const char *why, nanos now)
 {
-    if (++op->attempts > ATTEMPTS_MAX) {
+    /* Once a Redlock vote is decided, the acquire's release may have been sent, and must stay the
+     * last word. */
+    if (++op->attempts > ATTEMPTS_MAX || (op->is_decided && op->verb == STORE_ACQUIRE)) {
         fail(op, why, true, now);
     } else {
         send_later(server, op);
@@ -113,14 +115,6 @@ static void send_alone(struct server *server, struct store_op *op, const char *w
     }
     op->alone = true;
     send_again(server, op, why, now);
-}
-
-/* Under Redlock a later batch may pass where this one did not, and carry the acquire's release. */
-static bool must_not_follow_its_release(const struct server *server, const struct store_op *op,
-                                        const char *error)
-{
-    return server->config.redlock && op->verb == STORE_ACQUIRE &&
-           (strstr(error, "clock") || strstr(error, "evicted"));
 }
 
 static void batch_refused(struct batch *batch, const char *error, nanos now)
@@ -143,7 +137,7 @@ static void batch_refused(struct batch *batch, const char *error, nanos now)
     answer_explain_error(error, message);
     for (struct store_op *op; (op = pop_op(&batch->ops));) {
         op->asked_node = text_starts_with(text, text_of("ASK ")) ? target : NULL;
-        if (again && !must_not_follow_its_release(server, op, error)) {
+        if (again) {
             send_again(server, op, message, now);
         } else if (text_starts_with(text, text_of("TRYAGAIN"))) {
             send_alone(server, op, message, now);
@@ -377,7 +371,7 @@ void dispatch_submit(struct store *store, struct store_op *op)
     op->asked_node = NULL;
     op->attempts = 0;
     op->doubted_at = 0;
-    op->alone = op->has_run = false;
+    op->alone = op->has_run = op->is_decided = false;
     send_later(CONTAINER_OF(store, struct server, store), op);
 }
 

@@ -92,6 +92,9 @@ static void carry_out(struct poll *poll, struct redlock_decision *decision, nano
     struct store_result *result = &decision->result;
     struct store_op *op = poll->op;
     poll->op = NULL;
+    for (unsigned i = 0; i < quorum->count; i++) {
+        poll->ballots[i].op.is_decided = true;
+    }
     bool second = decision->verdict == REDLOCK_SECOND_ROUND;
     if (decision->follow_up_servers) {
         struct redlock_round next = {quorum->count, decision->follow_up, .second = second,

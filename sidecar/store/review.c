@@ -283,7 +283,7 @@ void review_link_changed(struct primary *primary)
 {
     primary->stage = PRIMARY_UNMET;
     /* After a restart a whole fleet connects at once, and only the first need send the scripts.
-     * Under Redlock an acquire that is sent again could follow its release. */
+     * But Redlock's slower servers would miss a first grant, which is not sent to them again. */
     primary->has_record_script = true;
     primary->has_lock_script = !primary->server->config.redlock;
     trial_reset(&primary->trial);

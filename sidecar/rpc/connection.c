@@ -52,6 +52,9 @@ void connection_drop_quietly(struct connection *connection, const char *reason)
 {
     if (connection_is_open(connection)) {
         connection->closing = reason;
+        /* Its memory goes before the next client is read, as thousands may be ready in one turn. */
+        later_cancel(connection->pool->loop, &connection->flusher);
+        ev_set_priority(&connection->flusher, EV_MAXPRI);
         later_schedule(connection->pool->loop, &connection->flusher);
     }
 }

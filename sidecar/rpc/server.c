@@ -1,5 +1,6 @@
 /* Accepts connections, as many as the process's descriptors allow. */
 #include <errno.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -14,7 +15,7 @@ enum {
     /* Never given to clients: a Cluster takes a few for each shard, and renewals depend on them. */
     RESERVED_DESCRIPTORS = 256,
     SURPLUS_MAX = 64,
-    ACCEPTS_PER_TURN = 16,
+    ACCEPTS_PER_TURN = SURPLUS_MAX,
 };
 
 #define PAUSE_AFTER_FAILURE (100 * MILLISECOND)
@@ -84,6 +85,11 @@ static void on_pause_over(struct ev_loop *loop, ev_timer *pause, int events)
     ev_io_start(loop, &CONTAINER_OF(pause, struct rpc_server, pause)->acceptor);
 }
 
+static bool is_client_waiting(const struct rpc_server *server)
+{
+    return poll(&(struct pollfd){.fd = server->listener.fd, .events = POLLIN}, 1, 0) > 0;
+}
+
 static void on_connections(struct ev_loop *loop, ev_io *acceptor, int events)
 {
     (void)loop;
@@ -105,8 +111,8 @@ static void on_connections(struct ev_loop *loop, ev_io *acceptor, int events)
             return;
         }
         pool_add(&server->pool, fd);
-        if (server->pool.surplus_count > 0) {
-            return; /* Room is made only for a client that is known to be waiting. */
+        if (server->pool.surplus_count > 0 && !is_client_waiting(server)) {
+            return; /* or a connection would be closed for nobody */
         }
     }
 }
@@ -138,6 +144,8 @@ struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path
     claim_descriptors(&server->pool);
     ev_init(&server->pause, on_pause_over);
     ev_io_init(&server->acceptor, on_connections, server->listener.fd, EV_READ);
+    /* A connection is read before it can lose its place to a newer one. */
+    ev_set_priority(&server->acceptor, -1);
     ev_io_start(loop, &server->acceptor);
     return server;
 

@@ -19,6 +19,7 @@ def host(world):
         sidecar = world.sidecar(redis, env=env, **flags)
 
         def suspend():
+            sidecar.status()  # By this answer, it has set its timer for all that came before.
             sidecar.pause()
             redis.clock.step(HOUR)
             sidecar.resume()

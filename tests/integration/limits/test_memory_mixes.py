@@ -26,7 +26,7 @@ from integration.rpc.raw import RawGrpc, grpc_message
 from support import topologies
 from support.api import pb
 from support.paths import program
-from support.transport import RpcError, request_frame, unix_socket
+from support.transport import DisconnectedError, RpcError, request_frame, unix_socket
 from support.waiting import wait_until
 
 pytestmark = [*needs_optimised_build, pytest.mark.timeout(400)]
@@ -239,7 +239,11 @@ def test_thousands_of_connections(world, scene, kind, is_full):
     with contextlib.ExitStack() as crowd:
         sockets = [crowd.enter_context(unix_socket(scene.sidecar.socket)) for _ in range(3000)]
         for connection in sockets:
-            send_what_fits(connection, data)
+            send_what_fits(connection, data[:8])
+        wait_until(lambda: scene.sidecar.client().status(page_size=1), ignoring=DisconnectedError)
+        with stalled([scene.sidecar]):  # So that all of the rest comes in one turn.
+            for connection in sockets:
+                send_what_fits(connection, data[8:])
         for _ in range(20):  # The flood gets a turn between any two of these.
             scene.bystander.status(page_size=1)
         scene.measure()

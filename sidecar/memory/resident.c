@@ -10,6 +10,9 @@
 
 #ifdef SIDELOCK_MIMALLOC
 #include <mimalloc.h>
+#if MI_MALLOC_VERSION < 212 /* as in Debian 12 */
+#define mi_option_purge_delay mi_option_decommit_delay
+#endif
 #endif
 
 #include "sidecar/process/log.h"
@@ -34,7 +37,7 @@ static void give_back(void)
 #ifdef SIDELOCK_MIMALLOC
     /* mimalloc keeps empty pages for a while, and in a quiet process for good. That saves system
      * calls, which a sidecar that has once been short of memory can spare more easily. */
-    mi_option_set(mi_option_decommit_delay, 0);
+    mi_option_set(mi_option_purge_delay, 0);
     mi_collect(true);
 #else
     malloc_trim(0);

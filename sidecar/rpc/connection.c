@@ -29,6 +29,8 @@ static void destroy(struct connection *connection, enum rpc_end end)
     if (connection->protocol) {
         connection->protocol->close(connection);
     }
+    /* Only a closed connection counts as empty, and this one may have left half a request. */
+    connection_drop_quietly(connection, "it has ended");
     buffers_count(connection);
     pool_remove(connection);
     ev_io_stop(loop, &connection->reader);

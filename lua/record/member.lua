@@ -16,7 +16,8 @@ local M = {}
 local function succeed(id, entry)
     local drift = math.abs(now - caller.own_clock - entry.offset)
     if drift > caller.life / 6 + math.abs(now - entry.ends + entry.life) / 100 then
-        -- The step may have used up an earlier newcomer's wait, so that begins again.
+        -- The step may have used up the epoch's wait or an earlier newcomer's, so they begin again.
+        record.counted = record.counted and record.closed and now or record.counted
         entry.seat, record.orphaned = "-", nil
     elseif not entry.busy and not record.closed and not caller.anonymous then
         roster.remove(id)

@@ -43,6 +43,12 @@ void memory_cover(struct memory *memory, unsigned slot, struct source *source)
     if (former != source) {
         memory->covers[slot].source = source;
         source->references++;
+        /* A successor may be replaced in its turn before it has ever opened. */
+        if (former && source->clock_seen_at == 0) {
+            source->clock_offset = former->clock_offset;
+            source->lead = former->lead;
+            source->clock_seen_at = former->clock_seen_at;
+        }
         if (former) {
             memory_release_source(former);
         }

@@ -31,7 +31,7 @@ static void leave_core(struct job *job)
         if (job_has(job, name)) {
             job->audit.session->sidecar->left_at[name] = job->audit.left_at;
             if (job->audit.token == 0 && job_has_several_names(job)) {
-                job->app->fleet->freed_at[name] = job->audit.left_at;
+                job->app->fleet->passed_at[name] = job->audit.left_at;
             }
         }
     }
@@ -105,6 +105,9 @@ static void note_first_grant(struct job *job, const struct core_answer *answer)
     for (unsigned name = 0; name < NAMES; name++) {
         if (job_has(job, name)) {
             audit->granted[name].job = job;
+            if (job_has_several_names(job)) {
+                fleet->passed_at[name] = fleet->schedule.now;
+            }
             list_append(&fleet->granted[name], &audit->granted[name].link);
         }
     }

@@ -87,7 +87,7 @@ struct fleet {
     struct list granted[NAMES]; /* every job that was granted the name */
     unsigned name_count;
     unsigned revoking[NAMES];
-    nanos freed_at[NAMES]; /* when a waiter for several names last gave up */
+    nanos passed_at[NAMES]; /* when a waiter for several names last stopped waiting */
     struct lock_summary locks[NAMES];
     nanos revoked_at[NAMES], idle_since[NAMES], orphan_since[NAMES];
 };

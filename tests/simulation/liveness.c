@@ -126,7 +126,7 @@ static bool may_be_behind_a_waiter(const struct job *job)
 {
     const struct fleet *fleet = job->app->fleet;
     for (unsigned name = 0; name < NAMES; name++) {
-        if (job_has(job, name) && fleet->schedule.now < fleet->freed_at[name] + PROMPTLY) {
+        if (job_has(job, name) && fleet->schedule.now < fleet->passed_at[name] + PROMPTLY) {
             return true;
         }
     }

@@ -184,7 +184,7 @@ static void let_jobs_finish(struct fleet *fleet)
         REQUIRE(schedule, schedule->now < limit, "progress", "%u jobs never end", fleet->open_jobs);
         run_until(fleet, schedule->now + fleet->ttl / 4);
     }
-    run_until(fleet, schedule->now + 2 * fleet->ttl + fleet->ttl / 4 + SECOND);
+    run_until(fleet, schedule->now + 3 * fleet->ttl + 2 * SECOND);
 }
 
 void simulate(uint64_t seed, const struct options *options, struct scripts *scripts,

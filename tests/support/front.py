@@ -14,6 +14,8 @@ import threading
 import time
 from pathlib import Path
 
+from support.proxy import Entrance
+
 PRELUDE = Path(__file__).with_suffix(".lua").read_text()
 SUBSCRIPTIONS = (b"subscribe", b"ssubscribe", b"unsubscribe", b"sunsubscribe")
 LOGINS = (b"auth", b"select")
@@ -165,13 +167,11 @@ class _Conversation:
         _shut(self._client.socket)
 
 
-class Front:
+class Front(Entrance):
     """`target` is anything that has a `port`. Changing it moves new connections only."""
 
-    host = "127.0.0.1"
-
     def __init__(self, port, target, provider):
-        self.port = port
+        super().__init__(port)
         self.target = target
         self.provider = provider
         self.conversations = set()
@@ -179,15 +179,6 @@ class Front:
         self._listener = socket.create_server((self.host, port), backlog=128)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
-
-    @property
-    def url(self):
-        return f"redis://{self.host}:{self.port}"
-
-    @property
-    def flags(self):
-        """What points a sidecar here."""
-        return ["--redis", self.url]
 
     def fail_over(self, target):
         """Moves every client too: unawares if the provider keeps connections, else by a close."""
@@ -243,6 +234,9 @@ class Front:
             if provider.keeps_connections:
                 return [b"EVAL", script, *words[2:]]
             return [words[0], hashlib.sha1(script).hexdigest().encode(), *words[2:]]
+        if command == "evalsha":
+            # The server may have the script from a direct client, without the provider's answers.
+            return [words[0], b"0" * 40, *words[2:]]
         return words
 
     def close(self):

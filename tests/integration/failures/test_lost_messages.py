@@ -4,7 +4,7 @@ import pytest
 
 from support.api import Code, pb
 from support.client import refused
-from support.proxy import Link
+from support.link import Link
 from support.waiting import now, stays_true, still_waiting, wait_until
 
 KEY = "sidelock:stock"

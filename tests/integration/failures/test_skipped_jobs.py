@@ -7,7 +7,7 @@ from integration.trust.contests import lasting, wait_until_ready
 from integration.trust.servers import on_each_topology, topology_of
 from support.api import Code, pb, seconds
 from support.client import refused
-from support.proxy import Link
+from support.link import Link
 from support.waiting import wait_until
 
 MODES = {"exclusive": {}, "shared": {"mode": pb.MODE_SHARED}, "permit": {"permits": 1}}

@@ -2,42 +2,10 @@
 
 import contextlib
 import functools
-import os
-import socket
-import struct
-from pathlib import Path
 from types import SimpleNamespace
 
+from support.callers import descriptors, far_end, is_open_on
 from support.proxy import Proxy
-
-# From linux/netlink.h and linux/sock_diag.h.
-NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST = 4, 20, 1
-INODE_OFFSET = 84
-
-
-def _far_end(connection):
-    """The socket at the other end, as /proc/PID/fd names it, or None if that has been closed.
-
-    /proc/net/tcp would tell too, but takes as long as the whole machine has connections.
-    """
-    (host, port), (own_host, own_port) = connection.getpeername(), connection.getsockname()
-    request = struct.pack("=BBxxI", socket.AF_INET, socket.IPPROTO_TCP, 0xFFFFFFFF)
-    request += struct.pack("!HH16s16s", port, own_port, *map(socket.inet_aton, (host, own_host)))
-    request += struct.pack("=Iq", 0, -1)  # any interface, any cookie
-    header = struct.pack("=IHH8x", 16 + len(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG) as kernel:
-        kernel.send(header + request)
-        reply = kernel.recv(4096)
-    if struct.unpack_from("=H", reply, 4)[0] != SOCK_DIAG_BY_FAMILY:
-        return None
-    return f"socket:[{struct.unpack_from('=I', reply, INODE_OFFSET)[0]}]"
-
-
-def _open_files(process):
-    with contextlib.suppress(OSError):
-        for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
-            with contextlib.suppress(OSError):
-                yield os.readlink(descriptor)
 
 
 class Door(Proxy):
@@ -46,7 +14,7 @@ class Door(Proxy):
 
         def fault(link):
             with contextlib.suppress(OSError):
-                if link.open and crosses(_far_end(link._sockets[0])):
+                if link.open and crosses(far_end(link.requests.source)):
                     link.black_hole()
 
         self._apply(fault)
@@ -71,7 +39,7 @@ class Network:
         """
 
         def among(processes, client):
-            return any(client in _open_files(process) for process in processes)
+            return any(is_open_on(each, client) for one in processes for each in descriptors(one))
 
         def crosses(server, client):
             return among(island, client) != (server in island) and not among(bridging, client)

@@ -100,7 +100,9 @@ function M.check(layout)
         if stepped_from and stepped_from > (caller.expected or 0) then
             require("token_clock").note_step(stepped_from, tokens)
         end
-    elseif not record.closed and not caller.never_waits then
+    elseif record.closed then
+        epoch.discount_silence()
+    elseif not caller.never_waits then
         check_life(layout)
     end
     if layout and layout.slots ~= record.scope then
@@ -109,7 +111,7 @@ function M.check(layout)
         record.doubted = slots.common(record.doubted, layout.slots)
     end
     record.config = layout and layout.config
-    record.serial, record.beat = (record.serial or 0) + 1, now
+    record.serial, record.beat, record.parted = (record.serial or 0) + 1, now, caller.leave
 end
 
 -- A slot may come from a primary that had forgotten its locks. Only one roll call runs at a time,

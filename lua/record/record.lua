@@ -4,7 +4,7 @@ local caller = require("caller")
 
 local TEXTS = {
     "epoch", "base", "cause", "closed", "vouched", "merged", "names", "lookout", "run_id", "replid",
-    "evicted", "clock", "scope", "doubted", "config", "before",
+    "evicted", "clock", "scope", "doubted", "config", "before", "parted",
 }
 local NUMBERS = {
     "counted", "looked", "looking", "serial", "beat", "evictions", "evicted_at", "longest",

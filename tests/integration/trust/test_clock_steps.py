@@ -89,3 +89,22 @@ def test_tokens_rise_when_an_acquire_is_the_first_to_meet_a_step_back_on_a_clust
     primary.clock.step(-HOUR)
 
     assert session.acquire("stock").token > before.token
+
+
+def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world):
+    redis = world.redis(steppable=True)
+    wire, others = world.proxy(redis), world.proxy(redis)
+    holder, witness = (start_pod(world, route, **lasting(2 * TTL)) for route in (wire, others))
+    wait_until_ready([holder, witness])
+    session = holder.session()
+    lease = session.acquire("stock")
+    wire.black_hole()
+    redis.client.flushall()
+    wait_until(lambda: redis.client.hget("sidelock:__sidelock__", "vouched"), "the roll call")
+    witness.kill()
+
+    redis.clock.step(60)
+
+    waiter = start_pod(world, others, **lasting(2 * TTL)).session().start_acquire("stock")
+    waiter.result(4 * TTL + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)

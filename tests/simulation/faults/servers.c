@@ -140,25 +140,8 @@ static void step_clock(struct fleet *fleet, int direction)
     set_clock(some_server(fleet), direction * step);
 }
 
-static bool is_settling(const struct deployment *deployment)
-{
-    for (unsigned i = 0; i < deployment->shard_count; i++) {
-        const struct keyspace *keyspace = &deployment->shards[i].primary->keyspace;
-        for (size_t key = 0; key < keyspace->count; key++) {
-            if (hash_get(&keyspace->hashes[key], text_of("closed"))) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 bool step_clock_forward(struct fleet *fleet)
 {
-    /* A new sidecar that is the first to check in would take the step for the epoch's wait. */
-    if (fleet_needs_memory(fleet) && is_settling(&fleet->deployment)) {
-        return false;
-    }
     step_clock(fleet, 1);
     return true;
 }

@@ -108,7 +108,8 @@ static void downgrade(void *argument)
         return;
     }
     check_clock(job);
-    if (job->state != JOB_HELD || may_be_reentered(job)) {
+    bool is_resuming = job->app->connection && !job->confirmed;
+    if (job->state != JOB_HELD || is_resuming || may_be_reentered(job)) {
         return;
     }
     TRACE(&job->app->fleet->schedule, "job %u downgrades", job_number(job));

@@ -35,15 +35,15 @@ static void check_on_time(const struct message *call)
 }
 
 /* Until when a client that was given a lock may be the reason for a BUSY, while all is well. */
-static nanos is_reason_until(const struct job *job)
+static nanos is_reason_until(const struct job *job, const struct job *last)
 {
-    const struct audit *audit = &job->audit;
+    const struct audit *audit = &last->audit;
     nanos held_until = audit->session ? NEVER : audit->left_at;
     if (audit->granted_at < job->app->fleet->calm_at || !audit->granter->core) {
         held_until = clock_max(held_until, audit->ends_at + job->app->fleet->ttl);
     }
     return clock_after(clock_max(clock_after(held_until, job->request.crash_delay),
-                                 audit->granted_at + job->request.min_hold),
+                                 job->audit.granted_at + job->request.min_hold),
                        PROMPTLY + job->app->fleet->ttl / 50);
 }
 
@@ -58,8 +58,15 @@ static void check_given(const struct job *job, unsigned name)
         const struct job *given = CONTAINER_OF(link, struct granted, link)->job;
         bool both_shared = job->request.capacity == CAPACITY_SHARED &&
                            given->audit.first_capacity == CAPACITY_SHARED;
-        if (!both_shared && (!is_well || is_reason_until(given) >= job->audit.arrived_at)) {
-            return;
+        /* A re-entry holds under the terms of its owner's first lease. */
+        LIST_EACH (later, &fleet->granted[name]) {
+            const struct job *last = CONTAINER_OF(later, struct granted, link)->job;
+            bool is_same_grant = last == given || (last->audit.token == given->audit.token &&
+                                                   jobs_have_one_owner(given, last));
+            if (is_same_grant && !both_shared &&
+                (!is_well || is_reason_until(given, last) >= job->audit.arrived_at)) {
+                return;
+            }
         }
     }
     /* A waiter for several names keeps those that it has re-entered, which its owner was given. */
@@ -131,7 +138,10 @@ static bool may_be_behind_a_waiter(const struct job *job)
         }
     }
     EACH_AUDITED_JOB (other, job->app->fleet) {
-        if (other != job && other->names & job->names && is_waiting(other) &&
+        /* Redis does not know yet of a client that was given the lock just now. */
+        bool is_unknown =
+            is_waiting(other) || fleet->schedule.now < other->audit.granted_at + 25 * MILLISECOND;
+        if (other != job && other->names & job->names && is_unknown &&
             (job_has_several_names(other) || job->request.capacity != CAPACITY_EXCLUSIVE)) {
             return true;
         }

@@ -289,7 +289,8 @@ static void review_lost(struct core *core, struct lease *lease, nanos now)
         task_at(&core->schedule, &lease->task, lease->ends_at);
         return;
     }
-    lease_detach(core, lease, LEAVING_CRASHED, now);
+    /* A sidecar with a longer TTL may have promised a resumed lease a longer grace. */
+    lease_detach(core, lease, lease->is_resumed ? LEAVING_DROPPED : LEAVING_CRASHED, now);
     set_state(core, lease, LEASE_OVER, now);
     task_at(&core->schedule, &lease->task, NEVER);
     core->events->ended(lease->session->owner, lease->id, false);

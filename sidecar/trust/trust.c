@@ -27,7 +27,7 @@ void trust_connected(struct trust *trust, enum trust_identity identity, nanos no
         return;
     }
     trust->state = TRUST_UNCHECKED;
-    trust->is_serving = true;
+    trust_set_serving(trust, true, now);
     trust->identity = identity;
     trust->check_at = trust->waiting_since = now;
     bool was_seen = trust->epoch != 0;
@@ -49,7 +49,11 @@ void trust_disconnected(struct trust *trust)
 void trust_set_serving(struct trust *trust, bool is_serving, nanos now)
 {
     if (is_serving != trust->is_serving) {
-        distrust(trust, CAUSE_NONE, now);
+        /* A record that shares the locks' one slot goes and returns with them, and shows nothing
+         * of what befell them meanwhile. */
+        bool has_returned = is_serving && trust->epoch != 0 && trust->memory->slot_count == 1 &&
+                            trust->config->is_cluster;
+        distrust(trust, has_returned ? CAUSE_SLOTS : CAUSE_NONE, now);
     }
     /* Its slots are known through other primaries by now, and its old roster names pods that may
      * have left since. */

@@ -8,13 +8,13 @@ local QUEUE_LIFE_MAX = 5000 -- of a key that has only waiters
 
 local M = {}
 
-local size, made_at, first_token, safe_until, longest =
-    batch.step:match("^ (%d+) (%d+) (%d+) (%d+) (%d+)$")
+local size, made_at, first_token, earlier_size, earlier_at, earlier_token, safe_until, longest =
+    batch.step:match("^" .. (" (%d+)"):rep(8) .. "$")
 -- Holders that renew do this themselves first. Where that is not certain, they get a whole TTL.
 safe_until = safe_until == "0" and now + longest or tonumber(safe_until)
 
-local function shortened(ends)
-    return math.min(ends, math.max(ends - size, safe_until))
+local function shortened(ends, by)
+    return math.min(ends, math.max(ends - by, safe_until))
 end
 
 -- A lock that is written back after the step keeps its old token, but its expiry is by the new
@@ -30,21 +30,22 @@ function M.undo(key, token, capacity)
     if token >= tonumber(first_token) then
         return false
     end
-    local life = call("pttl", key)
-    if (token == 0 and life <= longest + QUEUE_LIFE_MAX)
-        or call("hmget", key, "shortened")[1] == made_at then
+    local life, mark = call("pttl", key), call("hmget", key, "shortened")[1]
+    if (token == 0 and life <= longest + QUEUE_LIFE_MAX) or mark == made_at then
         return false
     end
+    local has_missed_one = token < tonumber(earlier_token) and mark ~= earlier_at
+    local by = size + (has_missed_one and earlier_size or 0)
     call("hdel", key, "queue", "told", "given", "opens")
     call("hset", key, "shortened", made_at)
     if capacity then
         for id, holder in pairs(holders.list({ key = key, capacity = capacity })) do
-            holder.ends = shortened(holder.ends)
+            holder.ends = shortened(holder.ends, by)
             call("hset", key, id, holders.shared_value(holder))
         end
         call("hset", key, "sweep", "0")
     end
-    call("pexpire", key, format("%d", token == 0 and 0 or shortened(now + life) - now))
+    call("pexpire", key, format("%d", token == 0 and 0 or shortened(now + life, by) - now))
     return true
 end
 

@@ -1,10 +1,10 @@
 -- Tokens follow Redis's clock, which is all that is left when Redis loses its data. If that clock
 -- falls behind tokens that were given, the record's `clock` makes up the difference:
 --
---   <lead> [<step> <made at> <first token> <safe until> <longest>]
+--   <lead> [<step> <made at> <first token> <earlier: the same three> <safe until> <longest>]
 --
--- `lead` is added to the clock. The rest describes the last backward step, which locks from before
--- it must undo; see lua/locks/step.lua.
+-- `lead` is added to the clock. The rest describes the last backward step, and those before it as
+-- one, which locks from before them must undo; see lua/locks/step.lua.
 local caller = require("caller")
 local record = require("record")
 local text = caller.text
@@ -51,9 +51,11 @@ function M.note_step(expected, tokens)
     if expected - caller.now > caller.life / 6 and not is_known then
         -- A pod that hands a lock over by itself can be an eighth of its TTL ahead of the clock.
         M.pass(tokens + record.longest * 1000 / 8)
-        local lead = read()
-        write(lead, string.format(" %d %d %d %d %d", expected - caller.now, caller.now,
-            caller.now_us + lead, caller.now + record.longest, record.longest))
+        local lead, last = read()
+        local size, when, before = last:match("^ (%d+) (%d+ %d+) (%d+)")
+        write(lead, string.format(" %d %d %d %d %s %d %d", expected - caller.now, caller.now,
+            caller.now_us + lead, size and size + before or 0, when or "0 0",
+            caller.now + record.longest, record.longest))
     end
 end
 

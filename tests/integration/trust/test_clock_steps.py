@@ -56,6 +56,21 @@ def test_a_step_back_keeps_no_lock_of_a_dead_pod(world, kind):
         assert waiter.call.ended_at >= doomed.stopped_by(leases[name])
 
 
+def test_two_steps_back_keep_no_lock_that_nobody_asked_for_in_between(world):
+    single = topology_of(world, "single", steppable=True)
+    pods = [start_pod(world, single, **lasting(TTL)) for _ in range(2)]
+    wait_until_ready(pods)
+    doomed, rival = (pod.session() for pod in pods)
+    doomed.acquire("stock")
+    doomed.pod.kill()
+
+    for _ in range(2):
+        step(single, -HOUR)
+        rival.unlock(rival.start_acquire("other").result(TTL + PATIENCE))
+
+    rival.start_acquire("stock").result(TTL + PATIENCE)
+
+
 @on_each_topology
 def test_tokens_rise_through_a_step_back_and_a_restart(world, kind):
     topology = topology_of(world, kind, steppable=True)

@@ -97,8 +97,9 @@ function M.check(layout)
         local stepped_from = record.beat
         local tokens = stepped_from and stepped_from * 1000 + require("token_clock").lead()
         close_all(cause, layout)
-        if stepped_from and stepped_from > (caller.expected or 0) then
-            require("token_clock").note_step(stepped_from, tokens)
+        if stepped_from and stepped_from > now then
+            require("token_clock").note_step(math.max(stepped_from, caller.expected or 0),
+                math.max(tokens, caller.tokens or 0))
         end
     elseif record.closed then
         epoch.discount_silence()

@@ -108,7 +108,7 @@ function M.keep_time()
     local token_clock = require("token_clock")
     token_clock.pass(math.max(caller.highest, (caller.tokens or 0) - caller.life * 1000 / 2))
     if caller.expected and record.closed == "all" then
-        token_clock.note_step(caller.expected, caller.tokens)
+        token_clock.hear_of_step(caller.expected, caller.tokens)
     end
 end
 

@@ -59,6 +59,14 @@ function M.note_step(expected, tokens)
     end
 end
 
+-- The same by a sidecar's word alone. One that was cut off may tell of the last step once more.
+function M.hear_of_step(expected, tokens)
+    local size = select(2, read()):match("^ (%d+)")
+    if not size or math.abs(expected - caller.now - size) > caller.life / 6 then
+        M.note_step(expected, tokens)
+    end
+end
+
 -- A lock from before the step may have been renewed by somebody who knew nothing of it.
 function M.distrust_step()
     local lead, step = read()

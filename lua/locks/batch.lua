@@ -59,7 +59,14 @@ end
 
 local function run(key, id, words)
     words = in_full(id, words)
-    return require(MODULES[words:sub(1, 1)])(require("lock").read(key, id), id, words)
+    local lock = require("lock").read(key, id)
+    local reply = require(MODULES[words:sub(1, 1)])(lock, id, words)
+    -- A key can expire within a script, if its life is very short or the clock steps. What was
+    -- written after that is no lock, and would never expire.
+    if lock.exists and call("hexists", key, "mode") == 0 then
+        call("del", key)
+    end
+    return reply
 end
 
 -- The reply to a release that has deleted the key.

@@ -92,8 +92,8 @@ for i = 1, size do
             and not (step_token and tonumber(words) < tonumber(step_token)) then
             local left = try("pttl", key)
             reply = type(left) == "number" and left <= tonumber(ttl)
-                and try("pexpire", key, ttl) == 1
-                and (not is_first or try("hset", key, id, "1") == 0) and 0
+                and (not is_first or try("hset", key, id, "1") == 0)
+                and try("pexpire", key, ttl) == 1 and 0
         end
     end
     if not reply then

@@ -14,7 +14,7 @@ from support.waiting import stays_true, still_waiting, wait_until
 def test_an_error_is_unavailable_with_its_cause_and_waits_go_on(world, redis, fault, cause):
     session = world.sidecar(user_url(redis)).session()
     kept, released = session.acquire("kept"), session.acquire("released")
-    # A full Redis also lets a script go on after a renewal, and the first one comes at once.
+    # A full Redis also lets a script go on after a renewal, and the first one comes soon.
     wait_until(lambda: "1" in redis.client.hvals("sidelock:kept"))
 
     with fault(world, redis):

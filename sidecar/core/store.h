@@ -151,7 +151,7 @@ struct store_op {
     /* The store's own. */
     struct list link;
     void *asked_node;
-    nanos doubted_at; /* when a renewal first found its grant gone, or 0 */
+    nanos doubted_at; /* when a renewal first found its grant gone; submit it as 0 */
     uint16_t slot;
     uint8_t attempts, work;
     bool alone, has_run, is_decided;

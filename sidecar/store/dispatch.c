@@ -370,7 +370,6 @@ void dispatch_submit(struct store *store, struct store_op *op)
 {
     op->asked_node = NULL;
     op->attempts = 0;
-    op->doubted_at = 0;
     op->alone = op->has_run = op->is_decided = false;
     send_later(CONTAINER_OF(store, struct server, store), op);
 }

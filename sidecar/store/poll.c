@@ -86,6 +86,8 @@ static struct agenda *agenda_of(struct quorum *quorum, const struct store_op *op
     return op->verb == STORE_RENEW ? &quorum->renewals : &quorum->others;
 }
 
+static void put_to_vote(struct quorum *quorum, struct store_op *op);
+
 static void carry_out(struct poll *poll, struct redlock_decision *decision, nanos now)
 {
     struct quorum *quorum = poll->quorum;
@@ -102,6 +104,13 @@ static void carry_out(struct poll *poll, struct redlock_decision *decision, nano
         start(quorum, second ? op : NULL, &next, decision->follow_up_servers);
     }
     if (second) {
+        return;
+    }
+    if (op->verb == STORE_RENEW && result->outcome == STORE_GONE && op->doubted_at == 0 &&
+        !quorum->closing) {
+        /* A break that took the key away would let it be written back, so look for one first. */
+        op->doubted_at = now;
+        put_to_vote(quorum, op);
         return;
     }
     if (decision->jitter > 0) {

@@ -1,7 +1,7 @@
 """One holder, when Redis stays where it is and forgets a lock."""
 
 from integration.topologies.network import Network
-from integration.trust.contests import Contests, lasting
+from integration.trust.contests import Contests, lasting, start_pod, wait_until_ready
 from integration.trust.servers import (
     let_pass,
     memory_squeezed,
@@ -26,6 +26,22 @@ def test_a_flush(world, kind):
         primary.client.flushall()
 
     contests.play()
+
+
+@on_each_topology
+def test_a_renewal_that_is_the_first_to_meet_an_eviction_keeps_its_lease(world, kind):
+    topology = topology_of(world, kind)
+    pod = start_pod(world, topology, **lasting(6))
+    wait_until_ready([pod])
+    session = pod.session()
+    lease = session.acquire("stock")
+    let_pass(0.1)
+
+    with memory_squeezed(topology.primaries):
+        pass
+    session.downgrade(lease)
+
+    assert session.holds(lease) and session.inspect("stock").holders[0].token == lease.token
 
 
 @on_each_topology

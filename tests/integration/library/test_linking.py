@@ -54,7 +54,7 @@ def pkg_config(prefix, *arguments):
 @pytest.mark.parametrize(("library", "table"), [("libsidelock.so", "-D"), ("libsidelock.a", "-g")])
 def test_exactly_the_headers_functions_are_visible(library, table):
     symbols = output("nm", table, "--defined-only", "-j", BUILD / "lib" / library).split()
-    assert set(symbols) == set(re.findall(r"\b(sidelock_\w+)\(", HEADER))
+    assert set(symbols) == set(re.findall(r"\b(sidelock_\w+)(?<!_fn)\(", HEADER))
 
 
 def test_it_needs_only_libc_and_protobuf_c():

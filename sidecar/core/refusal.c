@@ -48,6 +48,11 @@ static void forget(struct core *core, struct refusal *refusal)
     free(refusal);
 }
 
+static void forget_oldest(struct core *core)
+{
+    forget(core, CONTAINER_OF(list_pop(&core->refusals.by_age), struct refusal, link));
+}
+
 bool refusal_exists(struct core_session *session, uint64_t lease_id)
 {
     struct refusal wanted;
@@ -62,7 +67,7 @@ void refusal_add(struct core_session *session, uint64_t lease_id, nanos now)
         return;
     }
     if (core->refusals.count == CORE_REFUSALS_MAX) {
-        forget(core, oldest(core));
+        forget_oldest(core);
     }
     struct refusal *refusal = must_allocate(malloc(sizeof *refusal));
     *refusal =
@@ -76,14 +81,16 @@ void refusal_add(struct core_session *session, uint64_t lease_id, nanos now)
 void core_spare_refusals(struct core *core)
 {
     if (core->refusals.count >= REFUSALS_KEPT_MIN) {
-        forget(core, oldest(core));
+        forget_oldest(core);
     }
 }
 
 void refusals_end_session(struct core_session *session)
 {
-    while (!RB_EMPTY(&session->refusals)) {
-        forget(session->core, RB_ROOT(&session->refusals));
+    for (struct refusal *refusal = RB_MIN(refusal_tree, &session->refusals), *next; refusal;
+         refusal = next) {
+        next = RB_NEXT(refusal_tree, &session->refusals, refusal);
+        forget(session->core, refusal);
     }
     set_timer(session->core);
 }
@@ -91,7 +98,7 @@ void refusals_end_session(struct core_session *session)
 void refusals_review(struct core *core, nanos now)
 {
     while (oldest(core) && oldest(core)->ends_at <= now) {
-        forget(core, oldest(core));
+        forget_oldest(core);
     }
     set_timer(core);
 }

@@ -130,5 +130,5 @@ void copy_free(struct copy *copy)
         free(copy->entries[i].identity);
     }
     free(copy->entries);
-    *copy = (struct copy){0};
+    memset(copy, 0, sizeof *copy);
 }

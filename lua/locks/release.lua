@@ -22,6 +22,11 @@ return function(lock, id, words)
     local stays_closed = releases and own.state == "held" and keep ~= "0"
     if stays_closed then
         holders.save(lock, id, close(own, keep))
+    elseif own and own.state == "gone" and batch.settling and own.ends < batch.now + keep then
+        -- Its end was set by the clock of an earlier primary.
+        redis.call("hdel", lock.key, "opens")
+        lock.opens = nil
+        holders.save(lock, id, close(own, keep))
     elseif releases then
         capacity = lock.capacity
         holders.remove(lock, id)

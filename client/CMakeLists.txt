@@ -1,8 +1,8 @@
 # For programs in this tree that need the internals, such as sharing.h.
 add_library(
   sidelock_objects OBJECT
-  answers.c calls.c channel.c events.c handle.c id_map.c keeper.c leases.c link.c lock.c outcome.c
-  output.c queries.c releases.c report.c terms.c thread.c timers.c transport.c validity.c waiters.c watch.c)
+  answers.c calls.c reports/channel.c events.c handle.c id_map.c keeper.c leases.c link.c lock.c outcome.c
+  output.c reports/queries.c releases.c reports/report.c terms.c thread.c timers.c transport.c validity.c waiters.c reports/watch.c)
 target_link_libraries(sidelock_objects PUBLIC sidelock_common)
 
 add_library(sidelock_shared SHARED)

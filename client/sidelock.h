@@ -31,10 +31,11 @@ typedef enum sidelock_result {
     SIDELOCK_LOST = 3,        /* the lease had ended before this call */
     SIDELOCK_NOT_HELD = 4,    /* no such lease: released already, or another handle's */
     SIDELOCK_INVALID = 5,     /* the call can never succeed as it is */
-    SIDELOCK_CANCELLED = 6    /* by sidelock_cancel or sidelock_shutdown */
+    SIDELOCK_CANCELLED = 6,   /* by sidelock_cancel, sidelock_shutdown or an operator's revoke */
+    SIDELOCK_DONE = 7         /* only with once_ms: the job has succeeded; see sidelock_last_done */
 } sidelock_result;
 
-/* "ok", "busy", "unavailable", "lost", "not held", "invalid" or "cancelled". */
+/* "ok", "busy", "unavailable", "lost", "not held", "invalid", "cancelled" or "done". */
 const char *sidelock_result_name(sidelock_result result);
 
 /* The cause of this thread's latest result other than SIDELOCK_OK, an event's included, and the
@@ -49,6 +50,16 @@ typedef struct sidelock_busy {
 
 /* This thread's latest SIDELOCK_BUSY, valid until its next one. Never NULL. */
 const sidelock_busy *sidelock_last_busy(void);
+
+typedef struct sidelock_done {
+    const char *holder;   /* the identity of the pod that ran the job */
+    const char *client;   /* its process, or "" */
+    int64_t age_ms;       /* since it succeeded */
+    int64_t remaining_ms; /* until it may run again */
+} sidelock_done;
+
+/* This thread's latest SIDELOCK_DONE, valid until its next one. Never NULL. */
+const sidelock_done *sidelock_last_done(void);
 
 /* The library's version, such as "1.2.3". */
 const char *sidelock_version(void);
@@ -93,16 +104,18 @@ typedef struct sidelock_lock_options {
     int64_t max_hold_ms;    /* the lease ends this long after the grant; at least 100 */
     int64_t min_hold_ms;    /* the lock stays closed this long after the grant, even if released */
     int64_t crash_delay_ms; /* the lock stays closed this long if the holder dies */
+    const char *value;      /* up to 1,024 bytes of UTF-8, which reports show with the holder */
+    int64_t once_ms;        /* the job is to succeed once within this long of its start */
 } sidelock_lock_options;
 
 #define SIDELOCK_LOCK_OPTIONS_INIT                                                                 \
     {                                                                                              \
-        sizeof(sidelock_lock_options), NULL, NULL, 0, false, 0, 0, 0, 0                            \
+        sizeof(sidelock_lock_options), NULL, NULL, 0, false, 0, 0, 0, 0, NULL, 0                   \
     }
 
 /* Takes the lock `name`: 1 to 1,024 bytes of UTF-8. A wait of 0 tries once; any other goes on while
  * Redis or the sidecar is away. `options` may be NULL. Each re-entry is a lease of its own, with
- * the same token. OK, BUSY, UNAVAILABLE, INVALID or CANCELLED. */
+ * the same token. OK, BUSY, UNAVAILABLE, INVALID, CANCELLED or DONE. */
 sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_ms,
                               const sidelock_lock_options *options, sidelock_lease *lease);
 
@@ -110,6 +123,10 @@ sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_m
  * NOT_HELD; or UNAVAILABLE if it was valid until now, but the lock may stay closed for a TTL. If
  * the sidecar is away, the library completes the release when it is back. */
 sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease);
+
+/* Notes that the job of a lease with once_ms has succeeded. Its unlock tells the fleet. Without
+ * this, the next caller runs the job. OK, LOST, NOT_HELD or INVALID. */
+sidelock_result sidelock_mark_done(sidelock *handle, const sidelock_lease *lease);
 
 /* Makes an exclusive lease that has not been re-entered shared, with no gap and the same token. It
  * is shared on OK and on UNAVAILABLE. Otherwise LOST, NOT_HELD or INVALID. */

@@ -9,6 +9,7 @@ enum {
     NAME_SIZE_MAX = 1024,
     NAMES_PER_LEASE_MAX = 64,
     LABEL_SIZE_MAX = 256, /* an owner or a client */
+    VALUE_SIZE_MAX = 1024,
     PERMITS_MAX = 100000,
 };
 

@@ -8,6 +8,7 @@
 #include "common/text.h"
 
 #define WIRE_SERVICE "sidelock.v1.Locks"
+#define WIRE_API_LEVEL 2
 
 /* Those of gRPC's status codes that are in use. ttrpc shares them. */
 enum rpc_code {

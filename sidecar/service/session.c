@@ -203,6 +203,7 @@ void handle_open_session(void *context, struct rpc_call *call, const ProtobufCMe
     Sidelock__V1__Session opened = SIDELOCK__V1__SESSION__INIT;
     opened.session_id = wire_from_text((struct text){session->id, SESSION_ID_SIZE});
     opened.asked_at_boottime_nanos = clock_now();
+    opened.api_level = WIRE_API_LEVEL;
     opened.ttl = wire_from_duration(&ttl, service->config->ttl);
     Sidelock__V1__OpenSessionResponse response = SIDELOCK__V1__OPEN_SESSION_RESPONSE__INIT;
     response.event_case = SIDELOCK__V1__OPEN_SESSION_RESPONSE__EVENT_OPENED;

@@ -1,4 +1,4 @@
-#include "client/report.h"
+#include "client/reports/report.h"
 
 #include <stdlib.h>
 

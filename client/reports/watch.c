@@ -2,9 +2,9 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "client/channel.h"
+#include "client/reports/channel.h"
 #include "client/handle.h"
-#include "client/report.h"
+#include "client/reports/report.h"
 #include "client/thread.h"
 
 #define RECONNECT_PAUSE (250 * MILLISECOND)

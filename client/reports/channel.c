@@ -1,4 +1,4 @@
-#include "client/channel.h"
+#include "client/reports/channel.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* A connection without a session, for one report or one watch. Large pages and slow answers thus
  * never delay a lock, and closing it is the way to cancel a stream, which ttrpc otherwise lacks. */
-#ifndef SIDELOCK_CLIENT_CHANNEL_H
-#define SIDELOCK_CLIENT_CHANNEL_H
+#ifndef SIDELOCK_CLIENT_REPORTS_CHANNEL_H
+#define SIDELOCK_CLIENT_REPORTS_CHANNEL_H
 
 #include "client/transport.h"
 

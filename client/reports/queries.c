@@ -1,7 +1,7 @@
 /* The public calls that ask the sidecar a question. */
-#include "client/channel.h"
+#include "client/reports/channel.h"
 #include "client/handle.h"
-#include "client/report.h"
+#include "client/reports/report.h"
 #include "client/thread.h"
 
 #define DIAGNOSE_PATIENCE (15 * SECOND)

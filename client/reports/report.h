@@ -1,6 +1,6 @@
 /* The public reports, made from the sidecar's messages. A report owns all that it points to. */
-#ifndef SIDELOCK_CLIENT_REPORT_H
-#define SIDELOCK_CLIENT_REPORT_H
+#ifndef SIDELOCK_CLIENT_REPORTS_REPORT_H
+#define SIDELOCK_CLIENT_REPORTS_REPORT_H
 
 #include "client/sidelock.h"
 #include "common/arena.h"

@@ -38,7 +38,7 @@ def java(main_class: str) -> list[str]:
 
 
 class Driver:
-    """Only the C driver holds code of Sidelock's, so only that one comes from `build`."""
+    """Two builds are compared through the C driver, so only that one comes from `build`."""
 
     def __init__(self, world: World, kind: str, build: Path) -> None:
         command = {

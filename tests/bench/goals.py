@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.results import Results
-from bench.rows import FAILOVERS, ROWS, Row
+from bench.rows import FAILOVERS, LANGUAGES, ROWS, Row
 
 Figure = Callable[[Results], tuple[float, str]]  # the value, and what it is compared with
 PEERS = {row.key: [each.key for each in row.contenders if not each.ours] for row in ROWS}
@@ -60,6 +60,7 @@ def _longest_ms(row: Row) -> float:
 
 LIBRARIES = "redisson redsync rueidislock"
 FLAT = 1.25
+PACKAGE_RATES = {"one": 0.9, "own": 1.5, "hot": 10}
 
 GOALS = [
     Goal("Hot lock, 0.5 ms: rate", best("hot-far"), 20),
@@ -92,6 +93,16 @@ GOALS = [
         "Go over gRPC, 64 callers: rate, against redsync",
         best("threads", ours="sidelock-grpc", among="redsync"),
         1,
+    ),
+    *(
+        Goal(
+            f"{row.title}, 0.5 ms: rate of {each.key}",
+            best(row.key, ours=each.key),
+            PACKAGE_RATES[row.key.rpartition("-")[2]],
+        )
+        for row in LANGUAGES
+        for each in row.contenders
+        if each.ours
     ),
     *(
         Goal(

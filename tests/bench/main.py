@@ -15,7 +15,7 @@ from bench import chart, compare, failover, machine, report, scale
 from bench.drivers import BenchError
 from bench.measure import measure, warm_up_jvm
 from bench.results import Results, Samples
-from bench.rows import FAILOVERS, ROWS, Row
+from bench.rows import FAILOVERS, LANGUAGES, ROWS, Row
 from bench.special import PROCEDURES
 from bench.stage import Stage
 from support.paths import BUILD, ROOT
@@ -87,16 +87,17 @@ def _failovers(rows: list[Row]) -> list[Row]:
 
 
 def _comparable(rows: list[Row], build: Path) -> list[Row]:
-    """Sidelock's own part of the rows, less those that measure pauses."""
+    """Sidelock's own part of the rows, less those of pauses and of the packages."""
     for name in ("bin/sidelockd", "bin/sidelock", "tests/bin/bench-driver"):
         if not (build / name).exists():
             raise BenchError(
                 f"{build} has no {name}: run tests/bench/build-driver c in its checkout"
             )
+    left_out = {row.key for row in (*FAILOVERS, *LANGUAGES)}
     return [
         dataclasses.replace(row, contenders=ours)
         for row in rows
-        if row not in _failovers(rows) and (ours := [each for each in row.contenders if each.ours])
+        if row.key not in left_out and (ours := [each for each in row.contenders if each.ours])
     ]
 
 

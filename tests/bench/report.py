@@ -5,7 +5,7 @@ import re
 
 from bench.goals import GOALS, Goal
 from bench.results import Results
-from bench.rows import COMPARISONS, FAILOVERS, INTERFACES, KILLED, WIDE, Row
+from bench.rows import COMPARISONS, FAILOVERS, INTERFACES, KILLED, LANGUAGES, WIDE, Row
 
 Table = list[list[str]]
 MARKED = re.compile(r"(<!-- scripts/bench writes from here -->\n).*(<!-- to here -->)", re.DOTALL)
@@ -83,8 +83,11 @@ def _comparison(results: Results, row: Row) -> Table:
 
 def _comparisons(results: Results) -> str:
     header = ["Work", "Lock", "Pairs/s", "Spread", "p50", "p99", "Worst", "Redis CPU", "Client CPU"]
-    lines = [line for row in COMPARISONS for line in _comparison(results, row)]
-    return section("Side by side", header, lines, 2)
+    groups = {"Side by side": COMPARISONS, "The packages, with Redis 0.5 ms away": LANGUAGES}
+    return "".join(
+        section(title, header, [line for row in rows for line in _comparison(results, row)], 2)
+        for title, rows in groups.items()
+    )
 
 
 def _killed(results: Results) -> str:

@@ -11,7 +11,7 @@ Words = dict[str, str | int | float]
 @dataclass(frozen=True)
 class Contender:
     key: str
-    driver: str  # c, go, java or command
+    driver: str  # "command", or a kind of drivers.Driver
     words: Words
     site: str = ""  # in place of the row's
 
@@ -124,6 +124,22 @@ COMPARISONS = [
     _together("permits-scarce", "4 permits for 16 threads", mode="permits", permits=4, capacity=4),
 ]
 
+
+def _language(
+    key: str, title: str, contenders: list[Contender], eager: list[Contender]
+) -> list[Row]:
+    """A package beside the locks of its own language. The `eager` ones differ from the others only
+    in how they wait, so they run only on the hot lock."""
+    hot = _hot(f"lang-{key}-hot", f"{title}, one hot lock, 4 pods of 16 callers", "far", 4, 64)
+    return [
+        _own(f"lang-{key}-one", f"{title}, one caller", contenders, 1, "far"),
+        _own(f"lang-{key}-own", f"{title}, own names, 64 callers", contenders, 64, "far"),
+        replace(hot, contenders=contenders + eager),
+    ]
+
+
+LANGUAGES: list[Row] = []
+
 # These have procedures of their own, in special.py.
 KILLED = Row("killed", "Holder killed, until the next pod holds", [SIDELOCK, *PEERS], pods=2)
 IDLE = Row("idle", "An idle sidecar", [SIDELOCK])
@@ -194,4 +210,4 @@ FAILOVERS = [
     _failover("frozen", "Redis restarts empty, and a pod is frozen", peers=False),
 ]
 
-ROWS = [*COMPARISONS, KILLED, IDLE, HELD, *WIDE, *FAILOVERS]
+ROWS = [*COMPARISONS, *LANGUAGES, KILLED, IDLE, HELD, *WIDE, *FAILOVERS]

@@ -3,6 +3,7 @@
 #include "sidecar/core/back_off.h"
 #include "sidecar/core/grant.h"
 #include "sidecar/core/lock.h"
+#include "sidecar/core/succession.h"
 #include "sidecar/core/terms.h"
 #include "sidecar/core/timeline.h"
 #include "sidecar/core/wait.h"
@@ -299,6 +300,7 @@ static nanos review_waiting(struct ask *ask, nanos now)
     struct grant *holder = lock_holder(queue->lock);
     if (holder && holder->capacity == CAPACITY_EXCLUSIVE) {
         leave_place(ask, now);
+        succession_offer(core, queue, holder, now);
         if (queue->needs_probe && !holder->operation) {
             grant_probe(core, holder, now);
         }

@@ -81,6 +81,19 @@ struct core_call {
     void (*answered)(struct core_call *call, const struct core_answer *answer);
 };
 
+/* The client may pass the lock from one of its leases to a waiter; see succession.h. A token of 0
+ * takes back what was offered after that lease. */
+struct core_offer {
+    uint64_t lease_id, after_lease_id, token;
+    nanos until;
+};
+
+/* The waiter for which a client has taken an offer up. */
+struct core_successor {
+    uint64_t lease_id, token;
+    struct text owner;
+};
+
 /* `owner` is the pointer given to core_session_open. */
 struct core_events {
     /* Every held lease of the session is valid for at least this long, or up to its limit. */
@@ -90,6 +103,8 @@ struct core_events {
     /* A lease that was granted holds nothing any more: it was released, or lost and its grace is
      * over. */
     void (*ended)(void *owner, uint64_t lease_id, bool released);
+    /* Only after core_session_take_successors. */
+    void (*offered)(void *owner, const struct core_offer *offer);
 };
 
 /* Everything is copied. */
@@ -156,6 +171,8 @@ bool core_leaves_nothing(struct core *core, nanos now);
 /* NULL at the limit. `client` is a label, and is copied. */
 struct core_session *core_session_open(struct core *core, struct text client, void *owner);
 
+void core_session_take_successors(struct core_session *session);
+
 /* Ends a session, and answers its calls with CANCELLED; it raises no events. If its client
  * `hung_up`, its locks are freed. Otherwise the client may still be at work, so their keys stay
  * until they expire or the leases are resumed. */
@@ -168,6 +185,10 @@ void core_acquire(struct core_session *session, const struct core_request *reque
  * but Redis has not confirmed that within ANSWER_TIME_LIMIT. `call` may be NULL. */
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now);
+
+/* The same for a lease whose client has passed the lock on, unless `successor` is NULL. */
+void core_release_to(struct core_session *session, uint64_t lease_id,
+                     const struct core_successor *successor, struct core_call *call, nanos now);
 
 /* The client says that it never received this lease, so that it earns no min_hold or crash delay.
  * core_release must follow. */

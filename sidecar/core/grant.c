@@ -572,24 +572,22 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
     }
 }
 
-/* The next holder gets the same field in Redis, the same validity, and a token that Redis set
- * aside. */
-bool grant_hand_over(struct core *core, struct claim *claim, nanos now)
+bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now)
 {
-    struct grant *grant = claim->grant;
-    if (grant->hold_count > 1 || grant->custody == CUSTODY_ABANDONED || grant->range == 0 ||
-        grant->limits || !grant_is_valid(core, grant, now) ||
-        now >= grant->granted_at + timeline_turn(grant->hand_overs)) {
-        return false;
-    }
-    unlink_claim(claim);
+    return grant->hold_count == 1 && grant->custody != CUSTODY_ABANDONED && grant->range > 0 &&
+           !grant->limits && grant_is_valid(core, grant, now) &&
+           now < grant->granted_at + timeline_turn(grant->hand_overs);
+}
+
+void grant_hand_over(struct core *core, struct claim *claim, uint64_t token)
+{
+    struct grant *grant = unlink_claim(claim);
     grant->hold_count = 0;
-    grant->range--;
-    grant->token++;
+    grant->range -= grant->range > 0;
+    grant->token = token > grant->token ? token : grant->token;
     grant->hand_overs++;
-    grant->custody = CUSTODY_NOBODY;
+    grant->custody = grant->custody == CUSTODY_ABANDONED ? CUSTODY_ABANDONED : CUSTODY_NOBODY;
     core->stats.hand_overs++;
-    return true;
 }
 
 static void abandon(struct core *core, struct grant *grant)

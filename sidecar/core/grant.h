@@ -86,9 +86,13 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
 /* The last claim ends the grant. */
 void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now);
 
+/* Whether the lock may go to the next holder in this pod without going back through Redis. */
+bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now);
+
 /* Detaches a released claim, and readies its grant for the next holder in this pod, who must be
- * attached at once. False, with nothing changed, if the lock has to go back through Redis. */
-bool grant_hand_over(struct core *core, struct claim *claim, nanos now);
+ * attached at once. That holder gets the same field in Redis, the same validity, and `token`, which
+ * Redis has set aside. */
+void grant_hand_over(struct core *core, struct claim *claim, uint64_t token);
 
 /* --- Ending --- */
 

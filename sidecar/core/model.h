@@ -12,7 +12,7 @@
  * Any file may read any object, but each is written only by the file of its name. The files are
  * layers, and each calls only those before it:
  *
- *   lock, queue, grant, heartbeat, lease, wait, ask; then the calls of core.h
+ *   lock, queue, grant, heartbeat, lease, wait, succession, ask; then the calls of core.h
  *
  * A lower layer reaches a higher one only by asking for its review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H
@@ -83,6 +83,7 @@ struct core_session {
         struct heap held; /* the session's held leases, by their ends */
         nanos announced_end, announced_at;
     } heartbeat;
+    bool takes_successors;
     size_t client_size;
     char client[];
 };
@@ -245,6 +246,7 @@ struct wait {
     nanos limit;     /* it ends here in any case */
     nanos answer_by; /* no extension passes this */
     nanos closing_at;
+    uint64_t offered_token; /* see succession.h */
     uint64_t fresh; /* while it is closing: a bit for each claim whose grant nobody had before */
     uint8_t taken;  /* how many claims have their grant */
     uint8_t state;

@@ -2,13 +2,15 @@
 #include "sidecar/core/lease.h"
 #include "sidecar/core/queue.h"
 #include "sidecar/core/refusal.h"
+#include "sidecar/core/succession.h"
 #include "sidecar/core/wait.h"
 
 static void let_go(struct core *core, struct claim *claim, enum leaving leaving, nanos now)
 {
     struct grant *grant = claim->grant;
     struct waiter *successor = queue_successor(claim->lock);
-    if (successor && grant_hand_over(core, claim, now)) {
+    if (successor && grant_may_hand_over(core, grant, now)) {
+        grant_hand_over(core, claim, grant->token + 1);
         wait_take(core, successor->lease, grant, now);
     } else {
         grant_detach(core, claim, leaving, now);
@@ -26,6 +28,18 @@ static void release(struct core *core, struct lease *lease, struct core_call *ca
     if (!was_over) {
         core->events->ended(lease->session->owner, lease->id, true);
     }
+    lease_review(core, lease, now);
+}
+
+static void pass_on(struct core *core, struct lease *lease, struct lease *heir,
+                    struct core_call *call, nanos now)
+{
+    struct grant *grant = lease->claims[0].grant;
+    uint64_t token = lease->token + 1;
+    lease_begin_release(core, lease, call, now);
+    grant_hand_over(core, &lease->claims[0], token);
+    core->events->ended(lease->session->owner, lease->id, true);
+    wait_inherit(core, heir, grant, token, now);
     lease_review(core, lease, now);
 }
 
@@ -50,8 +64,17 @@ void core_disown(struct core_session *session, uint64_t lease_id)
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now)
 {
+    core_release_to(session, lease_id, NULL, call, now);
+}
+
+void core_release_to(struct core_session *session, uint64_t lease_id,
+                     const struct core_successor *successor, struct core_call *call, nanos now)
+{
     struct core *core = session->core;
     struct lease *lease = lease_find(session, lease_id);
+    bool names_another = successor && successor->lease_id != lease_id;
+    struct lease *heir =
+        names_another ? succession_find_heir(session, lease, successor, now) : NULL;
     struct core_answer answer = {CORE_NOT_HELD, "the session holds no such lease",
                                  .lease_id = lease_id};
     if (!lease) {
@@ -60,6 +83,9 @@ void core_release(struct core_session *session, uint64_t lease_id, struct core_c
         answer.result = CORE_CANCELLED;
         answer.message = "the lease was still waiting";
         cancel(core, lease, now);
+    } else if (heir) {
+        pass_on(core, lease, heir, call, now);
+        call = NULL;
     } else if (!lease_is_releasing(lease)) {
         release(core, lease, call, now);
         call = NULL;

@@ -21,6 +21,11 @@ struct core_session *core_session_open(struct core *core, struct text client, vo
     return session;
 }
 
+void core_session_take_successors(struct core_session *session)
+{
+    session->takes_successors = true;
+}
+
 static void end_lease(struct core *core, struct lease *lease, enum leaving leaving, nanos now)
 {
     if (lease->state == LEASE_WAITING && lease->wait->state == WAIT_RESUMING) {

@@ -147,6 +147,19 @@ void wait_take_back(struct core *core, struct lease *lease, struct grant *grant,
     grant_probe(core, grant, now);
 }
 
+void wait_note_offer(struct lease *lease, uint64_t token)
+{
+    lease->wait->offered_token = token;
+}
+
+void wait_inherit(struct core *core, struct lease *lease, struct grant *grant, uint64_t token,
+                  nanos now)
+{
+    attach(core, lease, grant, now);
+    lease_take_on(lease, token, NULL);
+    deliver(core, lease, now);
+}
+
 /* A claim on the lock by a valid lease with the same session and owner as `lease`, or NULL. */
 static struct claim *find_outer(struct core *core, struct lock *lock, const struct lease *lease,
                                 nanos now)
@@ -182,6 +195,11 @@ static bool reenter(struct core *core, struct lease *lease, nanos now)
         request_explain_reentry(message, outer->grant->capacity, wait->terms.capacity);
         wait_refuse(core, lease, CORE_INVALID, message, now);
         return true;
+    }
+    /* Its other names may raise the token above the one that was offered to the next holder. */
+    if (lease->claim_count > 1 && lease->session->takes_successors) {
+        core->events->offered(lease->session->owner,
+                              &(struct core_offer){.after_lease_id = outer->lease->id});
     }
     lease_take_on(lease, outer->lease->token, outer->lease->limits);
     attach(core, lease, outer->grant, now);

@@ -16,6 +16,12 @@ void wait_take(struct core *core, struct lease *lease, struct grant *grant, nano
 /* The same for the next grant of a receipt. */
 void wait_take_back(struct core *core, struct lease *lease, struct grant *grant, nanos now);
 
+void wait_note_offer(struct lease *lease, uint64_t token);
+
+/* Grants a lease whose client is at work under `grant` already, even if that is lost. */
+void wait_inherit(struct core *core, struct lease *lease, struct grant *grant, uint64_t token,
+                  nanos now);
+
 /* Answers a waiting lease with a result other than OK, gives back what it has, and frees it. */
 void wait_refuse(struct core *core, struct lease *lease, enum core_result result,
                  const char *message, nanos now);

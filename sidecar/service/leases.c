@@ -141,8 +141,14 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     if (message->never_received) {
         core_disown(session->core, message->lease_id);
     }
-    core_release(session->core, message->lease_id, pending_new(session, call, reply_release, 0),
-                 clock_now());
+    struct core_successor successor = {0};
+    if (message->successor) {
+        successor = (struct core_successor){message->successor->lease_id, message->successor->token,
+                                            wire_to_text(message->successor->owner)};
+    }
+    bool has_successor = message->successor && session->kind == &session_kind_plain;
+    core_release_to(session->core, message->lease_id, has_successor ? &successor : NULL,
+                    pending_new(session, call, reply_release, 0), clock_now());
 }
 
 static void reply_downgrade(const struct pending *pending, const struct core_answer *answer)

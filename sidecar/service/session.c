@@ -167,7 +167,20 @@ static void lease_ended(void *owner, uint64_t lease_id, bool released)
     }
 }
 
-const struct core_events session_events = {heartbeat, lost, lease_ended};
+static void offered(void *owner, const struct core_offer *offer)
+{
+    Sidelock__V1__Successor successor = SIDELOCK__V1__SUCCESSOR__INIT;
+    successor.lease_id = offer->lease_id;
+    successor.token = offer->token;
+    successor.after_lease_id = offer->after_lease_id;
+    successor.until_boottime_nanos = offer->until;
+    Sidelock__V1__OpenSessionResponse response = SIDELOCK__V1__OPEN_SESSION_RESPONSE__INIT;
+    response.event_case = SIDELOCK__V1__OPEN_SESSION_RESPONSE__EVENT_SUCCESSOR;
+    response.successor = &successor;
+    session_send(owner, &response.base);
+}
+
+const struct core_events session_events = {heartbeat, lost, lease_ended, offered};
 
 /* --- OpenSession --- */
 
@@ -193,11 +206,14 @@ const struct session_kind session_kind_plain = {
 void handle_open_session(void *context, struct rpc_call *call, const ProtobufCMessage *request)
 {
     struct service *service = context;
-    struct session *session =
-        session_open(service, &session_kind_plain, call,
-                     ((const Sidelock__V1__OpenSessionRequest *)request)->client);
+    const Sidelock__V1__OpenSessionRequest *message =
+        (const Sidelock__V1__OpenSessionRequest *)request;
+    struct session *session = session_open(service, &session_kind_plain, call, message->client);
     if (!session) {
         return;
+    }
+    if (message->takes_successors) {
+        core_session_take_successors(session->core);
     }
     Google__Protobuf__Duration ttl;
     Sidelock__V1__Session opened = SIDELOCK__V1__SESSION__INIT;

@@ -173,7 +173,7 @@ static void check_exclusion(const struct run *run)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct core_events events = {heartbeat, lost, ended};
+    static const struct core_events events = {.heartbeat = heartbeat, .lost = lost, .ended = ended};
     const struct core_config config = {
         .ttl = 30 * SECOND, .instance = 9, .identity = text_of("pod")};
     struct run run = {.store.submit = submit, .now = 10 * SECOND};

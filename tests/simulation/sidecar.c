@@ -107,7 +107,7 @@ static struct store *open_store(struct sidecar *sidecar, nanos settle)
 
 void sidecar_start(struct pod *pod)
 {
-    static const struct core_events events = {heartbeat, lost, ended};
+    static const struct core_events events = {.heartbeat = heartbeat, .lost = lost, .ended = ended};
     struct fleet *fleet = pod->fleet;
     struct schedule *schedule = &fleet->schedule;
     bool lowered = fleet_has(fleet, FAULT_TTLS) && random_percent(schedule, 60);

@@ -48,7 +48,7 @@ static void ended(void *owner, uint64_t lease_id, bool released)
 
 int scene_open(void **state)
 {
-    static const struct core_events events = {heartbeat, lost, ended};
+    static const struct core_events events = {.heartbeat = heartbeat, .lost = lost, .ended = ended};
     struct scene *scene = malloc(sizeof *scene);
     *scene = (struct scene){.store = {submit, listen, unlisten}, .now = SCENE_START};
     list_init(&scene->submitted);

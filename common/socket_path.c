@@ -51,7 +51,8 @@ const char *socket_path_resolve(const char *given, struct socket_path *path)
     path->per_user = chosen.size == 0;
     if (is_network_address(chosen) || (chosen.size > 0 && strchr("\"'", chosen.data[0]))) {
         return "the socket is a file, so it takes no host, port or quotes; write a path such "
-               "as " SOCKET_DEFAULT;
+               "as " SOCKET_DEFAULT " (the tcp:// address of `sidelockd --dev --listen` is only "
+               "for the Python, Go, Java and Node packages)";
     }
 
     char *out = path->address.sun_path;

@@ -10,6 +10,7 @@
 #include "sidecar/process/dev_redis.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/seat.h"
+#include "sidecar/process/tcp.h"
 #include "sidecar/process/timer.h"
 #include "sidecar/service/service.h"
 
@@ -181,6 +182,17 @@ static size_t max_memory(const struct config *config)
     return limit < BUDGET_LIMIT_MIN ? BUDGET_LIMIT_MIN : limit;
 }
 
+static bool listen_on_tcp(struct rpc_server *server, const struct listen_address *address)
+{
+    int fd = tcp_listen(address, "--listen");
+    if (fd >= 0) {
+        rpc_server_add_tcp(server, fd);
+        log_warning("--listen: whoever reaches port %s of %s can take and revoke these locks",
+                    address->port, address->host);
+    }
+    return fd >= 0;
+}
+
 static int serve(struct ev_loop *loop, const struct config *config)
 {
     struct sidecar sidecar = {.loop = loop, .exit_status = EXIT_FAILURE};
@@ -199,12 +211,13 @@ static int serve(struct ev_loop *loop, const struct config *config)
     watch_signals(&sidecar);
     struct rpc_server *server =
         rpc_server_new(loop, &config->socket, config->socket_mode, &service->rpc, &budget);
+    bool is_listening = server && (!config->listen.port || listen_on_tcp(server, &config->listen));
     struct metrics *metrics = NULL;
-    if (server && config->metrics.port) {
+    if (is_listening && config->metrics.port) {
         metrics = metrics_new(loop, &config->metrics,
                               &(struct metrics_sources){service->core, store, server});
     }
-    if (server && (metrics || !config->metrics.port)) {
+    if (is_listening && (metrics || !config->metrics.port)) {
         run(&sidecar, config, store);
     }
 

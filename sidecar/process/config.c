@@ -98,6 +98,10 @@ static const struct flag flags[] = {
      .fallback = "0660",
      .help = "The socket's permissions, in octal. Whoever may write to it may take locks.",
      INTO(value_socket_mode, socket_mode)},
+    {.name = "listen",
+     .argument = "HOST:PORT",
+     .help = "Also serve locks on TCP, with no authentication. Only with --dev.",
+     INTO(value_tcp_address, listen)},
     {.name = "max-memory",
      .argument = "SIZE",
      .help = "The memory of its container, such as 64Mi. New calls are refused in time to stay "
@@ -179,6 +183,11 @@ static bool resolve_redis(struct config *config)
     redis->url_count = config->redis.count;
     if (config->dev) {
         return check_dev(config);
+    }
+    if (config->listen.port) {
+        return flags_refuse("--listen or SIDELOCK_LISTEN works only with --dev, as anybody who "
+                            "reaches the port could take and revoke locks; add --dev, or drop it "
+                            "and use the Unix socket");
     }
     if (redis->url_count == 0) {
         return flags_refuse("no Redis is named; give --redis redis://HOST:6379 or set "

@@ -19,6 +19,7 @@ struct config {
     bool dev;
     struct socket_path socket;
     mode_t socket_mode;
+    struct listen_address listen;  /* off if its port is NULL */
     size_t max_memory;             /* 0 if it was not given */
     struct listen_address metrics; /* off if its port is NULL */
     enum log_level log_level;

@@ -265,6 +265,18 @@ const char *value_listen_address(char *text, void *target)
     return NULL;
 }
 
+const char *value_tcp_address(char *text, void *target)
+{
+    const struct listen_address *address = target;
+    text += strncasecmp(text, "tcp://", 6) == 0 ? 6 : 0;
+    /* Left out, the host would mean every interface, which must not happen by an oversight. */
+    if (value_listen_address(text, target) || (address->port && !address->host)) {
+        return "it needs a host and a port; write 127.0.0.1:7479 or [::1]:7479 for this machine "
+               "alone, or 0.0.0.0:7479 in a container";
+    }
+    return NULL;
+}
+
 const char *value_log_level(char *text, void *target)
 {
     int index = find_word(strcasecmp(text, "warn") == 0 ? "warning" : text, log_level_names);

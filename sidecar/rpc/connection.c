@@ -159,8 +159,22 @@ static void handle_input(struct connection *connection, struct text input)
     connection_queued(connection);
 }
 
+/* A holder that has merely shut down its sending side is still at work, so this is not yet a
+ * hang-up. On TCP it has to be, as a client that has died sends nothing else. */
+static void end_input(struct connection *connection)
+{
+    if (connection->kind == SOCKET_TCP) {
+        connection_hung_up(connection);
+        return;
+    }
+    connection->input_ended = true;
+    pool_await_hang_up(connection);
+    later_schedule(connection->pool->loop, &connection->flusher);
+}
+
 static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
 {
+    (void)loop;
     (void)events;
     struct connection *connection = reader->data;
     if (connection->backlogged || !connection_is_open(connection)) {
@@ -173,11 +187,7 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
         budget_spend(connection->pool->budget, 8 * (size_t)size);
         handle_input(connection, (struct text){input, (size_t)size});
     } else if (size == 0 || errno == ECONNRESET) {
-        /* Either comes only after all that the client sent. A holder that has merely shut down its
-         * sending side is still at work, so this is not yet a hang-up. */
-        connection->input_ended = true;
-        pool_await_hang_up(connection);
-        later_schedule(loop, &connection->flusher);
+        end_input(connection); /* either comes only after all that the client sent */
     } else if (errno != EAGAIN && errno != EINTR) {
         connection_drop(connection, "its socket cannot be read");
     }
@@ -207,7 +217,7 @@ static bool write_output(struct connection *connection)
     } else if (errno != EAGAIN && errno != EINTR) {
         connection_drop(connection, "its socket cannot be written");
     }
-    if (buffer_size(output) > 0) {
+    if (buffer_size(output) > 0 && connection->kind == SOCKET_UNIX) {
         send_queue_widen(&connection->pool->send_queues, connection->writer.fd,
                          &connection->wide_queue);
     }
@@ -278,10 +288,11 @@ static void on_end_of_turn(struct ev_loop *loop, ev_idle *flusher, int events)
     connection_flush(flusher->data);
 }
 
-struct connection *connection_new(struct pool *pool, int fd)
+struct connection *connection_new(struct pool *pool, int fd, enum socket_kind kind)
 {
     struct connection *connection = must_allocate(calloc(1, sizeof *connection));
     connection->pool = pool;
+    connection->kind = kind;
     connection->stalled_since = NEVER;
     list_init(&connection->calls);
     ev_io_init(&connection->reader, on_readable, fd, EV_READ);

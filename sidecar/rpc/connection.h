@@ -28,6 +28,7 @@ extern const struct protocol ttrpc_protocol, grpc_protocol;
 
 struct connection {
     struct pool *pool;
+    enum socket_kind kind;
     const struct protocol *protocol; /* NULL until the first byte */
     void *framing;
     struct list calls; /* those that have not ended, oldest first */
@@ -59,7 +60,7 @@ struct connection {
     size_t counted, weight;            /* buffers.c's */
 };
 
-struct connection *connection_new(struct pool *pool, int fd);
+struct connection *connection_new(struct pool *pool, int fd, enum socket_kind kind);
 
 static inline bool connection_is_open(const struct connection *connection)
 {

@@ -135,10 +135,12 @@ bool pool_make_room(struct pool *pool)
     return true;
 }
 
-void pool_add(struct pool *pool, int fd)
+void pool_add(struct pool *pool, int fd, enum socket_kind kind)
 {
-    struct connection *connection = connection_new(pool, fd);
-    send_queue_narrow(fd);
+    struct connection *connection = connection_new(pool, fd, kind);
+    if (kind == SOCKET_UNIX) { /* on TCP, a narrow queue would wait for delayed acknowledgements */
+        send_queue_narrow(fd);
+    }
     budget_promise(pool->budget, &connection->promise, SEND_QUEUE_NARROW_COST);
     budget_spend(pool->budget, sizeof *connection);
     connection->kept_until = clock_now() + PATIENCE;

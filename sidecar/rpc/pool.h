@@ -14,6 +14,11 @@
 
 struct connection;
 
+enum socket_kind {
+    SOCKET_UNIX,
+    SOCKET_TCP,
+};
+
 struct pool {
     struct ev_loop *loop;
     const struct rpc_service *services;
@@ -66,7 +71,7 @@ static inline enum memory_level pool_memory(struct pool *pool, size_t wanted)
 bool pool_make_room(struct pool *pool);
 
 /* Serves a connected, non-blocking socket, which the pool now owns. */
-void pool_add(struct pool *pool, int fd);
+void pool_add(struct pool *pool, int fd, enum socket_kind kind);
 void pool_remove(struct connection *connection);
 
 /* Whether the connection is admitted, or can be now. */

@@ -74,7 +74,8 @@ struct rpc_service {
 /* Only a client's own act may free its locks, so the two endings must never be confused. */
 enum rpc_end {
     /* The client cancelled the call, its deadline passed, or it closed the connection. Everything
-     * that it sent before has been handled. Closing only its sending side is no hang-up. */
+     * that it sent before has been handled. Closing only its sending side is no hang-up, except on
+     * TCP, where the two look the same. */
     RPC_END_HUNG_UP,
     /* The sidecar ended it, for a limit, a protocol error or shutdown; or the client's HTTP/2
      * library did, with an error code. The application may not know yet. */
@@ -113,6 +114,10 @@ struct rpc_server;
  * remedy. */
 struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path *path, mode_t mode,
                                   const struct rpc_service *service, struct budget *budget);
+
+/* Also serves the clients of a listening, non-blocking TCP socket, which it now owns. At most once.
+ */
+void rpc_server_add_tcp(struct rpc_server *server, int fd);
 
 size_t rpc_server_connections(const struct rpc_server *server);
 

@@ -1,8 +1,11 @@
 /* Accepts connections, as many as the process's descriptors allow. */
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
@@ -16,6 +19,7 @@ enum {
     RESERVED_DESCRIPTORS = 256,
     SURPLUS_MAX = 64,
     ACCEPTS_PER_TURN = SURPLUS_MAX,
+    TCP_SILENCE_MILLISECONDS_MAX = 60000,
 };
 
 #define PAUSE_AFTER_FAILURE (100 * MILLISECOND)
@@ -29,10 +33,16 @@ enum {
     SERVICE_COUNT,
 };
 
+struct acceptor {
+    struct pool *pool; /* NULL if it is not in use */
+    enum socket_kind kind;
+    ev_io incoming;
+    ev_timer pause;
+};
+
 struct rpc_server {
     struct listener listener;
-    ev_io acceptor;
-    ev_timer pause;
+    struct acceptor local, tcp;
     struct rpc_service services[SERVICE_COUNT];
     struct reflection *reflection;
     struct pool pool;
@@ -72,49 +82,67 @@ static void claim_descriptors(struct pool *pool)
 }
 
 /* The listener stays readable meanwhile, and the loop would spin. */
-static void pause_accepting(struct rpc_server *server, nanos pause)
+static void pause_accepting(struct acceptor *acceptor, nanos pause)
 {
-    ev_io_stop(server->pool.loop, &server->acceptor);
-    ev_timer_set(&server->pause, clock_seconds(pause), 0);
-    ev_timer_start(server->pool.loop, &server->pause);
+    ev_io_stop(acceptor->pool->loop, &acceptor->incoming);
+    ev_timer_set(&acceptor->pause, clock_seconds(pause), 0);
+    ev_timer_start(acceptor->pool->loop, &acceptor->pause);
 }
 
 static void on_pause_over(struct ev_loop *loop, ev_timer *pause, int events)
 {
     (void)events;
-    ev_io_start(loop, &CONTAINER_OF(pause, struct rpc_server, pause)->acceptor);
+    ev_io_start(loop, &CONTAINER_OF(pause, struct acceptor, pause)->incoming);
 }
 
-static bool is_client_waiting(const struct rpc_server *server)
+static bool is_client_waiting(const struct acceptor *acceptor)
 {
-    return poll(&(struct pollfd){.fd = server->listener.fd, .events = POLLIN}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = acceptor->incoming.fd, .events = POLLIN}, 1, 0) > 0;
 }
 
-static void on_connections(struct ev_loop *loop, ev_io *acceptor, int events)
+static void on_connections(struct ev_loop *loop, ev_io *incoming, int events)
 {
     (void)loop;
     (void)events;
-    struct rpc_server *server = CONTAINER_OF(acceptor, struct rpc_server, acceptor);
-    share_descriptors(&server->pool);
+    struct acceptor *acceptor = CONTAINER_OF(incoming, struct acceptor, incoming);
+    struct pool *pool = acceptor->pool;
+    share_descriptors(pool);
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        if (!pool_make_room(&server->pool)) {
-            pause_accepting(server, PAUSE_FOR_ROOM);
+        if (!pool_make_room(pool)) {
+            pause_accepting(acceptor, PAUSE_FOR_ROOM);
             return;
         }
-        int fd = accept4(acceptor->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(incoming->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
             if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-                pool_warn(&server->pool, "cannot accept a connection, so it waits",
-                          strerror(errno));
-                pause_accepting(server, PAUSE_AFTER_FAILURE);
+                pool_warn(pool, "cannot accept a connection, so it waits", strerror(errno));
+                pause_accepting(acceptor, PAUSE_AFTER_FAILURE);
             }
             return;
         }
-        pool_add(&server->pool, fd);
-        if (server->pool.surplus_count > 0 && !is_client_waiting(server)) {
+        pool_add(pool, fd, acceptor->kind);
+        if (pool->surplus_count > 0 && !is_client_waiting(acceptor)) {
             return; /* or a connection would be closed for nobody */
         }
     }
+}
+
+static void start_accepting(struct acceptor *acceptor, struct pool *pool, int fd,
+                            enum socket_kind kind)
+{
+    acceptor->pool = pool;
+    acceptor->kind = kind;
+    ev_init(&acceptor->pause, on_pause_over);
+    ev_io_init(&acceptor->incoming, on_connections, fd, EV_READ);
+    /* A connection is read before it can lose its place to a newer one. */
+    ev_set_priority(&acceptor->incoming, -1);
+    ev_io_start(pool->loop, &acceptor->incoming);
+}
+
+static void stop_accepting(struct acceptor *acceptor)
+{
+    ev_io_stop(acceptor->pool->loop, &acceptor->incoming);
+    ev_timer_stop(acceptor->pool->loop, &acceptor->pause);
 }
 
 static void add_services(struct rpc_server *server, const struct rpc_service *service)
@@ -142,11 +170,7 @@ struct rpc_server *rpc_server_new(struct ev_loop *loop, const struct socket_path
     }
     add_services(server, service);
     claim_descriptors(&server->pool);
-    ev_init(&server->pause, on_pause_over);
-    ev_io_init(&server->acceptor, on_connections, server->listener.fd, EV_READ);
-    /* A connection is read before it can lose its place to a newer one. */
-    ev_set_priority(&server->acceptor, -1);
-    ev_io_start(loop, &server->acceptor);
+    start_accepting(&server->local, &server->pool, server->listener.fd, SOCKET_UNIX);
     return server;
 
 pool_ready:
@@ -154,6 +178,17 @@ pool_ready:
 allocated:
     free(server);
     return NULL;
+}
+
+void rpc_server_add_tcp(struct rpc_server *server, int fd)
+{
+    /* Connections inherit both. The second ends one whose client has vanished without a word, as
+     * it acknowledges no heartbeat; its locks would otherwise be renewed for a quarter of an hour.
+     */
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){TCP_SILENCE_MILLISECONDS_MAX},
+               sizeof(int));
+    start_accepting(&server->tcp, &server->pool, fd, SOCKET_TCP);
 }
 
 size_t rpc_server_connections(const struct rpc_server *server)
@@ -168,8 +203,11 @@ uint64_t rpc_server_refusals(const struct rpc_server *server)
 
 void rpc_server_free(struct rpc_server *server)
 {
-    ev_io_stop(server->pool.loop, &server->acceptor);
-    ev_timer_stop(server->pool.loop, &server->pause);
+    if (server->tcp.pool) {
+        stop_accepting(&server->tcp);
+        close(server->tcp.incoming.fd);
+    }
+    stop_accepting(&server->local);
     listener_close(&server->listener);
     pool_close(&server->pool);
     reflection_free(server->reflection);

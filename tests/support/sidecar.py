@@ -21,10 +21,15 @@ def as_flags(options):
 
 
 class Sidecar(Process):
-    """`wrapper` is a command that execs the sidecar, such as prlimit."""
+    """`wrapper` is a command that execs the sidecar, such as prlimit.
+
+    `address` is where its clients and sessions connect: tcp://HOST:PORT with `listen`, or else the
+    path of its socket.
+    """
 
     def __init__(self, log_path, arguments, options, env=None, wrapper=(), binary=None):
         self.socket = options["socket"]
+        self.address = f"tcp://{options['listen']}" if "listen" in options else str(self.socket)
         self.identity = options["identity"]
         command = [*wrapper, binary or program("sidelockd"), *as_flags(options), *arguments]
         super().__init__(command, log_path, env)
@@ -58,12 +63,12 @@ class Sidecar(Process):
         return self.start(wait)
 
     def client(self, transport="ttrpc"):
-        self._clients.append(Client(self.socket, transport))
+        self._clients.append(Client(self.address, transport))
         return self._clients[-1]
 
     def session(self, transport="ttrpc", client="test"):
         """A Session on a connection of its own. Its `pod` is this sidecar."""
-        session = Session(self.socket, transport, client)
+        session = Session(self.address, transport, client)
         session.pod = self
         self._clients.append(session)
         return session

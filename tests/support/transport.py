@@ -5,6 +5,7 @@ import itertools
 import socket
 import struct
 import threading
+from urllib.parse import urlsplit
 
 from support.api import SERVICE, Code, envelope, pb
 from support.waiting import PATIENCE, now
@@ -120,11 +121,21 @@ def unix_socket(path):
     return connection
 
 
+def connect(address):
+    """`address` is a socket's path, or tcp://HOST:PORT."""
+    where = urlsplit(str(address))
+    if where.scheme != "tcp":
+        return unix_socket(address)
+    connection = socket.create_connection((where.hostname, where.port))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
 class Ttrpc:
     """One connection. ttrpc cannot cancel a call, so close() is the only way to hang up."""
 
-    def __init__(self, path):
-        self.socket = unix_socket(path)
+    def __init__(self, address):
+        self.socket = connect(address)
         self._calls = {}
         self._open = True
         self._streams = itertools.count(1, 2)
@@ -187,12 +198,14 @@ class Ttrpc:
 class Grpc:
     """One channel of the stock gRPC library. Its calls also have cancel()."""
 
-    def __init__(self, path):
+    def __init__(self, address):
         import grpc  # Slow to load, and most tests do without.
 
         self._failure = grpc.RpcError
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.default_authority", "localhost")]
-        self._channel = grpc.insecure_channel(f"unix://{path}", options)
+        where = urlsplit(str(address))
+        target = where.netloc if where.scheme == "tcp" else f"unix://{address}"
+        self._channel = grpc.insecure_channel(target, [*options, ("grpc.enable_http_proxy", 0)])
 
     def start(self, method, request, deadline=None):
         call = Call(method, threading.Condition())

@@ -71,6 +71,11 @@ class World(contextlib.ExitStack):
         sidecar = Sidecar(log_path, [*where, *arguments], flags, env, wrapper, binary)
         return self.adopt(sidecar).start(wait)
 
+    def tcp_sidecar(self, **options):
+        """A Sidecar with --dev, whose `address` is on loopback. A restart empties its Redis."""
+        env = {"TMPDIR": self.folder} | options.pop("env", {})
+        return self.sidecar(None, dev=True, listen=f"127.0.0.1:{self.port()}", env=env, **options)
+
     def spawn(self, *command, env=None, **options):
         """Any program, as a Process. `options` are Popen's."""
         log_path = self.folder / f"{self._name(Path(command[0]).name)}.log"

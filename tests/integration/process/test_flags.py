@@ -49,6 +49,13 @@ REFUSALS = [
     ([*REDIS, "--metrics=localhost"], {}, "needs a port"),
     ([*REDIS, "--metrics=127.0.0.1:65536"], {}, "needs a port"),
     ([*REDIS, "--metrics=::1:80"], {}, "needs brackets"),
+    ([*REDIS, "--listen=127.0.0.1:7479"], {}, "works only with --dev"),
+    (REDIS, {"SIDELOCK_LISTEN": "127.0.0.1:7479"}, "SIDELOCK_LISTEN works only with --dev"),
+    *(
+        ([*REDIS, "--listen", text], {}, "--listen: it needs a host and a port")
+        for text in ("7479", ":7479", "localhost", "::1:7479", "/run/a.sock")
+    ),
+    (REDIS, {"SIDELOCK_SOCKET": "tcp://127.0.0.1:7479"}, "sidelockd --dev --listen"),
     ([*REDIS, "--log-level=loud"], {}, "debug, info, warning or error"),
     ([*REDIS, "--log-format=xml"], {}, "text or json"),
 ]

@@ -136,7 +136,7 @@ struct peer peer_connect(struct rig *rig)
 {
     int ends[2];
     MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    pool_add(&rig->pool, ends[0]);
+    pool_add(&rig->pool, ends[0], SOCKET_UNIX);
     return (struct peer){.rig = rig, .fd = ends[1]};
 }
 

@@ -4,7 +4,7 @@ import re
 
 from integration.command.helpers import UNAVAILABLE, Pod
 from integration.command.test_reports import rows
-from integration.library.scripted_sidecar import ScriptedSidecar
+from support.scripted_sidecar import ScriptedSidecar
 from support.api import Code, pb
 from support.paths import program
 from support.waiting import wait_until

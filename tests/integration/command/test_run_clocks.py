@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from integration.command.helpers import LOST, Job, Member, Pod
-from integration.library.scripted_sidecar import ScriptedSidecar
+from support.scripted_sidecar import ScriptedSidecar
 from support.api import pb
 from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.paths import program

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from integration.library.puppet import FOREVER, LOSS, Puppet, ok
-from integration.library.scripted_sidecar import ScriptedSidecar
+from support.scripted_sidecar import ScriptedSidecar
 from support.api import pb
 from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.waiting import now, stays_true

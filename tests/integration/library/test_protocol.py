@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from integration.library.puppet import FOREVER, LOCK, LOSS, Puppet, ok
-from integration.library.scripted_sidecar import ScriptedSidecar
+from support.scripted_sidecar import ScriptedSidecar
 from support.api import Code, pb, seconds
 from support.boottime import validity
 from support.transport import DATA, RESPONSE

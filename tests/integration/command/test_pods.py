@@ -4,9 +4,9 @@ import re
 
 from integration.command.helpers import UNAVAILABLE, Pod
 from integration.command.test_reports import rows
-from support.scripted_sidecar import ScriptedSidecar
 from support.api import Code, pb
 from support.paths import program
+from support.scripted_sidecar import ScriptedSidecar
 from support.waiting import wait_until
 
 

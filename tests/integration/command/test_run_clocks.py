@@ -5,10 +5,10 @@ import signal
 import pytest
 
 from integration.command.helpers import LOST, Job, Member, Pod
-from support.scripted_sidecar import ScriptedSidecar
 from support.api import pb
 from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.paths import program
+from support.scripted_sidecar import ScriptedSidecar
 from support.waiting import stays_true
 
 

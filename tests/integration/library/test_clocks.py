@@ -8,9 +8,9 @@ import time
 import pytest
 
 from integration.library.puppet import FOREVER, LOSS, Puppet, ok
-from support.scripted_sidecar import ScriptedSidecar
 from support.api import pb
 from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
+from support.scripted_sidecar import ScriptedSidecar
 from support.waiting import now, stays_true
 
 any_lead = pytest.mark.parametrize("lead", [DAY, 0, -5], ids=["behind", "same", "ahead"])

@@ -6,8 +6,8 @@ The TTL is the default, which is longer than any wait here, so expiry frees no l
 import pytest
 
 from integration.library.puppet import LOCK, UNLOCK, Puppet, ok
-from support.scripted_sidecar import ScriptedSidecar
 from support.api import pb, seconds
+from support.scripted_sidecar import ScriptedSidecar
 from support.waiting import stays_true, wait_until
 
 LONG_MS = 600_000

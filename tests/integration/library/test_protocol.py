@@ -6,9 +6,9 @@ import socket
 import pytest
 
 from integration.library.puppet import FOREVER, LOCK, LOSS, Puppet, ok
-from support.scripted_sidecar import ScriptedSidecar
 from support.api import Code, pb, seconds
 from support.boottime import validity
+from support.scripted_sidecar import ScriptedSidecar
 from support.transport import DATA, RESPONSE
 from support.waiting import now, wait_until
 

@@ -36,7 +36,7 @@ foreach(library sidelock_shared sidelock_static)
 endforeach()
 
 install(TARGETS sidelock_shared sidelock_static EXPORT sidelock)
-install(FILES sidelock.h TYPE INCLUDE)
+install(FILES sidelock.h sidelock.hpp TYPE INCLUDE)
 
 include(CMakePackageConfigHelpers)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/sidelock)

@@ -10,6 +10,8 @@ from support.process import environment
 
 EXAMPLES = ROOT / "client/examples"
 HEADER = (ROOT / "client/sidelock.h").read_text()
+GUARD_TEST = ROOT / "tests/integration/library/guard.cpp"
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 
 # It defines two names that the library also uses inside.
 CXX_PROGRAM = """
@@ -69,8 +71,7 @@ def test_cxx_links_the_static_library_by_pkg_config(world, sidecar, prefix):
     for shared in list(prefix.rglob("libsidelock.so*")):
         shared.unlink()
     flags = pkg_config(prefix, "--static", "--cflags", "--libs", "sidelock")
-    strict = ["-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    output("c++", *strict, *sanitizers(), source, "-o", built, *flags)
+    output("c++", "-std=c++11", *STRICT, *sanitizers(), source, "-o", built, *flags)
     output(built, **sidecar.client_env)
 
 
@@ -80,3 +81,20 @@ def test_the_examples_build_by_find_package(world, sidecar, prefix):
     output("cmake", "-G", "Ninja", "-S", EXAMPLES, "-B", build, *settings)
     output("cmake", "--build", build)
     assert "token" in output(build / "event_loop", "a", **sidecar.client_env)
+
+
+def test_the_guard_works_in_cxx11(world, sidecar, prefix):
+    flags = pkg_config(prefix, "--cflags", "--libs", "sidelock")
+    built = world.folder / "guard"
+    output("c++", "-std=c++11", *STRICT, *sanitizers(), GUARD_TEST, "-o", built, *flags)
+    libraries = next(prefix.rglob("libsidelock.so")).parent
+    output(built, LD_LIBRARY_PATH=libraries, **sidecar.client_env)
+
+
+def test_a_guard_without_a_name_is_a_warning_in_cxx20(world):
+    compiler = ["c++", "-std=c++20", *STRICT, "-fno-exceptions", f"-I{ROOT}/client"]
+    source = """#include <sidelock.hpp>
+        void work(sidelock *sl) { sidelock_guard(sl, "a", std::chrono::seconds(1)); }"""
+    done = world.run(*compiler, "-fsyntax-only", "-xc++", "-", input=source, timeout=60)
+    (error,) = [line for line in done.stderr.splitlines() if "error:" in line]
+    assert "nodiscard" in error

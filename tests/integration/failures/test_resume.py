@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.api import Code, pb
+from support.api import Code, pb, seconds
 from support.client import refused
 from support.waiting import now, stays_true, still_waiting, wait_until
 
@@ -192,3 +192,20 @@ def test_a_lease_survives_a_restart_of_both_its_sidecar_and_redis(world, redis):
     assert new.start_resume(old, lease, "stock").result().token == lease.token
 
     assert new.inspect("stock").holders[0].token == lease.token
+
+
+def test_a_lease_that_is_handed_over_was_told_that_it_might_be(sidecar):
+    session = sidecar.session()
+
+    def hand_over():
+        lease = session.acquire("a")
+        first, second = session.start_acquire("a"), session.start_acquire("a")
+        session.start_release(lease)
+        session.start_release(earlier := first.result())
+        session.unlock(later := second.result())
+        return later.receipt[:16] == earlier.receipt[:16] and earlier
+
+    assert seconds(wait_until(hand_over, "a hand-over").hand_over_time) > 0
+    alone = session.acquire("b")
+    assert alone.HasField("hand_over_time")
+    assert seconds(alone.hand_over_time) == 0

@@ -3,8 +3,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "client/handle.h"
+#include "client/sharing.h"
+
+enum {
+    MORE_NAMES_MAX = 64
+};
 
 json_t *with_result(sidelock_result result, json_t *fields)
 {
@@ -31,7 +36,7 @@ static bool flag_in(const json_t *order, const char *key)
 
 static json_t *lock(sidelock *sl, const json_t *order)
 {
-    const char *more[NAMES_PER_LEASE_MAX];
+    const char *more[MORE_NAMES_MAX];
     const json_t *names = json_object_get(order, "more_names");
     sidelock_lock_options options = {
         .owner = string_in(order, "owner"),
@@ -58,12 +63,18 @@ static json_t *lock(sidelock *sl, const json_t *order)
     return with_result(result, lease_to_json(lease));
 }
 
+static int milliseconds_until(nanos deadline)
+{
+    nanos left = deadline - clock_now();
+    return left > 0 ? (int)(left / MILLISECOND) + 1 : 0;
+}
+
 /* Takes an event only after the descriptor has announced it. */
 static json_t *next_event(sidelock *sl, int64_t wait_ms)
 {
-    nanos deadline = clock_now() + from_milliseconds(wait_ms);
+    nanos deadline = clock_now() + wait_ms * MILLISECOND;
     struct pollfd watched = {.fd = sidelock_fd(sl), .events = POLLIN};
-    while (poll(&watched, 1, (int)milliseconds_until(deadline, clock_now())) > 0) {
+    while (poll(&watched, 1, milliseconds_until(deadline)) > 0) {
         sidelock_event event;
         if (sidelock_next_event(sl, &event)) {
             json_t *fields = with_result(event.result, lease_to_json(event.lease));
@@ -92,24 +103,6 @@ static json_t *describe(sidelock *sl, const sidelock_lease *lease)
                                  clock_seconds(times.ends_at)));
 }
 
-/* Stands for the two thousand million calls that it takes to get there. */
-static json_t *skip_to_last_streams(sidelock *sl)
-{
-    handle_enter(sl);
-    sl->link.last_stream = UINT32_MAX - 2;
-    handle_leave(sl);
-    return json_null();
-}
-
-/* Stands for a thousand other leases whose resumes are unanswered. */
-static json_t *leave_room_for_one_resume(sidelock *sl)
-{
-    handle_enter(sl);
-    sl->calls.resuming += RESUMES_IN_FLIGHT_MAX - 1;
-    handle_leave(sl);
-    return json_null();
-}
-
 static json_t *obey(sidelock *sl, const char *call, const json_t *order)
 {
     sidelock_lease lease = {(uint64_t)number_in(order, "id"), (uint64_t)number_in(order, "token")};
@@ -134,12 +127,6 @@ static json_t *obey(sidelock *sl, const char *call, const json_t *order)
     }
     if (strcmp(call, "event") == 0) {
         return next_event(sl, number_in(order, "wait_ms"));
-    }
-    if (strcmp(call, "skip_to_last_streams") == 0) {
-        return skip_to_last_streams(sl);
-    }
-    if (strcmp(call, "leave_room_for_one_resume") == 0) {
-        return leave_room_for_one_resume(sl);
     }
     if (strcmp(call, "fail_allocation") == 0) {
         return json_boolean(fail_allocation((long)number_in(order, "number")));

@@ -2,6 +2,7 @@
 
 from integration.library.puppet import PATIENCE_MS, Puppet, ok
 from support.api import pb
+from support.scripted_sidecar import ScriptedSidecar
 from support.waiting import wait_until
 
 
@@ -83,3 +84,16 @@ def test_diagnose_gives_the_sidecars_findings(app, sidecar):
     assert [(each.subject, each.severity, each.remedy) for each in findings] == [
         (each.subject, each.severity, each.remedy) for each in expected
     ]
+
+
+def test_a_list_is_sorted_and_has_each_name_once(world):
+    sidecar = ScriptedSidecar(world)
+    app = Puppet(world, sidecar.socket)
+    app.start("list")
+    sidecar.accept()
+    for token, names, following in ("", "ba", "x"), ("x", "", "y"), ("y", "cb", ""):
+        request = sidecar.expect("List")
+        assert request.message.page_token == token
+        locks = [pb.Lock(name=name) for name in names]
+        sidecar.reply(request, pb.ListResponse(locks=locks, next_page_token=following))
+    assert [lock.name for lock in ok(app.answer()).locks] == ["a", "b", "c"]

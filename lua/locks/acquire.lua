@@ -37,7 +37,7 @@ local function find_given(lock, capacity)
         are_all_given = are_all_given and is_given(holder)
     end
     return found, found and not holders.fits(lock.capacity, lock.count, capacity)
-        and (are_all_given or capacity ~= lock.capacity)
+        and (are_all_given or not holders.is_one_mode(lock.capacity, capacity))
 end
 
 -- "busy"; when to ask again; how long it is held, and by whom; how long ago a client last held it,
@@ -69,7 +69,7 @@ end
 -- The first answer was lost, or this is a copy that comes late.
 local function repeated(lock, id, capacity, wanted)
     local own = holders.own(lock)
-    if own.state ~= "held" or lock.capacity ~= capacity then
+    if own.state ~= "held" or not holders.is_one_mode(lock.capacity, capacity) then
         return busy(lock, {}, capacity)
     end
     holders.extend(own, wanted)
@@ -82,9 +82,6 @@ return function(lock, id, words)
         words:match("^A (%S+) (%d+) (%d+) (%d+) (%d) (%S+) (%S+)$")
     if lock.kind ~= "ours" then
         return lock.kind == "foreign" and busy_foreign(lock) or { "alien" }
-    end
-    if tonumber(capacity) and tonumber(lock.capacity) and capacity ~= lock.capacity then
-        return { "permits", tonumber(lock.capacity) }
     end
     -- While its slot is moving, no record says whether the lock's new primary can be trusted.
     if not batch.may_grant and (lock.own or holders.fits(lock.capacity, lock.count, capacity)) then

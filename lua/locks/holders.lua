@@ -6,7 +6,7 @@
 --
 -- A holder is a table of: ends, token, lease (the longest that it counts on after a write),
 -- count (0 until a client was given it), state ("held", "revoked", or "gone" while min_hold or
--- crash_delay keeps its place) and identity.
+-- crash_delay keeps its place), identity, and perhaps a tag; see limits.lua.
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
@@ -17,17 +17,17 @@ local function text(number)
 end
 
 local function parse(value)
-    local ends, token, lease, count, state, identity =
-        value:match("^(%d+) (%d+) (%d+) (%d+) (%a+) (.*)$")
+    local ends, token, lease, count, state, identity, tag =
+        value:match("^(%d+) (%d+) (%d+) (%d+) (%a+) ([^\t]*)\t?(.*)$")
     return {
         ends = tonumber(ends), token = tonumber(token), lease = tonumber(lease),
-        count = tonumber(count), state = state, identity = identity,
+        count = tonumber(count), state = state, identity = identity, tag = tag ~= "" and tag,
     }
 end
 
 function M.shared_value(holder)
     return format("%d %d %d %d %s %s", holder.ends, holder.token, holder.lease, holder.count,
-        holder.state, holder.identity)
+        holder.state, holder.tag and holder.identity .. "\t" .. holder.tag or holder.identity)
 end
 
 local function exclusive(lock, count)
@@ -79,6 +79,17 @@ function M.save(lock, id, holder)
     lock.sweep = math.min(lock.sweep, holder.ends)
     call("hset", key, id, M.shared_value(holder), "token", text(lock.token),
         "count", text(lock.count), "sweep", text(lock.sweep))
+    if lock.limits then
+        require("limits").write(lock)
+    end
+end
+
+-- Takes note of the number of permits that a holder asked for, if any. It must then be saved.
+function M.note_limit(lock, holder, capacity)
+    if (lock.limits or capacity ~= lock.capacity) and tonumber(capacity)
+        and tonumber(lock.capacity) then
+        require("limits").enter(lock, holder, tonumber(capacity))
+    end
 end
 
 -- A lock without an expiry would never be free again, so one that cannot get it is taken back.
@@ -94,7 +105,8 @@ end
 function M.add(lock, id, capacity, holder)
     local key, first = lock.key, lock.count == 0
     local life = text(math.max(holder.ends - now, 1))
-    lock.exists, lock.capacity, lock.count = true, capacity, lock.count + 1
+    lock.exists, lock.count = true, lock.count + 1
+    lock.capacity = first and capacity or lock.capacity
     if capacity == "x" then
         call("hset", key, "mode", "sidelock", id, text(holder.count), "token", text(holder.token),
             "holder", batch.identity)
@@ -108,20 +120,26 @@ function M.add(lock, id, capacity, holder)
         call("hset", key, "mode", "sidelock", "capacity", capacity, "count", "0", "sweep", "0")
         expire_new(key, life)
     end
+    M.note_limit(lock, holder, capacity)
     M.save(lock, id, holder)
 end
 
 -- Removes a holder. With the last one the lock is vacant, and queue.update must follow.
-function M.remove(lock, id)
+function M.remove(lock, id, holder)
     lock.count = lock.count - 1
     if lock.count > 0 then
         call("hdel", lock.key, id)
-        call("hset", lock.key, "count", text(lock.count))
+        if lock.limits then
+            require("limits").leave(lock, holder)
+            require("limits").write(lock)
+        else
+            call("hset", lock.key, "count", text(lock.count))
+        end
         return
     end
     call("hdel", lock.key, id, "token", "holder", "state", "lease", "capacity", "count", "sweep",
-        "opens")
-    lock.opens = nil
+        "opens", "limits")
+    lock.opens, lock.limits = nil, nil
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
 end
 
@@ -144,8 +162,8 @@ function M.open_if_due(lock, own_id, opens)
     local token, moment = opens:match("^(%d+) (%d+)$")
     lock.opens = lock.state == "gone" and tonumber(token) == lock.token and tonumber(moment) or nil
     if lock.opens and now > lock.opens then
-        local id = next(M.list(lock))
-        M.remove(lock, id)
+        local id, holder = next(M.list(lock))
+        M.remove(lock, id, holder)
         lock.own, lock.swept = id ~= own_id and lock.own, true
     end
 end
@@ -158,7 +176,7 @@ function M.sweep_if_due(lock, own_id)
     local earliest, latest = math.huge, 0
     for id, holder in pairs(M.list(lock)) do
         if holder.ends < now then
-            M.remove(lock, id)
+            M.remove(lock, id, holder)
             lock.own = id ~= own_id and lock.own
             lock.swept = true
         else
@@ -190,10 +208,20 @@ function M.extend(holder, wanted)
     holder.token = math.max(holder.token, wanted.token)
 end
 
+-- Whether two capacities are of one mode. Numbers of permits are, though they differ.
+function M.is_one_mode(capacity, other)
+    return capacity == other or (tonumber(capacity) and tonumber(other)) ~= nil
+end
+
+-- The capacity of a lock, which is nil without holders, once one that wants `wanted` has entered.
+function M.capacity_with(capacity, wanted)
+    return tonumber(capacity) and tonumber(capacity) < tonumber(wanted) and capacity or wanted
+end
+
 -- Whether a lock with `count` holders of `capacity` has room for one that wants `wanted`.
 function M.fits(capacity, count, wanted)
-    return count == 0
-        or (wanted == capacity and wanted ~= "x" and (wanted == "s" or count < tonumber(wanted)))
+    return count == 0 or (wanted ~= "x" and M.is_one_mode(capacity, wanted)
+        and (wanted == "s" or count < tonumber(M.capacity_with(capacity, wanted))))
 end
 
 return M

@@ -1,6 +1,7 @@
 -- Reads a lock's hash into a table that the other modules keep in step with their writes:
 --   kind      "ours" (also when the key is absent), "foreign" (Redisson's) or "alien" (not a lock)
---   capacity  "x" exclusive, "s" shared or a number of permits, as text; nil without holders
+--   capacity  "x" exclusive, "s" shared or the smallest limit of permits, as text; nil if vacant
+--   limits    those of the holders, if they have differed; see limits.lua
 --   count     how many holders there are
 --   own       the value of the caller's field, or false
 --   queue     the waiting pods, as text
@@ -26,7 +27,7 @@ end
 
 function M.read(key, id)
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
-        "sweep", "told", "given")
+        "sweep", "told", "given", "limits")
     if found[1] == "sidelock" then
         if batch.step and require("step").undo(key, tonumber(found[3]) or 0, found[5]) then
             return M.read(key, id)
@@ -38,6 +39,7 @@ function M.read(key, id)
             told = tonumber(found[8]) or 0, given = found[9],
         }
         if lock.capacity then
+            lock.limits = found[10] and found[6]:find("^%+") and require("limits").parse(found[10])
             holders.sweep_if_due(lock, id)
         elseif found[3] then
             lock.capacity, lock.count = "x", 1

@@ -105,9 +105,11 @@ function M.plan(lock, text, claimant)
         if id ~= claimant and ends < now and called ~= "0" and not plan.doubts then
             plan.doubts, text = true, text:sub(1, last) .. doubt_all(text:sub(last + 1), claimant)
         elseif id == claimant then
-            capacity, count, plan.admitted = wanted, count + 1, true
+            capacity, count = holders.capacity_with(capacity, wanted), count + 1
+            plan.admitted = true
         elseif ends >= now then
-            capacity, count, plan.reserved = wanted, count + 1, plan.reserved + 1
+            capacity, count = holders.capacity_with(capacity, wanted), count + 1
+            plan.reserved = plan.reserved + 1
             if called == "0" then
                 ends = math.min(ends, answer_by(id))
                 plan.called[#plan.called + 1] = id

@@ -29,7 +29,7 @@ return function(lock, id, words)
         holders.save(lock, id, close(own, keep))
     elseif releases then
         capacity = lock.capacity
-        holders.remove(lock, id)
+        holders.remove(lock, id, own)
         if given == "1" and (lock.queue ~= "" or (lock.count > 0 and capacity ~= "s")) then
             holders.note_given(lock, capacity)
         end

@@ -7,7 +7,7 @@ local queue = require("queue")
 local PLAUSIBLE_LEAD_US = 3600 * 1000000
 
 local function downgrade(lock, id, own)
-    holders.remove(lock, id)
+    holders.remove(lock, id, own)
     holders.add(lock, id, "s", own)
     queue.update(lock, lock.queue, true, true)
 end
@@ -31,7 +31,10 @@ return function(lock, id, words)
         if lock.capacity == "x" and capacity == "s" then
             downgrade(lock, id, own)
         else
+            local before = lock.capacity
+            holders.note_limit(lock, own, capacity)
             holders.save(lock, id, own)
+            is_news = is_news or lock.capacity ~= before
         end
         if lock.swept or is_news then
             queue.update(lock, lock.queue, true)

@@ -17,7 +17,7 @@ return function(lock, _, words)
         if token == 0 or token == holder.token then
             revoked = revoked + 1
             if holder.state == "gone" then
-                holders.remove(lock, id)
+                holders.remove(lock, id, holder)
             else
                 holder.state = "revoked"
                 holder.ends = math.min(holder.ends, batch.now + holder.lease)

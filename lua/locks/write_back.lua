@@ -6,13 +6,13 @@ local queue = require("queue")
 -- The sidecar vouches that the lease is valid, so a conflicting holder can only be an earlier one,
 -- from an old copy of the data. Its token says whether it is.
 return function(lock, id, capacity, wanted)
-    if lock.count > 0 and (capacity == "x" or capacity ~= lock.capacity) then
+    if lock.count > 0 and (capacity == "x" or not holders.is_one_mode(lock.capacity, capacity)) then
         if not batch.settling or lock.token >= wanted.token then
             return false
         end
         redis.call("del", lock.key)
         lock.count, lock.token, lock.queue, lock.state, lock.lease = 0, 0, "", false, false
-        lock.opens = nil
+        lock.opens, lock.limits = nil, nil
     end
     -- A write that takes no memory, so that a full Redis allows those that follow.
     redis.call("hdel", lock.key, id)

@@ -249,6 +249,17 @@ static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos 
     }
 }
 
+/* An owner that was robbed of one lock must not go on as if it held that and the next. */
+static void dismiss_owner(struct core *core, struct grant *grant, nanos now)
+{
+    LIST_EACH (link, &grant->claims) {
+        const struct lease *lease = CONTAINER_OF(link, struct claim, link)->lease;
+        if (lease->state == LEASE_HELD || lease->is_resumed) {
+            queue_dismiss_owner(core, lease, now);
+        }
+    }
+}
+
 static void renewed(struct store_op *op, const struct store_result *result, nanos now)
 {
     struct operation *operation = CONTAINER_OF(op, struct operation, op);
@@ -263,8 +274,11 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
         core->stats.renewal_failures++;
         retry_later(core, grant, now);
         queue_note_answer(core, grant->lock, result->message, now);
+    } else if (result->outcome == STORE_REVOKED) {
+        lose(core, grant, CORE_LOSS_REVOKED);
+        dismiss_owner(core, grant, now);
     } else {
-        lose(core, grant, result->outcome == STORE_REVOKED ? CORE_LOSS_REVOKED : CORE_LOSS_GONE);
+        lose(core, grant, CORE_LOSS_GONE);
     }
     core_run(core, now);
 }
@@ -402,9 +416,27 @@ static void review_release(struct core *core, struct grant *grant, nanos now)
     }
 }
 
+static void note_owner(struct core *core, struct grant *grant, const struct lease *lease)
+{
+    grant->reentry = grant->reentry ? grant->reentry : reentry_add(core, grant, lease);
+}
+
+/* An exclusive lease that was abandoned may still be at work. */
+static bool has_only_readers(const struct grant *grant)
+{
+    return grant->capacity == CAPACITY_EXCLUSIVE && grant->writers == 0 && grant->hold_count > 0 &&
+           grant->custody != CUSTODY_ABANDONED;
+}
+
 void grant_review(struct core *core, struct grant *grant, nanos now)
 {
     if (grant_is_valid(core, grant, now)) {
+        /* Not before its review, so that it stays exclusive if its whole session ends. */
+        if (has_only_readers(grant)) {
+            grant->capacity = CAPACITY_SHARED;
+            note_owner(core, grant, grant_first_lease(grant));
+            queue_stir(core, grant->lock);
+        }
         if (!grant->operation && now >= grant->write_at) {
             renew(core, grant, now);
         }
@@ -486,8 +518,8 @@ bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capac
     if (grant->state == GRANT_LOST) {
         grant->custody = CUSTODY_ABANDONED; /* its holder has yet to stop */
     }
-    if (!grant_is_held(grant) || grant->capacity != capacity ||
-        CONTAINER_OF(grant->claims.next, struct claim, link)->lease->session != lease->session) {
+    if (!grant_is_held(grant) || !capacity_covers(grant->capacity, capacity) ||
+        grant_first_lease(grant)->session != lease->session) {
         return false;
     }
     /* The key must outlive each lease on it, whichever of them came back first. */
@@ -509,11 +541,6 @@ void grant_seal(struct core *core, struct grant *grant, uint64_t token,
         grant->token = token;
         grant_rewrite(core, grant, UNWRITTEN_CHANGE | UNWRITTEN_RAISE, now);
     }
-}
-
-static void note_owner(struct core *core, struct grant *grant, const struct lease *lease)
-{
-    grant->reentry = grant->reentry ? grant->reentry : reentry_add(core, grant, lease);
 }
 
 void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
@@ -539,12 +566,13 @@ void grant_disown(struct grant *grant)
     }
 }
 
-void grant_downgrade(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
+void grant_drop_writer(struct core *core, struct grant *grant, nanos now)
 {
-    grant->capacity = CAPACITY_SHARED;
-    note_owner(core, grant, lease);
-    grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
-    queue_stir(core, grant->lock);
+    grant->writers--;
+    if (has_only_readers(grant)) {
+        grant_rewrite(core, grant, UNWRITTEN_MODE, now);
+        task_soon(&core->schedule, &grant->task);
+    }
 }
 
 /* --- Claims --- */
@@ -566,6 +594,7 @@ static struct grant *unlink_claim(struct claim *claim)
 void grant_attach(struct core *core, struct grant *grant, struct claim *claim, nanos now)
 {
     link_claim(grant, claim);
+    grant->writers += !claim->lease->is_shared;
     if (++grant->hold_count > 1) {
         grant->was_reentered = true;
         write_soon(core, grant, now);
@@ -582,7 +611,7 @@ bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now)
 void grant_hand_over(struct core *core, struct claim *claim, uint64_t token)
 {
     struct grant *grant = unlink_claim(claim);
-    grant->hold_count = 0;
+    grant->hold_count = grant->writers = 0;
     grant->range -= grant->range > 0;
     grant->token = token > grant->token ? token : grant->token;
     grant->hand_overs++;
@@ -598,27 +627,33 @@ static void abandon(struct core *core, struct grant *grant)
     end(core, grant, GRANT_ENDED);
 }
 
-void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now)
+void grant_unwatch(struct core *core, struct claim *claim)
 {
     struct grant *grant = unlink_claim(claim);
     if (grant_has_ended(grant)) {
         free_if_unused(core, grant);
-        return;
     }
-    if (grant->state == GRANT_RELEASING || grant->state == GRANT_CLOSED) {
-        return; /* it was only watching */
-    }
+}
+
+void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now)
+{
+    struct grant *grant = unlink_claim(claim);
     if (leaving == LEAVING_DROPPED && grant->custody == CUSTODY_CLAIMS) {
         grant->custody = CUSTODY_ABANDONED;
     }
-    if (--grant->hold_count > 0) {
+    grant->hold_count--;
+    if (!claim->lease->is_shared) {
+        grant_drop_writer(core, grant, now);
+    }
+    if (grant->hold_count > 0) {
         write_soon(core, grant, now);
     } else if (grant->custody == CUSTODY_ABANDONED) {
         abandon(core, grant);
+        return;
     } else {
         begin_release(core, grant, leaving >= LEAVING_CRASHED, now);
-        if (leaving == LEAVING_WATCHING) {
-            link_claim(grant, claim);
-        }
+    }
+    if (leaving == LEAVING_WATCHING && (grant->hold_count == 0 || has_only_readers(grant))) {
+        link_claim(grant, claim);
     }
 }

@@ -68,15 +68,16 @@ void grant_disown(struct grant *grant);
 /* Whether it is held, or has been released with a lock that is to stay closed. */
 bool grant_needs_its_key(const struct grant *grant, nanos now);
 
-void grant_downgrade(struct core *core, struct grant *grant, const struct lease *lease, nanos now);
+/* One of its claims is no longer that of an exclusive lease. With the last, it becomes shared. */
+void grant_drop_writer(struct core *core, struct grant *grant, nanos now);
 
 /* --- Claims --- */
 
 /* How a claim leaves its grant. It matters for the last one. */
 enum leaving {
     LEAVING_RELEASED, /* its holder has stopped, and said so */
-    LEAVING_WATCHING, /* the same, but it stays linked to a grant that is now releasing, and its
-                         lease is reviewed when Redis has answered */
+    LEAVING_WATCHING, /* the same, but it stays linked to a grant that now releases or becomes
+                         shared, and its lease is reviewed when Redis has answered */
     LEAVING_CRASHED,  /* its holder has hung up, or its time is over */
     LEAVING_DROPPED,  /* its holder may still be at work, so the key must stay */
 };
@@ -85,6 +86,9 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
 
 /* The last claim ends the grant. */
 void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now);
+
+/* For a claim that was left watching. */
+void grant_unwatch(struct core *core, struct claim *claim);
 
 /* Whether the lock may go to the next holder in this pod without going back through Redis. */
 bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now);

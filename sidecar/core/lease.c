@@ -68,6 +68,7 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
         .owner_size = (uint16_t)owner.size,
         .claim_count = (uint8_t)name_count,
         .state = LEASE_WAITING,
+        .is_shared = request->capacity == CAPACITY_SHARED,
     };
     task_init(&lease->task, TASK_LEASE);
     MUST(!RB_INSERT(lease_tree, &session->leases, lease));
@@ -127,9 +128,14 @@ bool lease_matches(const struct lease *lease, const struct core_request *request
             return false;
         }
     }
-    const struct grant *grant = lease->claims[0].grant;
-    return lease->wait ? lease->wait->terms.capacity == request->capacity
-                       : !grant || grant->capacity == request->capacity;
+    return lease->state == LEASE_OVER || lease_capacity(lease) == request->capacity;
+}
+
+uint32_t lease_capacity(const struct lease *lease)
+{
+    return lease->wait        ? lease->wait->terms.capacity
+           : lease->is_shared ? CAPACITY_SHARED
+                              : lease->claims[0].grant->capacity;
 }
 
 nanos lease_end(const struct lease *lease)
@@ -240,7 +246,9 @@ void lease_resume(struct lease *lease, uint64_t token, const struct limits *limi
 void lease_detach(struct core *core, struct lease *lease, enum leaving leaving, nanos now)
 {
     for (size_t i = 0; i < lease->claim_count; i++) {
-        if (lease->claims[i].grant) {
+        if (lease->claims[i].grant && lease_is_releasing(lease)) {
+            grant_unwatch(core, &lease->claims[i]);
+        } else if (lease->claims[i].grant) {
             grant_detach(core, &lease->claims[i], leaving, now);
         }
     }
@@ -302,16 +310,29 @@ void lease_downgrade(struct core *core, struct lease *lease, struct core_call *c
 {
     lease_replace_call(lease, call, "the downgrade was repeated");
     lease->answer_by = now + ANSWER_TIME_LIMIT;
-    for (size_t i = 0; i < lease->claim_count; i++) {
-        grant_downgrade(core, lease->claims[i].grant, lease, now);
+    for (size_t i = 0; i < lease->claim_count && !lease->is_shared; i++) {
+        grant_drop_writer(core, lease->claims[i].grant, now);
     }
+    lease->is_shared = true;
     task_soon(&core->schedule, &lease->task);
+}
+
+/* Whether Redis has yet to hear that one of its grants has become shared. */
+static bool is_downgrading(const struct lease *lease)
+{
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        const struct grant *grant = lease->claims[i].grant;
+        if (grant && grant_is_held(grant) && !grant_has_written(grant, UNWRITTEN_MODE)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Returns when to look again, or NEVER. */
 static nanos review_downgrade(struct lease *lease, nanos now)
 {
-    if (lease_is_written(lease)) {
+    if (!is_downgrading(lease)) {
         lease_answer(lease, &(struct core_answer){.result = CORE_OK});
     } else if (now >= lease->answer_by) {
         lease_answer(lease,
@@ -352,7 +373,7 @@ bool lease_begin_release(struct core *core, struct lease *lease, struct core_cal
 
 static void review_releasing(struct core *core, struct lease *lease, nanos now)
 {
-    bool is_unanswered = false;
+    bool is_unanswered = is_downgrading(lease);
     bool was_lost = lease->state == LEASE_RELEASING_LATE;
     for (size_t i = 0; i < lease->claim_count; i++) {
         const struct grant *grant = lease->claims[i].grant;

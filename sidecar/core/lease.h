@@ -30,6 +30,9 @@ static inline bool lease_is_releasing(const struct lease *lease)
 /* The earliest end of its grants, without regard to max_hold. */
 nanos lease_end(const struct lease *lease);
 
+/* It must be waiting, or have its grants. */
+uint32_t lease_capacity(const struct lease *lease);
+
 uint32_t lease_hold_count(const struct lease *lease);
 
 /* Whether Redis has confirmed every change to its grants. */
@@ -63,7 +66,7 @@ void lease_grant(struct core *core, struct lease *lease, nanos now);
 
 /* --- Once it is granted --- */
 
-/* Its grants become shared, and `call` is answered once Redis knows that. */
+/* It becomes shared, and `call` is answered once Redis knows of each grant that follows it. */
 void lease_downgrade(struct core *core, struct lease *lease, struct core_call *call, nanos now);
 
 /* The caller then detaches its claims, and calls lease_review. Returns whether it was valid. */

@@ -119,5 +119,5 @@ struct grant *lock_holder(struct lock *lock)
 bool lock_admits(struct lock *lock, uint32_t capacity)
 {
     const struct grant *holder = lock_holder(lock);
-    return !holder || (capacity != CAPACITY_EXCLUSIVE && capacity == holder->capacity);
+    return !holder || capacities_overlap(holder->capacity, capacity);
 }

@@ -78,6 +78,7 @@ struct core_session {
     void *owner;
     struct lease_tree leases;     /* lease.c's, by id */
     struct refusal_tree refusals; /* refusal.c's, by id */
+    struct waiter_tree waiters;   /* queue.c's: those that have an owner */
     struct heartbeat {
         struct task task;
         struct heap held; /* the session's held leases, by their ends */
@@ -90,7 +91,7 @@ struct core_session {
 
 struct lock {
     RB_ENTRY(lock) by_name;
-    /* The held ones come first. They all have one capacity, and an exclusive one is alone. */
+    /* The held ones come first. They are all of one mode, and an exclusive one is alone. */
     struct grant_tree grants;
     struct queue *queue; /* queue.c's */
     uint32_t references; /* by claims, grants and the queue */
@@ -135,6 +136,7 @@ enum unwritten {
     UNWRITTEN_CHANGE = 1, /* a count, a token or an option */
     UNWRITTEN_RAISE = 2,  /* its token is another name's, and its counter must be raised to that */
     UNWRITTEN_ALL = 4,    /* Redis may have forgotten it */
+    UNWRITTEN_MODE = 8,   /* it has become shared */
 };
 
 struct grant {
@@ -156,6 +158,7 @@ struct grant {
         nanos retry_until; /* while it is releasing */
     };
     uint32_t capacity, hold_count, renewals;
+    uint32_t writers; /* how many of its claims are not those of shared leases */
     uint16_t range, hand_overs;
     uint8_t state, custody, loss, failures;
     bool was_reentered; /* so one lease's word that it never heard of the grant is not enough */
@@ -180,6 +183,12 @@ struct claim {
     struct lock *lock;
     struct grant *grant; /* or NULL */
 };
+
+/* It must have a claim. All its leases have one session and one owner. */
+static inline struct lease *grant_first_lease(const struct grant *grant)
+{
+    return CONTAINER_OF(grant->claims.next, struct claim, link)->lease;
+}
 
 enum lease_state {
     LEASE_WAITING,
@@ -212,6 +221,7 @@ struct lease {
     uint16_t owner_size;
     uint8_t claim_count, state;
     bool is_resumed;       /* an earlier sidecar made promises for it */
+    bool is_shared;        /* though its owner may keep some of its grants exclusive */
     struct claim claims[]; /* in byte order of their names; the owner follows */
 };
 
@@ -228,6 +238,7 @@ struct waiter {
     struct queue *queue; /* NULL between names */
     struct terms terms;  /* on which to ask Redis */
     bool is_in_front;
+    bool is_dismissed; /* a lease of its owner was revoked */
 };
 
 enum wait_state {

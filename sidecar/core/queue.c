@@ -12,28 +12,34 @@ enum {
     OVERDUE_FEW = 16,
 };
 
-static int compare_owners(const struct lease *a, const struct lease *b)
+/* By owner, and then by queue. */
+static int compare_places(const struct lease *lease, const struct queue *queue,
+                          const struct waiter *waiter)
 {
-    if (a->session != b->session) {
-        return (uintptr_t)a->session < (uintptr_t)b->session ? -1 : 1;
-    }
-    return text_compare(lease_owner(a), lease_owner(b));
+    int order = text_compare(lease_owner(lease), lease_owner(waiter->lease));
+    uintptr_t own = (uintptr_t)queue;
+    uintptr_t other = (uintptr_t)waiter->queue;
+    return order != 0 ? order : (own > other) - (own < other);
 }
 
-/* queue_find_owner searches with a waiter that is in no queue. That one sorts before its owner's
- * other waiters, so that the search finds the first of them. */
 static int compare_waiters(const struct waiter *a, const struct waiter *b)
 {
-    int order = compare_owners(a->lease, b->lease);
-    return order != 0 ? order : !a->queue || a->lease->id < b->lease->id ? -1 : 1;
+    int order = compare_places(a->lease, a->queue, b);
+    return order != 0 ? order : a->lease->id < b->lease->id ? -1 : 1;
 }
 
 RB_GENERATE_INTERNAL(waiter_tree, waiter, by_owner, compare_waiters, static inline)
 
-struct waiter *queue_find_owner(struct queue *queue, struct waiter *waiter)
+struct waiter *queue_find_owner(const struct queue *queue, const struct lease *lease)
 {
-    struct waiter *found = RB_NFIND(waiter_tree, &queue->owners, waiter);
-    return found && compare_owners(found->lease, waiter->lease) == 0 ? found : NULL;
+    struct waiter *found = NULL;
+    struct waiter *waiter = lease->owner_size > 0 ? RB_ROOT(&lease->session->waiters) : NULL;
+    while (waiter) {
+        bool may_be_it = compare_places(lease, queue, waiter) <= 0;
+        found = may_be_it ? waiter : found;
+        waiter = may_be_it ? RB_LEFT(waiter, by_owner) : RB_RIGHT(waiter, by_owner);
+    }
+    return found && compare_places(lease, queue ? queue : found->queue, found) == 0 ? found : NULL;
 }
 
 static struct queue *queue_of(struct core *core, struct lock *lock)
@@ -97,7 +103,7 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter)
     waiter->is_in_front = false;
     list_append(&queue->rest, &waiter->link);
     if (waiter->lease->owner_size > 0) {
-        RB_INSERT(waiter_tree, &queue->owners, waiter);
+        RB_INSERT(waiter_tree, &waiter->lease->session->waiters, waiter);
     }
     queue->waiter_count++;
     fill_front(queue);
@@ -112,7 +118,7 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     }
     waiter->queue = NULL;
     if (waiter->lease->owner_size > 0) {
-        RB_REMOVE(waiter_tree, &queue->owners, waiter);
+        RB_REMOVE(waiter_tree, &waiter->lease->session->waiters, waiter);
     }
     list_remove(&waiter->link);
     list_remove(&waiter->overdue_link);
@@ -123,6 +129,15 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     }
     fill_front(queue);
     task_soon(&core->schedule, &queue->task);
+}
+
+void queue_dismiss_owner(struct core *core, const struct lease *lease, nanos now)
+{
+    for (struct waiter *waiter; (waiter = queue_find_owner(NULL, lease));) {
+        queue_leave(core, waiter, now);
+        waiter->is_dismissed = true;
+        task_soon(&core->schedule, &waiter->lease->task);
+    }
 }
 
 void queue_set_overdue(struct waiter *waiter, bool is_overdue)

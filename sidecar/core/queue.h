@@ -28,7 +28,6 @@ struct queue {
     struct list front, rest;
     struct terms terms;
     uint32_t front_count, waiter_count;
-    struct waiter_tree owners;
     struct list overdue; /* those who need an answer from Redis to end their wait */
     bool has_news;       /* for them */
     nanos overdue_rest_ends;
@@ -50,8 +49,12 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter);
 /* Does nothing if it is in no queue. */
 void queue_leave(struct core *core, struct waiter *waiter, nanos now);
 
-/* A waiter with the same session and owner as `waiter`, which is not in the queue; or NULL. */
-struct waiter *queue_find_owner(struct queue *queue, struct waiter *waiter);
+/* The first waiter with the session and owner of `lease`, in `queue` or else for NULL in any. NULL
+ * if there is none. */
+struct waiter *queue_find_owner(const struct queue *queue, const struct lease *lease);
+
+/* Takes every waiter of that session and owner out of its queue, for its review to cancel it. */
+void queue_dismiss_owner(struct core *core, const struct lease *lease, nanos now);
 
 /* Whether a waiter's lease is reviewed at each answer from Redis, and each sighting. */
 void queue_set_overdue(struct waiter *waiter, bool is_overdue);

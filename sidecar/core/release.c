@@ -105,14 +105,16 @@ static struct core_answer check_downgrade(struct core *core, struct lease *lease
     if (!lease_is_valid(core, lease, now)) {
         return (struct core_answer){CORE_LOST, .message = "the lease has been lost"};
     }
-    uint32_t capacity = lease->claims[0].grant->capacity;
-    if (capacity != CAPACITY_EXCLUSIVE && capacity != CAPACITY_SHARED) {
+    if (capacity_is_permits(lease_capacity(lease))) {
         return (struct core_answer){CORE_INVALID, .message = "a permit cannot be downgraded"};
     }
-    if (capacity == CAPACITY_EXCLUSIVE && lease_hold_count(lease) > 1) {
-        return (struct core_answer){
-            CORE_INVALID,
-            .message = "the lock has been re-entered; release the other leases first"};
+    for (size_t i = 0; i < lease->claim_count && !lease->is_shared; i++) {
+        if (lease->claims[i].grant->writers > 1) {
+            return (struct core_answer){
+                CORE_INVALID,
+                .message =
+                    "the lock has been re-entered; release its other exclusive leases first"};
+        }
     }
     return (struct core_answer){.result = CORE_OK};
 }

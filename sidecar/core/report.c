@@ -19,7 +19,7 @@ static void describe(const struct lease *lease, struct core_lease_report *report
     bool held = lease->state == LEASE_HELD;
     report->state = held ? CORE_LEASE_HELD : lease->wait ? CORE_LEASE_WAITING : CORE_LEASE_LOST;
     report->waiters = queue ? queue->waiter_count : 0;
-    report->capacity = grant ? grant->capacity : lease->wait ? lease->wait->terms.capacity : 0;
+    report->capacity = lease->state == LEASE_OVER ? 0 : lease_capacity(lease);
     report->hold_count = grant ? lease_hold_count(lease) : 0;
     report->renewals = grant ? grant->renewals : 0;
     report->token = lease->wait ? 0 : lease->token;

@@ -1,6 +1,5 @@
 #include "sidecar/core/request.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define LONGEST_OPTION (366 * 24 * (3600 * SECOND))
@@ -82,39 +81,11 @@ const char *request_check_room(const struct core *core, const struct core_reques
     return NULL;
 }
 
-static bool is_permits(uint32_t capacity)
+const char *request_explain_reentry(uint32_t held, uint32_t wanted)
 {
-    return capacity != CAPACITY_EXCLUSIVE && capacity != CAPACITY_SHARED;
-}
-
-bool request_permits_differ(char message[REQUEST_MESSAGE_SIZE], uint32_t held, uint32_t wanted)
-{
-    if (!is_permits(held) || !is_permits(wanted) || held == wanted) {
-        return false;
-    }
-    snprintf(message, REQUEST_MESSAGE_SIZE, PERMITS_DIFFER_FORMAT, held, wanted);
-    return true;
-}
-
-static const char *mode_name(uint32_t capacity)
-{
-    return is_permits(capacity)          ? "with permits"
-           : capacity == CAPACITY_SHARED ? "shared"
-                                         : "exclusive";
-}
-
-void request_explain_reentry(char message[REQUEST_MESSAGE_SIZE], uint32_t held, uint32_t wanted)
-{
-    if (request_permits_differ(message, held, wanted)) {
-        return;
-    }
-    const char *remedy = "release it first";
-    if (held == CAPACITY_SHARED && wanted == CAPACITY_EXCLUSIVE) {
-        remedy = "an upgrade could deadlock, so release it first";
-    } else if (held == CAPACITY_EXCLUSIVE && wanted == CAPACITY_SHARED) {
-        remedy = "downgrade the lease instead";
-    }
-    snprintf(message, REQUEST_MESSAGE_SIZE,
-             "this owner holds the lock %s, and cannot re-enter it %s; %s", mode_name(held),
-             mode_name(wanted), remedy);
+    return !capacity_is_permits(held) && wanted == CAPACITY_EXCLUSIVE
+               ? "this owner holds the lock shared, and cannot re-enter it exclusive; an upgrade "
+                 "could deadlock, so release it first"
+               : "this owner holds the lock in another mode or with another number of permits, "
+                 "and cannot re-enter it so; release it first";
 }

@@ -4,10 +4,6 @@
 
 #include "sidecar/core/model.h"
 
-enum {
-    REQUEST_MESSAGE_SIZE = 192
-};
-
 /* Fills `names` with the request's names in byte order, each once. Returns NULL, or else a static
  * message with the cause and the remedy. */
 const char *request_check(const struct core_request *request,
@@ -17,10 +13,7 @@ const char *request_check(const struct core_request *request,
 const char *request_check_room(const struct core *core, const struct core_request *request,
                                size_t name_count);
 
-/* True, with a message, if both capacities are numbers of permits and they differ. */
-bool request_permits_differ(char message[REQUEST_MESSAGE_SIZE], uint32_t held, uint32_t wanted);
-
-/* Why an owner cannot re-enter with another capacity. */
-void request_explain_reentry(char message[REQUEST_MESSAGE_SIZE], uint32_t held, uint32_t wanted);
+/* Why an owner cannot re-enter with another capacity. The message is static. */
+const char *request_explain_reentry(uint32_t held, uint32_t wanted);
 
 #endif

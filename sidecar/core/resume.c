@@ -3,6 +3,7 @@
 #include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/receipt.h"
+#include "sidecar/core/refusal.h"
 #include "sidecar/core/wait.h"
 
 static struct grant *revive(struct core *core, struct claim *claim, struct grant_id id,
@@ -12,7 +13,7 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
     if (known) {
         return grant_rejoin(known, claim->lease, request->capacity) ? known : NULL;
     }
-    return lock_admits(claim->lock, request->capacity)
+    return lock_admits(claim->lock, request->capacity) && !refusal_has_writer(claim->lease, id)
                ? grant_resume(core, claim->lock, id, request, claim->lease->limits, now)
                : NULL;
 }
@@ -32,6 +33,9 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                                   ? revive(core, &lease->claims[i], receipt.ids[i], request, now)
                                   : NULL;
         if (!grant) {
+            for (size_t name = 0; name < lease->claim_count; name++) {
+                refusal_add_writer(lease, receipt.ids[name], now);
+            }
             wait_refuse(core, lease, CORE_LOST, "the lease is over, and cannot be resumed", now);
             return;
         }

@@ -9,15 +9,7 @@
 #include "common/clock.h"
 #include "common/list.h"
 #include "common/text.h"
-
-/* A lock's capacity: exclusive, shared, or else a number of permits. Holders overlap only if their
- * capacities are equal. */
-#define CAPACITY_EXCLUSIVE 0U
-#define CAPACITY_SHARED UINT32_MAX
-
-#define PERMITS_DIFFER_FORMAT                                                                      \
-    "the lock is held with %u permits, but this call asks for %u; all callers must use the same "  \
-    "number"
+#include "sidecar/core/capacity.h"
 
 /* Names one place in a lock's queue, and the grant that comes of it. The core never acquires under
  * an id that it has sent a release for, so a late release cannot touch a later grant. */
@@ -55,7 +47,7 @@ enum store_outcome {
     STORE_DONE,
     STORE_GONE,    /* the id holds nothing, and the primary is not one that may have forgotten it */
     STORE_REVOKED, /* the grant stands, but is not extended */
-    STORE_INVALID, /* the key is not a lock, or its holders have another number of permits */
+    STORE_INVALID, /* the key is not a lock that this can be done to */
     STORE_FAILED,  /* no usable answer; it may or may not have run */
 };
 

@@ -16,7 +16,7 @@ void succession_offer(struct core *core, struct queue *queue, struct grant *hold
     if (!queue_successor(queue->lock) || !grant_may_hand_over(core, holder, now)) {
         return;
     }
-    const struct lease *before = CONTAINER_OF(holder->claims.next, struct claim, link)->lease;
+    const struct lease *before = grant_first_lease(holder);
     struct core_session *session = before->session;
     if (!session->takes_successors || before->claim_count > 1) {
         return;

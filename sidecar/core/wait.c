@@ -4,6 +4,7 @@
 #include "sidecar/core/lock.h"
 #include "sidecar/core/queue.h"
 #include "sidecar/core/reentry.h"
+#include "sidecar/core/refusal.h"
 #include "sidecar/core/request.h"
 #include "sidecar/core/terms.h"
 #include "sidecar/process/must.h"
@@ -18,6 +19,10 @@
 #define NOT_GIVEN                                                                                  \
     "the lock is kept for another caller, which is still waiting or has not been given it yet; "   \
     "try again, or wait longer"
+
+#define OWNER_REVOKED                                                                              \
+    "the wait was cancelled, because a lease that its owner holds has been revoked; release "      \
+    "that, and begin again"
 
 struct lease *wait_begin(struct core_session *session, const struct core_request *request,
                          const struct text *names, size_t name_count, struct core_call *call,
@@ -84,7 +89,7 @@ void wait_refuse(struct core *core, struct lease *lease, enum core_result result
 }
 
 /* An owner must not wait for itself, so its other waiters leave the queue, and re-enter. */
-static void call_owners_waiters(struct core *core, struct queue *queue, struct waiter *granted,
+static void call_owners_waiters(struct core *core, struct queue *queue, const struct lease *granted,
                                 nanos now)
 {
     for (struct waiter *other; queue && (other = queue_find_owner(queue, granted));) {
@@ -99,7 +104,7 @@ static void deliver(struct core *core, struct lease *lease, nanos now)
     for (size_t i = 0; i < lease->claim_count; i++) {
         grant_deliver(core, lease->claims[i].grant, lease, now);
         queue_note_given(core, lease->claims[i].grant, now);
-        call_owners_waiters(core, lease->claims[i].lock->queue, &wait->waiter, now);
+        call_owners_waiters(core, lease->claims[i].lock->queue, lease, now);
     }
     count_outcome(core, lease, CORE_OK, now);
     lease_grant(core, lease, now);
@@ -190,10 +195,10 @@ static bool reenter(struct core *core, struct lease *lease, nanos now)
     if (!outer) {
         return false;
     }
-    if (outer->grant->capacity != wait->terms.capacity) {
-        char message[REQUEST_MESSAGE_SIZE];
-        request_explain_reentry(message, outer->grant->capacity, wait->terms.capacity);
-        wait_refuse(core, lease, CORE_INVALID, message, now);
+    uint32_t held = outer->grant->writers > 0 ? outer->grant->capacity : CAPACITY_SHARED;
+    if (!capacity_covers(held, wait->terms.capacity)) {
+        wait_refuse(core, lease, CORE_INVALID, request_explain_reentry(held, wait->terms.capacity),
+                    now);
         return true;
     }
     /* Its other names may raise the token above the one that was offered to the next holder. */
@@ -248,8 +253,10 @@ static bool has_sighting(const struct wait *wait)
 {
     const struct sighting *seen = &wait->waiter.queue->sighting;
     uint32_t wanted = wait->terms.capacity;
-    return seen->at > wait->probe_at &&
-           (seen->held_as != wanted || wanted == CAPACITY_EXCLUSIVE || seen->refused == wanted);
+    /* Permits that keep out one limit keep out each smaller one, and all if theirs is no larger. */
+    bool is_full = capacities_overlap(seen->refused, wanted) &&
+                   (wanted <= seen->refused || seen->held_as <= seen->refused);
+    return seen->at > wait->probe_at && (!capacities_overlap(seen->held_as, wanted) || is_full);
 }
 
 static void end_busy(struct core *core, struct lease *lease, nanos now)
@@ -322,8 +329,15 @@ static void review_complete(struct core *core, struct lease *lease, nanos now)
 void wait_review(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
+    if (wait->waiter.is_dismissed) {
+        wait_refuse(core, lease, CORE_CANCELLED, OWNER_REVOKED, now);
+        return;
+    }
     if (lost_a_name(core, lease, now)) {
         if (wait->state == WAIT_RESUMING) {
+            for (size_t i = 0; i < wait->taken; i++) {
+                refusal_add_writer(lease, lease->claims[i].grant->id, now);
+            }
             wait_refuse(core, lease, CORE_LOST, "the lease was lost before it could be resumed",
                         now);
             return;
@@ -338,16 +352,9 @@ void wait_review(struct core *core, struct lease *lease, nanos now)
         if (reenter(core, lease, now)) {
             return;
         }
-        struct lock *lock = lease->claims[wait->taken].lock;
-        const struct grant *holder = lock_holder(lock);
-        char message[REQUEST_MESSAGE_SIZE];
-        if (holder && request_permits_differ(message, holder->capacity, wait->terms.capacity)) {
-            wait_refuse(core, lease, CORE_INVALID, message, now);
-            return;
-        }
         /* What Redis said before this lease came is no answer to it. */
         wait->probe_at = clock_max(wait->probe_at, now);
-        queue_join(core, lock, &wait->waiter);
+        queue_join(core, lease->claims[wait->taken].lock, &wait->waiter);
     }
     review_deadline(core, lease, now);
 }

@@ -121,8 +121,7 @@ static void read_view(struct answer *answer, const redisReply *reply)
     answer->result.view = view;
 }
 
-static enum store_outcome read_refusal(struct answer *answer, const struct store_op *op,
-                                       const redisReply *reply)
+static enum store_outcome read_refusal(struct answer *answer, const redisReply *reply)
 {
     struct text word = text_at(reply, 0);
     if (is(word, "failed")) {
@@ -138,10 +137,6 @@ static enum store_outcome read_refusal(struct answer *answer, const struct store
         answer->result.message =
             "the lock is held by Redisson, whose holders cannot be told to stop; "
             "unlock it there";
-    } else if (is(word, "permits")) {
-        snprintf(answer->message, sizeof answer->message, PERMITS_DIFFER_FORMAT,
-                 (unsigned)number_at(reply, 1), op->capacity);
-        answer->result.message = answer->message;
     } else {
         answer->result.message = "Redis gave an answer that is not the lock script's";
         return STORE_FAILED;
@@ -190,7 +185,7 @@ static enum store_outcome read_outcome(struct answer *answer, const struct store
         result->count = (uint32_t)number_at(reply, 1);
         return STORE_DONE;
     }
-    return read_refusal(answer, op, reply);
+    return read_refusal(answer, reply);
 }
 
 void answer_read(struct answer *answer, const struct store_op *op, const redisReply *reply)

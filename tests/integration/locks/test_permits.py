@@ -37,18 +37,6 @@ def test_releases_that_come_together_admit_as_many(fleet):
     assert len({waiter.result(timeout=5).token for waiter in waiters}) == 4
 
 
-def test_callers_that_disagree_are_given_both_numbers(fleet):
-    holder, other = fleet.sessions(2)
-    lease = holder.acquire("pool", permits=37)
-
-    for session in (other, holder):
-        with refused(Code.INVALID_ARGUMENT, "37.*52|52.*37"):
-            session.acquire("pool", permits=52)
-
-    holder.unlock(lease)
-    other.acquire("pool", permits=52, wait=0)
-
-
 def test_permits_never_overlap_with_another_mode(fleet):
     holder, other = fleet.sessions(2)
     holder.acquire("pool", permits=5)

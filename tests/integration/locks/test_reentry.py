@@ -97,12 +97,11 @@ EXCLUSIVE, SHARED = {}, {"mode": pb.MODE_SHARED}
     ("first", "second"),
     [
         (SHARED, EXCLUSIVE),
-        (EXCLUSIVE, SHARED),
         (EXCLUSIVE, {"permits": 2}),
         ({"permits": 2}, {"permits": 3}),
         ({"permits": 2}, SHARED),
     ],
-    ids=["upgrade", "to-shared", "to-permits", "other-permits", "permits-to-shared"],
+    ids=["upgrade", "to-permits", "other-permits", "permits-to-shared"],
 )
 def test_re_entry_in_another_mode_is_refused_not_deadlocked(sidecar, first, second):
     session = sidecar.session()

@@ -1,0 +1,28 @@
+/* A lock's capacity: exclusive, shared, or else a limit of permits. */
+#ifndef SIDELOCK_CORE_CAPACITY_H
+#define SIDELOCK_CORE_CAPACITY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CAPACITY_EXCLUSIVE 0U
+#define CAPACITY_SHARED UINT32_MAX
+
+static inline bool capacity_is_permits(uint32_t capacity)
+{
+    return capacity != CAPACITY_EXCLUSIVE && capacity != CAPACITY_SHARED;
+}
+
+/* Whether two owners can ever hold a lock together. Permits do within the smaller limit. */
+static inline bool capacities_overlap(uint32_t a, uint32_t b)
+{
+    return a == CAPACITY_SHARED ? b == a : capacity_is_permits(a) && capacity_is_permits(b);
+}
+
+/* Whether a grant that is `held` gives its owner all that a lease which is `wanted` needs. */
+static inline bool capacity_covers(uint32_t held, uint32_t wanted)
+{
+    return held == wanted || (held == CAPACITY_EXCLUSIVE && wanted == CAPACITY_SHARED);
+}
+
+#endif

@@ -206,7 +206,8 @@ bool core_session_holds(const struct core_session *session);
 
 const struct store_load *core_load(const struct core *core);
 
-/* What the core itself would allocate to have an operation under way for every grant. */
+/* What the core itself has yet to allocate to grant every lease, and to have an operation under way
+ * for every grant. */
 size_t core_memory_owed(const struct core *core);
 
 /* Memory is short: forgets the oldest id that was released before its acquire came, unless only a

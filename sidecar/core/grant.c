@@ -84,6 +84,7 @@ void grant_forget(struct core *core, struct grant *grant, bool unanswered)
 {
     if (unanswered) {
         free(grant->operation);
+        core->operations--;
         grant->operation = NULL;
     }
     end(core, grant, GRANT_ENDED);
@@ -96,6 +97,7 @@ struct operation *grant_operation(struct core *core, struct grant *grant, enum s
 {
     MUST(!grant->operation);
     grant->operation = must_allocate(malloc(sizeof *grant->operation));
+    core->operations++;
     *grant->operation = (struct operation){
         .op = {.verb = verb,
                .name = lock_name(grant->lock),
@@ -123,6 +125,7 @@ struct grant *grant_answered(struct operation *operation)
     bool was_asking = operation->op.verb == STORE_ACQUIRE;
     grant->operation = NULL;
     free(operation);
+    core->operations--;
     if (grant_has_ended(grant)) {
         free_if_unused(core, grant);
         return NULL;

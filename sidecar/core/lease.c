@@ -47,6 +47,7 @@ static void tally_waiter(struct core *core, const struct lease *lease, int chang
     }
     if (lease->claim_count > 1) {
         tally_name(&core->load.listeners, longest, change);
+        core->further_names += (size_t)change * (lease->claim_count - 1U);
     }
 }
 

@@ -43,10 +43,12 @@ struct core {
     /* An operation for each claim is lease.c's. A listener for each queue is queue.c's, and one for
      * each waiter that may move on to another name is lease.c's. */
     struct store_load load;
-    uint64_t random; /* back_off.c's */
+    size_t further_names; /* lease.c's: those of waiting leases, but for the first of each */
+    uint64_t random;      /* back_off.c's */
     /* grant.c's */
     uint64_t last_serial;
     size_t closed_memory;
+    size_t operations;     /* that are under way */
     nanos abandoned_until; /* a client that was dropped may be at work until then */
 
     struct {

@@ -47,7 +47,9 @@ const struct store_load *core_load(const struct core *core)
 
 size_t core_memory_owed(const struct core *core)
 {
-    /* The allocator rounds a size up by an eighth at most. */
     size_t count = core->load.operations.count + core->stats.releasing + core->stats.closed;
-    return count * (sizeof(struct operation) + sizeof(struct operation) / 8);
+    size_t to_come = count > core->operations ? count - core->operations : 0;
+    /* A lease takes its names one at a time. The end of its wait pays for one grant. */
+    size_t size = to_come * sizeof(struct operation) + core->further_names * sizeof(struct grant);
+    return size + size / 8; /* the most by which the allocator rounds up */
 }

@@ -1,7 +1,5 @@
 #include "sidecar/memory/budget.h"
 
-#include <stdbool.h>
-
 /* For `sidelock status`, a probe, and the runtime's process that starts them. */
 #define COMMANDS_ROOM (8 * MEBIBYTE)
 
@@ -20,11 +18,15 @@ static void measure(struct budget *budget, nanos now)
 void budget_init(struct budget *budget, size_t limit, const struct memory_gauge *gauge)
 {
     size_t own = limit - (limit / 8 < COMMANDS_ROOM ? limit / 8 : COMMANDS_ROOM);
-    /* One margin is for resumes. The other is for what nobody asks for first, such as a table that
-     * doubles or a reply from Redis. */
+    /* One margin is for resumes: a successor must fit all that was granted below it, and the work
+     * of taking that in. The other is for what nobody asks for first, such as a table that doubles
+     * or a reply from Redis. */
     size_t margin = limit / 24;
-    *budget = (struct budget){
-        .limit = limit, .gauge = gauge, .short_from = own - 2 * margin, .full_from = own - margin};
+    *budget = (struct budget){.limit = limit,
+                              .passing_max = margin / 6,
+                              .gauge = gauge,
+                              .short_from = own - 2 * margin,
+                              .full_from = own - margin};
     measure(budget, 0);
 }
 
@@ -39,18 +41,20 @@ static enum memory_level level_with(const struct budget *budget, size_t promised
 
 enum memory_level budget_level(struct budget *budget, size_t wanted, nanos now)
 {
-    size_t promised =
-        budget->promised + wanted + (budget->owed ? budget->owed(budget->context) : 0);
-    bool is_near = level_with(budget, promised) != MEMORY_AMPLE;
+    size_t promised = budget->promised + (budget->owed ? budget->owed(budget->context) : 0);
+    bool is_near = level_with(budget, promised + wanted) != MEMORY_AMPLE;
     if (budget->unmeasured >= (is_near ? UNMEASURED_MAX_NEAR_LIMIT : UNMEASURED_MAX) ||
         (is_near && now - budget->measured_at >= MEASURING_INTERVAL)) {
         measure(budget, now);
     }
-    if (level_with(budget, promised) != MEMORY_AMPLE &&
-        now - budget->given_back_at >= GIVING_BACK_INTERVAL) {
+    /* Memory that is merely not given back yet must never be what makes it full. */
+    bool has_filled = !budget->was_full && level_with(budget, promised) == MEMORY_FULL;
+    if (has_filled || (level_with(budget, promised + wanted) != MEMORY_AMPLE &&
+                       now - budget->given_back_at >= GIVING_BACK_INTERVAL)) {
         budget->given_back_at = now;
         budget->gauge->give_back();
         measure(budget, now);
+        budget->was_full = level_with(budget, promised) == MEMORY_FULL;
     }
-    return level_with(budget, promised);
+    return level_with(budget, promised + wanted);
 }

@@ -6,6 +6,7 @@
 #ifndef SIDELOCK_MEMORY_BUDGET_H
 #define SIDELOCK_MEMORY_BUDGET_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "common/clock.h"
@@ -28,7 +29,10 @@ struct memory_gauge {
 
 struct budget {
     size_t limit;
-    /* Promises that are cheaper to work out than to keep count of. May be NULL. */
+    /* While memory is short, work that cannot be refused may have this much under way. */
+    size_t passing_max;
+    /* Promises that are cheaper to work out than to keep count of. They must leave out what has
+     * been allocated already, or it would count twice. May be NULL. */
     size_t (*owed)(const void *context);
     const void *context;
 
@@ -37,6 +41,7 @@ struct budget {
     size_t short_from, full_from;
     size_t resident, unmeasured, promised;
     nanos measured_at, given_back_at;
+    bool was_full; /* even after memory was last given back */
 };
 
 /* `limit` is for the whole container: part of it is left for probes and commands. */

@@ -10,7 +10,6 @@ enum {
     HOLDING_COST = 128, /* a heartbeat or a loss that waits to be written */
 
     OPENINGS_MAX = 4,
-    BRIEF_CALLS_MAX = 512, /* of all connections, while memory is short */
 };
 
 #define SHORT_OF_MEMORY                                                                            \
@@ -40,7 +39,7 @@ static void set_standing(struct rpc_call *call, enum call_standing standing)
     struct connection *connection = call->connection;
     size_t brief = (size_t)(standing == CALL_BRIEF) - (call->standing == CALL_BRIEF);
     connection->brief_calls += brief;
-    connection->pool->brief_calls += brief;
+    connection->pool->brief_cost += brief * call->handling_cost;
     connection->holding_calls +=
         (size_t)(standing == CALL_HOLDING) - (call->standing == CALL_HOLDING);
     call->standing = standing;
@@ -109,7 +108,8 @@ const char *admission_begin(struct rpc_call *call, enum rpc_purpose purpose, siz
         pool_note_refusal(pool, refusal);
         return refusal;
     }
-    budget_spend(pool->budget, HANDLING_COST + HANDLING_COST_PER_BYTE * request_size);
+    call->handling_cost = (uint32_t)(HANDLING_COST + HANDLING_COST_PER_BYTE * request_size);
+    budget_spend(pool->budget, call->handling_cost);
     bool is_brief = purpose == RPC_UPKEEP || purpose == RPC_RESUME;
     set_standing(call, is_brief ? CALL_BRIEF : CALL_OPEN);
     budget_promise(pool->budget, &call->promise, is_brief ? 0 : cost);
@@ -129,8 +129,8 @@ void admission_end(struct rpc_call *call)
 bool admission_must_wait(const struct connection *connection)
 {
     struct pool *pool = connection->pool;
-    return connection->brief_calls > 0 && pool->brief_calls >= BRIEF_CALLS_MAX &&
-           pool_memory(pool, 0) != MEMORY_AMPLE;
+    return connection->brief_calls > 0 && pool->brief_cost >= pool->budget->passing_max &&
+           pool_memory(pool, pool->brief_cost) != MEMORY_AMPLE;
 }
 
 void rpc_call_set_holding(struct rpc_call *call, bool is_holding)

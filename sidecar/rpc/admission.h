@@ -12,7 +12,8 @@ const char *admission_begin(struct rpc_call *call, enum rpc_purpose purpose, siz
 void admission_end(struct rpc_call *call);
 
 /* Whether the connection's requests must wait until one of its brief calls has ended. A flood of
- * releases or resumes cannot be refused, and would need too much memory all at once. */
+ * releases or resumes cannot be refused, and would need too much memory all at once. So
+ * the less room there is, the fewer are under way. */
 bool admission_must_wait(const struct connection *connection);
 
 #endif

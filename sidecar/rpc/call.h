@@ -32,6 +32,7 @@ struct rpc_call {
     struct list expendable; /* in the pool's list, while it is new work that holds nothing */
     size_t promise;
     enum call_standing standing;
+    uint32_t handling_cost;
 };
 
 /* Why a call never began. */

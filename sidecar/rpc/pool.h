@@ -40,7 +40,7 @@ struct pool {
 
     /* admission.c's */
     struct list expendable; /* calls, oldest first */
-    size_t brief_calls;
+    size_t brief_cost;      /* what the brief calls of all connections may have allocated */
 
     /* buffers.c's */
     size_t buffered, weight, buffers_promise;

@@ -183,6 +183,7 @@ static void ballot_answered(struct store_op *op, const struct store_result *resu
         ev_timer_stop(quorum->loop, &poll->patience);
         arena_reset(&poll->arena);
         free(poll);
+        quorum->polls--;
     }
 }
 
@@ -204,6 +205,7 @@ static void start(struct quorum *quorum, struct store_op *op, const struct redlo
     struct poll *poll = must_allocate(malloc(sizeof *poll + quorum->count * sizeof *poll->ballots));
     memset(poll, 0, offsetof(struct poll, arena));
     arena_init(&poll->arena, SIZE_MAX);
+    quorum->polls++;
     poll->quorum = quorum;
     poll->op = op;
     poll->round = *round;
@@ -271,5 +273,6 @@ size_t poll_memory_owed(const struct quorum *quorum, struct name_tally *operatio
     operations->count = operations->count < most ? operations->count : most;
     size_t bytes = operations->count * NAME_SIZE_MAX;
     operations->bytes = operations->bytes < bytes ? operations->bytes : bytes;
-    return operations->count * (sizeof(struct poll) + quorum->count * sizeof(struct ballot));
+    size_t to_come = operations->count > quorum->polls ? operations->count - quorum->polls : 0;
+    return to_come * (sizeof(struct poll) + quorum->count * sizeof(struct ballot));
 }

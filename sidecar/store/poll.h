@@ -8,8 +8,8 @@
 /* As `submit`. */
 void poll_begin(struct quorum *quorum, struct store_op *op);
 
-/* What the polls for so many operations can take. It lowers `operations` to those that can be at a
- * server at once. */
+/* What the polls for so many operations can still take. It lowers `operations` to those that can be
+ * at a server at once. */
 size_t poll_memory_owed(const struct quorum *quorum, struct name_tally *operations);
 
 #endif

@@ -12,6 +12,7 @@ struct quorum {
     struct server *servers[STORE_REDLOCK_SERVERS_MAX];
     unsigned count, majority;
     unsigned unanswered[STORE_REDLOCK_SERVERS_MAX];
+    size_t polls; /* that exist, decided or not */
     /* Only so many operations are voted on at once, and renewals wait for no others. */
     struct agenda {
         struct list waiting;

@@ -96,11 +96,11 @@ def is_exhausted(call):
     return getattr(call.error, "code", None) == Code.RESOURCE_EXHAUSTED
 
 
-def hold_all(session, names_at, most, **fields):
+def hold_all(session, names_at, most, step=500, **fields):
     """As `fill`, with leases. Returns pairs of a lease's names and the lease."""
     held = []
-    for start in range(0, most, 500):
-        each_names = [names_at(at) for at in range(start, min(start + 500, most))]
+    for start in range(0, most, step):
+        each_names = [names_at(at) for at in range(start, min(start + step, most))]
         calls = session.transport.start_all(acquires(session, each_names, **fields))
         for names, call in zip(each_names, calls, strict=True):
             call.wait(FLOOD_PATIENCE)

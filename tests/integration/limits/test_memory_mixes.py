@@ -6,6 +6,7 @@ kernel's memory for answers that are not read. Run it with -s to see the figures
 
 import contextlib
 import subprocess
+import time
 
 import pytest
 
@@ -59,8 +60,9 @@ class Scene:
         self.peak = max(self.peak, int(self.sidecar.status_field("VmHWM")) * 1024 + unread)
         assert self.peak < SIDECARS_SHARE, f"it takes {self.peak // MIB} MiB"
 
-    def restart(self):
+    def restart(self, *arguments):
         self.measure()
+        self.sidecar.command += arguments
         self.sidecar.restart()
         old, self.bystander = self.bystander, self.sidecar.session()
         self.lease = self.bystander.start_resume(old, self.lease, "bystander").result()
@@ -84,11 +86,21 @@ def scene(world, redis):
     return Scene(world, redis)
 
 
+def hold_to_the_brim(holder, names_at):
+    """A burst is refused early, for the memory of its own calls. A trickle gets all that fits."""
+    held = hold_all(holder, names_at, MOST)
+    for first in range(MOST, 4 * MOST, MOST):
+        time.sleep(0.06)  # The sidecar gives freed memory back only so often.
+        held += hold_all(holder, lambda at, first=first: names_at(first + at), MOST, step=20)
+    return held
+
+
 @pytest.mark.parametrize(
     ("topology", "shape"),
     [
         *(("single", shape) for shape in SHAPES),
         ("Cluster", "short"),
+        ("Cluster", "64-names"),
         ("Redlock", "short"),
         ("Redlock", "1024-bytes"),
     ],
@@ -97,8 +109,9 @@ def test_leases_through_a_restart_and_a_stall(world, topology, shape):
     redis = getattr(topologies, topology)(world)
     scene = Scene(world, redis)
     holder = scene.sidecar.session()
-    held = hold_all(holder, SHAPES[shape], MOST)
-    scene.restart()
+    held = hold_to_the_brim(holder, SHAPES[shape])
+    # That they fit in less shows a margin, and not luck.
+    scene.restart("--max-memory=63Mi" if topology == "single" else "--max-memory=64Mi")
 
     again = scene.sidecar.session()
     calls = again.transport.start_all(resumes(again, holder, held))

@@ -74,6 +74,16 @@ static void freed_memory_is_given_back_before_a_call_is_refused(void **state)
     assert_int_equal(budget_level(&budget, 0, 2 * SECOND), MEMORY_AMPLE);
 }
 
+static void freed_memory_never_fills_it_however_lately_some_was_given_back(void **state)
+{
+    (void)state;
+    struct budget budget = start(64 * MEBIBYTE, 51 * MEBIBYTE);
+    assert_int_equal(budget_level(&budget, 0, SECOND), MEMORY_SHORT);
+    freed = 4 * MEBIBYTE;
+    budget_spend(&budget, freed);
+    assert_int_equal(budget_level(&budget, 0, SECOND + 1), MEMORY_SHORT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -81,6 +91,7 @@ int main(void)
         cmocka_unit_test(a_promise_counts_until_it_is_taken_back),
         cmocka_unit_test(growth_is_seen_in_time_with_few_readings),
         cmocka_unit_test(freed_memory_is_given_back_before_a_call_is_refused),
+        cmocka_unit_test(freed_memory_never_fills_it_however_lately_some_was_given_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -220,7 +220,7 @@ static void hear_answer(struct job *job, enum message_kind asked, const struct c
         extend(job, answer->validity);
     } else if (asked == MESSAGE_RESUME) {
         job->state = JOB_LOST;
-    } else if (job->state == JOB_WAITING && answer->result != CORE_CANCELLED) {
+    } else if (job->state == JOB_WAITING && answer_ends_wait(answer)) {
         /* A repeat may be on its way, and would then be a new request. */
         release(job);
     }

@@ -149,7 +149,7 @@ void audit_answer(struct message *call, const struct core_answer *answer)
     }
     if (answer->result == CORE_OK) {
         note_grant(call, answer);
-    } else if (answer->result != CORE_CANCELLED && job->audit.state == JOB_WAITING) {
+    } else if (answer_ends_wait(answer) && job->audit.state == JOB_WAITING) {
         leave_core(job);
     }
     fleet->tally->busy += answer->result == CORE_BUSY;

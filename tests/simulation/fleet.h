@@ -175,7 +175,19 @@ struct job {
 
 static inline bool capacities_conflict(uint32_t a, uint32_t b)
 {
-    return a != b || a == CAPACITY_EXCLUSIVE;
+    bool both_permits = a != CAPACITY_SHARED && b != CAPACITY_SHARED;
+    return a == CAPACITY_EXCLUSIVE || b == CAPACITY_EXCLUSIVE || (a != b && !both_permits);
+}
+
+static inline bool answer_is_dismissal(const struct core_answer *answer)
+{
+    return answer->result == CORE_CANCELLED && strstr(answer->message, "revoked");
+}
+
+/* Any other cancelled call was followed by a repeat, or by a release. */
+static inline bool answer_ends_wait(const struct core_answer *answer)
+{
+    return answer->result != CORE_CANCELLED || answer_is_dismissal(answer);
 }
 
 static inline bool job_has(const struct job *job, unsigned name)

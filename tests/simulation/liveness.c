@@ -110,9 +110,7 @@ static void check_refusal(const struct message *call, const struct core_answer *
         check_busy(call, answer->name);
         check_given(job, lock_number(answer->name));
     }
-    bool permits =
-        job->request.capacity != CAPACITY_EXCLUSIVE && job->request.capacity != CAPACITY_SHARED;
-    REQUIRE(schedule, answer->result != CORE_INVALID || permits || job->request.owner.size > 0,
+    REQUIRE(schedule, answer->result != CORE_INVALID || job->request.owner.size > 0,
             "true answers", "job %u is not invalid: %s", job_number(job), answer->message);
 }
 

@@ -31,6 +31,19 @@ bool safety_may_be_reentry(const struct job *job)
     return false;
 }
 
+/* A lock stays closed in the mode of the last lease on it, which may be a shared one inside. */
+static uint32_t closing_capacity(const struct job *earlier, unsigned name)
+{
+    LIST_EACH (link, &earlier->app->fleet->granted[name]) {
+        const struct job *inner = granted_job(link);
+        if (inner->request.capacity == CAPACITY_SHARED && jobs_have_one_owner(inner, earlier) &&
+            inner->audit.reentered && inner->audit.granted_at >= earlier->audit.granted_at) {
+            return CAPACITY_SHARED;
+        }
+    }
+    return earlier->request.capacity;
+}
+
 static void check_after(const struct job *job, const struct job *earlier, unsigned name)
 {
     const struct fleet *fleet = job->app->fleet;
@@ -47,10 +60,11 @@ static void check_after(const struct job *job, const struct job *earlier, unsign
     bool is_known = earlier->audit.is_closing_known && !job_has_several_names(earlier);
     nanos lifted_at =
         clock_max(fleet->revoked_at[name], is_remembered ? 0 : fleet->deployment.forgot_at);
-    if (capacities_conflict(job->request.capacity, earlier->request.capacity) &&
-        (is_remembered || is_known) && lifted_at < earlier->audit.asked_at &&
-        fleet->revoking[name] == 0) {
-        REQUIRE(schedule, schedule->now >= earlier->audit.closed_until, "closed time",
+    if (schedule->now < earlier->audit.closed_until && (is_remembered || is_known) &&
+        lifted_at < earlier->audit.asked_at && fleet->revoking[name] == 0) {
+        REQUIRE(schedule,
+                !capacities_conflict(job->request.capacity, closing_capacity(earlier, name)),
+                "closed time",
                 "job %u was granted, but job %u closed the lock until %.6f", job_number(job),
                 job_number(earlier), trace_time(earlier->audit.closed_until));
     }
@@ -78,26 +92,30 @@ void safety_check_grant(const struct job *job)
     }
 }
 
-/* The valid leases on a name, with one for each owner. */
+/* The valid leases on a name. */
 struct holders {
-    const struct job *jobs[64];
-    uint32_t count;
+    const struct job *jobs[128];
+    uint32_t count, owners;
+    uint32_t limit; /* the smallest that any of them asked for */
 };
 
 static void admit(struct holders *holders, const struct job *job, unsigned name)
 {
     const struct schedule *schedule = &job->app->fleet->schedule;
     uint32_t capacity = job->request.capacity;
+    bool is_new_owner = true;
     for (uint32_t i = 0; i < holders->count; i++) {
         const struct job *other = holders->jobs[i];
-        if (jobs_have_one_owner(job, other) && capacity == other->request.capacity) {
-            return;
-        }
-        REQUIRE(schedule, !capacities_conflict(capacity, other->request.capacity), "one holder",
-                "jobs %u and %u both hold %c", job_number(other), job_number(job),
+        is_new_owner &= !jobs_have_one_owner(job, other);
+        REQUIRE(schedule,
+                jobs_have_one_owner(job, other) ||
+                    !capacities_conflict(capacity, other->request.capacity),
+                "one holder", "jobs %u and %u both hold %c", job_number(other), job_number(job),
                 lock_name(name).data[0]);
     }
-    REQUIRE(schedule, holders->count == 0 || holders->count < capacity, "one holder",
+    holders->owners += is_new_owner;
+    holders->limit = holders->count == 0 || capacity < holders->limit ? capacity : holders->limit;
+    REQUIRE(schedule, holders->owners == 1 || holders->owners <= holders->limit, "one holder",
             "job %u is one too many for the permits of %c", job_number(job),
             lock_name(name).data[0]);
     holders->jobs[holders->count++] = job;
@@ -119,7 +137,7 @@ void safety_check_step(struct fleet *fleet)
 {
     struct holders holders[NAMES];
     for (unsigned name = 0; name < NAMES; name++) {
-        holders[name].count = 0;
+        holders[name].count = holders[name].owners = 0;
     }
     EACH_AUDITED_JOB (job, fleet) {
         for (unsigned name = 0; name < NAMES && job_is_valid(job); name++) {

@@ -1,0 +1,32 @@
+package io.sidelock;
+
+/** The end of one call. */
+final class Outcome {
+  /** The thread that waits for it, or null. */
+  Thread caller;
+
+  private RuntimeException failure;
+  private volatile boolean isSettled;
+
+  /** The first word counts, and the others return false. `failure` is null for success. */
+  boolean settle(RuntimeException failure) {
+    if (isSettled) {
+      return false;
+    }
+    this.failure = failure;
+    isSettled = true;
+    return true;
+  }
+
+  boolean isSettled() {
+    return isSettled;
+  }
+
+  /** Throws the failure, if there is one, with the stack of the caller. */
+  void report() {
+    if (failure != null) {
+      failure.fillInStackTrace();
+      throw failure;
+    }
+  }
+}

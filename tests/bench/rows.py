@@ -138,7 +138,9 @@ def _language(
     ]
 
 
-LANGUAGES: list[Row] = []
+LANGUAGES = [
+    *_language("java", "Java", [replace(SIDELOCK, driver="java"), REDISSON], []),
+]
 
 # These have procedures of their own, in special.py.
 KILLED = Row("killed", "Holder killed, until the next pod holds", [SIDELOCK, *PEERS], pods=2)

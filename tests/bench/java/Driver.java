@@ -8,12 +8,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
 import org.redisson.api.RBucket;
 import org.redisson.api.RLock;
 import org.redisson.api.RPermitExpirableSemaphore;
 import org.redisson.api.RedissonClient;
 
-/** Runs the benchmark's jobs with Redisson. The protocol is described in ../c/driver.c. */
+/** Runs the benchmark's jobs with Redisson or the Java package. ../c/driver.c has the protocol. */
 public final class Driver {
     private static final long PERMIT_SECONDS = 30;
     private static final long FIRST_STANDING_OWNER = 1L << 32;
@@ -60,9 +61,19 @@ public final class Driver {
         System.exit(0);
     }
 
+    private boolean isOurs() {
+        return job.text("lock").equals("sidelock");
+    }
+
     private void setUp() {
         for (int pod = 0; pod < job.pods().size(); pod++) {
-            PODS.of(job, pod);
+            if (isOurs()) {
+                Lock first = PODS.sidelock(job, pod).getLock(job.text("name") + ":connect");
+                first.lock();
+                first.unlock();
+            } else {
+                PODS.of(job, pod);
+            }
         }
         if (job.text("mode").equals("permits")) {
             semaphore(0).trySetPermits(job.number("permits"));
@@ -102,7 +113,8 @@ public final class Driver {
     private void loop(int caller, Tally tally) {
         Taker taker = taker(caller);
         boolean selling = !job.text("stock").isEmpty();
-        RBucket<String> sold = PODS.of(job, caller).getBucket(job.text("name") + ":sold");
+        RBucket<String> sold =
+                selling ? PODS.of(job, caller).getBucket(job.text("name") + ":sold") : null;
         for (long asked = System.nanoTime(); !tally.over(asked); asked = tally.released()) {
             Runnable release = taker.take();
             tally.granted(asked);
@@ -142,7 +154,8 @@ public final class Driver {
             RPermitExpirableSemaphore semaphore = semaphore(caller);
             return () -> takePermit(semaphore);
         }
-        RLock lock = lock(caller);
+        Lock lock =
+                isOurs() ? PODS.sidelock(job, caller).getLock(job.nameOf(caller)) : lock(caller);
         Runnable unlock = lock::unlock;
         return () -> {
             lock.lock();

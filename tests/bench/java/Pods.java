@@ -1,3 +1,4 @@
+import io.sidelock.Sidelock;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.redisson.Redisson;
@@ -6,9 +7,14 @@ import org.redisson.client.codec.StringCodec;
 import org.redisson.config.Config;
 import org.redisson.config.TransportMode;
 
-/** Redisson clients, one for each pod, kept from job to job so that they stay warm. */
+/** Clients, one for each pod, kept from job to job so that they stay warm. */
 final class Pods {
     private final Map<String, RedissonClient> clients = new ConcurrentHashMap<>();
+    private final Map<String, Sidelock> sidelocks = new ConcurrentHashMap<>();
+
+    Sidelock sidelock(Job job, int caller) {
+        return sidelocks.computeIfAbsent(job.pods().get(caller % job.pods().size()), Sidelock::new);
+    }
 
     /** A pod's pool starts with a connection for each of its callers. */
     RedissonClient of(Job job, int caller) {

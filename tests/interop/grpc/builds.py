@@ -11,7 +11,7 @@ from support.paths import BUILD, ROOT
 EXAMPLES = ROOT / "client/examples"
 HERE = ROOT / "tests/interop/grpc"
 PROTO = ROOT / "proto/sidelock/v1/locks.proto"
-SOURCES = ("*.go", "go.mod", "pom.xml", "*.java", "src/**/*.java", "package.json")
+SOURCES = ("*.go", "go.mod", "pom.xml", "*.java", "package.json")
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
@@ -44,15 +44,6 @@ def ttrpc_client():
     return _go(HERE / "ttrpc")
 
 
-def java_example():
-    script = f"""
-        MAVEN_OPTS='{" ".join(QUICK_JVM)}' mvn -q -B compile dependency:copy-dependencies
-        mv target/classes target/dependency "$OUT"
-    """
-    out = _build(EXAMPLES / "java", script)
-    return ["java", *QUICK_JVM, "-cp", f"{out}/classes:{out}/dependency/*", "Main"]
-
-
 def python_example():
     script = f"""
         {sys.executable} -m grpc_tools.protoc -I../../../proto \\
@@ -79,9 +70,12 @@ def go_endings():
 
 
 def java_endings():
-    *java, path, _ = java_example()
-    script = f"javac -cp '{path}' -d \"$OUT\" Endings.java"
-    return [*java, f"{path}:{_build(HERE / 'endings', script, 'java-endings')}", "Endings"]
+    script = f"""
+        export MAVEN_OPTS='{" ".join(QUICK_JVM)}'
+        mvn -q -B -Dout="$OUT" compile dependency:copy-dependencies
+    """
+    out = _build(HERE / "endings", script, "java-endings")
+    return ["java", *QUICK_JVM, "-cp", f"{out}/classes:{out}/dependency/*", "Endings"]
 
 
 def python_endings():

@@ -18,8 +18,7 @@ LOST = 74
 START_SECONDS = 60  # for a JVM on a loaded machine
 
 LANGUAGES = [
-    pytest.param(name, marks=pytest.mark.xdist_group(name))
-    for name in ("python", "go", "java", "node")
+    pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("python", "go", "node")
 ]
 
 

@@ -18,7 +18,7 @@ COMMON = ["cancel", "cancel-and-close", "close-and-exit", "deadline", "exit", "c
 SIGNALS = ["SIGTERM", "SIGKILL"]
 OWN = {
     "go": ["close"],
-    "java": ["close", "graceful-close", "cancel-with-error"],
+    "java": ["close", "graceful-close", "cancel-with-error", "release"],
     "python": ["close", "forget", "asyncio-cancel", "asyncio-close"],
     "node": ["graceful-close"],
 }

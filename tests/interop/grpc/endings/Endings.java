@@ -5,14 +5,18 @@ import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
 import io.grpc.Metadata;
 import io.grpc.StatusRuntimeException;
+import io.sidelock.v1.Held;
 import io.sidelock.v1.HoldRequest;
 import io.sidelock.v1.HoldResponse;
 import io.sidelock.v1.LocksGrpc;
+import io.sidelock.v1.ReleaseRequest;
 import io.sidelock.v1.WatchRequest;
 import java.util.concurrent.TimeUnit;
 
 /** Usage: Endings SOCKET ENDING. Holds "x" with grpc-java, and ends that when a line arrives. */
 public final class Endings {
+  private static volatile Held held;
+
   public static void main(String[] arguments) throws Exception {
     ManagedChannel channel =
         Grpc.newChannelBuilder("unix://" + arguments[0], InsecureChannelCredentials.create())
@@ -24,6 +28,13 @@ public final class Endings {
     switch (arguments[1]) {
       case "cancel" -> call.cancel("done", null);
       case "cancel-with-error" -> context.cancel(new IllegalStateException("on purpose"));
+      case "release" ->
+          LocksGrpc.newBlockingStub(channel)
+              .release(
+                  ReleaseRequest.newBuilder()
+                      .setSessionId(held.getSessionId())
+                      .setLeaseId(held.getLease().getLeaseId())
+                      .build());
       case "close" -> channel.shutdownNow();
       case "cancel-and-close" -> {
         call.cancel("done", null);
@@ -58,6 +69,7 @@ public final class Endings {
         new ClientCall.Listener<>() {
           @Override
           public void onMessage(HoldResponse response) {
+            held = response.getHeld();
             System.out.println("holding");
           }
         },

@@ -2,7 +2,7 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.sidelock</groupId>
-  <artifactId>example</artifactId>
+  <artifactId>endings</artifactId>
   <version>0</version>
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -31,14 +31,10 @@
       <artifactId>protobuf-java</artifactId>
       <version>${protobuf.version}</version>
     </dependency>
-    <!-- Only Main needs this, to read its request as JSON. -->
-    <dependency>
-      <groupId>com.google.protobuf</groupId>
-      <artifactId>protobuf-java-util</artifactId>
-      <version>${protobuf.version}</version>
-    </dependency>
   </dependencies>
   <build>
+    <directory>${out}</directory>
+    <sourceDirectory>.</sourceDirectory>
     <plugins>
       <plugin>
         <groupId>io.github.ascopes</groupId>
@@ -47,7 +43,7 @@
         <configuration>
           <protocVersion>${protobuf.version}</protocVersion>
           <sourceDirectories>
-            <sourceDirectory>${project.basedir}/../../../proto</sourceDirectory>
+            <sourceDirectory>${project.basedir}/../../../../proto</sourceDirectory>
           </sourceDirectories>
           <binaryMavenPlugins>
             <binaryMavenPlugin>

@@ -19,3 +19,16 @@ const char *name_fault(struct text name)
     }
     return NULL;
 }
+
+const char *value_fault(struct text value)
+{
+    if (value.size > VALUE_SIZE_MAX) {
+        return "the value is too long; shorten it to 1024 bytes, or store it elsewhere and give "
+               "its "
+               "key";
+    }
+    if (memchr(value.data, '\0', value.size) || text_valid_utf8(value) != value.size) {
+        return "the value is not UTF-8 text, or contains a NUL byte; encode it, for example as hex";
+    }
+    return NULL;
+}

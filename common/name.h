@@ -22,4 +22,7 @@ enum {
 /* NULL for a usable name, or else a static message with the cause and the remedy. */
 const char *name_fault(struct text name);
 
+/* The same for a lease's value. */
+const char *value_fault(struct text value);
+
 #endif

@@ -41,7 +41,8 @@ local function find_given(lock, capacity)
 end
 
 -- "busy"; when to ask again; how long it is held, and by whom; how long ago a client last held it,
--- and with which capacity; and 1 if that client was not what kept the caller out.
+-- and with which capacity; 1 if that client was not what kept the caller out; and the lock's view,
+-- if a job that has succeeded keeps it closed.
 local function busy(lock, plan, capacity)
     local holder, is_in_the_way = find_given(lock, capacity)
     local retry_at = math.min(plan.until_ms or math.huge, now + batch.ttl,
@@ -61,7 +62,8 @@ local function busy(lock, plan, capacity)
         return { "busy", retry_in, 0, identity, now - at + 1, held_as, 0 }
     elseif holder then
         return { "busy", retry_in, math.max(holder.ends - now, 0), holder.identity, 0,
-            lock.capacity, is_in_the_way and 0 or 1 }
+            lock.capacity, is_in_the_way and 0 or 1,
+            lock.succeeded_at and require("view")(lock, 1, 0) }
     end
     return { "busy", retry_in, 0, lock.holder or plan.identity or "", -1 }
 end

@@ -45,11 +45,11 @@ end
 local MODULES = { A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke" }
 
 local function in_full(id, words)
-    local letter, number = words:match("^(%l?)(%d*)$")
-    if not letter then
+    local letter, number, rest = words:match("^(%l?)(%d*)(.*)$")
+    if #rest == #words then
         return words
     elseif letter == "" then
-        return "N x 0 0 " .. number .. " 1 0 0"
+        return "N x 0 0 " .. number .. " 1 0 0" .. rest
     elseif letter == "r" then
         return "R x 0 0 1 " .. id
     end

@@ -7,6 +7,8 @@
 -- A holder is a table of: ends, token, lease (the longest that it counts on after a write),
 -- count (0 until a client was given it), state ("held", "revoked", or "gone" while min_hold or
 -- crash_delay keeps its place), identity, and perhaps a tag; see limits.lua.
+--
+-- Its note, which names its client and carries its value, is in a field of its own.
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
@@ -38,6 +40,23 @@ local function exclusive(lock, count)
     }
 end
 
+local function note_field(id)
+    return (id:gsub(":", "."))
+end
+
+function M.note(lock, id)
+    return call("hmget", lock.key, note_field(id))[1] or ""
+end
+
+-- Returns whether that changed it.
+function M.set_note(lock, id, note)
+    if note == M.note(lock, id) then
+        return false
+    end
+    call("hset", lock.key, note_field(id), note)
+    return true
+end
+
 -- The caller's own entry, or nil.
 function M.own(lock)
     if lock.own then
@@ -45,17 +64,24 @@ function M.own(lock)
     end
 end
 
--- Holders by id: all of them, or a sample of about `most`. Only ids have a colon.
+-- Holders by id: all of them, or a sample of at least `most`. Only ids have a colon.
 function M.list(lock, most)
-    local fields = most and call("hscan", lock.key, "0", "count", text(most + 8))[2]
-        or call("hgetall", lock.key)
-    local found = {}
-    for i = 1, #fields, 2 do
-        if fields[i]:find(":", 1, true) then
-            found[fields[i]] = lock.capacity == "x" and exclusive(lock, fields[i + 1])
-                or parse(fields[i + 1])
+    local found, count, cursor = {}, 0, "0"
+    repeat
+        local fields
+        if most then
+            cursor, fields = unpack(call("hscan", lock.key, cursor, "count", text(2 * most + 8)))
+        else
+            fields = call("hgetall", lock.key)
         end
-    end
+        for i = 1, #fields, 2 do
+            if fields[i]:find(":", 1, true) then
+                count = count + (found[fields[i]] and 0 or 1)
+                found[fields[i]] = lock.capacity == "x" and exclusive(lock, fields[i + 1])
+                    or parse(fields[i + 1])
+            end
+        end
+    until cursor == "0" or count >= most
     return found
 end
 
@@ -109,7 +135,7 @@ function M.add(lock, id, capacity, holder)
     lock.capacity = first and capacity or lock.capacity
     if capacity == "x" then
         call("hset", key, "mode", "sidelock", id, text(holder.count), "token", text(holder.token),
-            "holder", batch.identity)
+            "holder", holder.identity)
         expire_new(key, life)
         lock.token = holder.token
         if holder.state == "held" and holder.ends - now <= holder.lease then
@@ -128,7 +154,7 @@ end
 function M.remove(lock, id, holder)
     lock.count = lock.count - 1
     if lock.count > 0 then
-        call("hdel", lock.key, id)
+        call("hdel", lock.key, id, note_field(id))
         if lock.limits then
             require("limits").leave(lock, holder)
             require("limits").write(lock)
@@ -138,8 +164,8 @@ function M.remove(lock, id, holder)
         return
     end
     call("hdel", lock.key, id, "token", "holder", "state", "lease", "capacity", "count", "sweep",
-        "opens", "limits")
-    lock.opens, lock.limits = nil, nil
+        "opens", "limits", "done", note_field(id))
+    lock.opens, lock.limits, lock.succeeded_at = nil, nil, nil
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
 end
 

@@ -1,6 +1,5 @@
--- "I <how long to announce changes> <how many holders and waiters to show>"
+-- "I <how long to announce changes> <how many holders and waiters to show> <bytes for them>"
 local batch = require("batch")
-local holders = require("holders")
 local queue = require("queue")
 local call, now = redis.call, batch.now
 
@@ -18,28 +17,8 @@ local function view_foreign(lock, most)
     return { "view", lock.mode == "read" and "s" or "x", 1, count, shown, {} }
 end
 
-local function view(lock, most)
-    local shown = {}
-    for _, holder in pairs(lock.count > 0 and holders.list(lock, most) or {}) do
-        -- A token is the time of its grant.
-        local age = math.max(batch.token_clock - holder.token, 0) / 1000
-        shown[#shown + 1] = {
-            holder.identity, holder.token,
-            holder.state == "gone" and 0 or math.max(holder.count, 1), age,
-            math.max(holder.ends - now, 0), holder.state,
-        }
-    end
-    table.sort(shown, function(a, b)
-        return a[2] < b[2]
-    end)
-    for i = #shown, most + 1, -1 do
-        shown[i] = nil
-    end
-    return { "view", lock.capacity or "x", 0, lock.count, shown, queue.identities(lock, most) }
-end
-
 return function(lock, _, words)
-    local watch, most = words:match("^I (%d+) (%d+)$")
+    local watch, most, room = words:match("^I (%d+) (%d+) (%d+)$")
     if lock.kind == "alien" then
         return { "alien" }
     end
@@ -53,5 +32,6 @@ return function(lock, _, words)
     if lock.swept then
         queue.update(lock, lock.queue, true)
     end
-    return (lock.kind == "foreign" and view_foreign or view)(lock, tonumber(most))
+    local view = lock.kind == "foreign" and view_foreign or require("view")
+    return view(lock, tonumber(most), tonumber(room))
 end

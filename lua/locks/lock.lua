@@ -7,6 +7,7 @@
 --   queue     the waiting pods, as text
 --   given     who last released it after a client was given it; see holders.note_given
 --   told      when all of them were last told of a change
+--   succeeded_at  when the job that keeps it closed succeeded, or nil
 local batch = require("batch")
 local holders = require("holders")
 
@@ -43,9 +44,11 @@ function M.read(key, id)
             holders.sweep_if_due(lock, id)
         elseif found[3] then
             lock.capacity, lock.count = "x", 1
-            local opens
-            lock.holder, lock.state, lock.lease, opens =
-                unpack(redis.call("hmget", key, "holder", "state", "lease", "opens"))
+            local opens, done
+            lock.holder, lock.state, lock.lease, opens, done =
+                unpack(redis.call("hmget", key, "holder", "state", "lease", "opens", "done"))
+            -- A sidecar of version 0.1 leaves `done` behind, so it names the token that it is about.
+            lock.succeeded_at = done and tonumber(done:match("^" .. found[3] .. " (%d+)$")) or nil
             if opens then
                 holders.open_if_due(lock, id, opens)
             end

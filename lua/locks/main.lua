@@ -83,16 +83,23 @@ for i = 1, size do
                 end
             end
         end
-    elseif letter <= 57 then -- a plain renewal's words are its token
-        local found = try("hmget", key, id, "token", "state", "lease")
-        local is_first = found[1] == "0"
+    elseif letter <= 57 then -- a plain renewal's words are its token, and perhaps its note
+        local token, note, note_field = words, nil, "lease"
+        if words:find(" ", 1, true) then
+            token, note = words:match("^(%d+) (.*)$")
+            note_field = id:gsub(":", ".")
+        end
+        local found = try("hmget", key, id, "token", "state", "lease", note_field)
+        local is_first, is_noted = found[1] == "0", not note or note == (found[5] or "")
         -- A lock from before a step of the clock must be marked as renewed; see step.lua.
         local step_token = clock and clock:match(" %d+ %d+ (%d+)")
-        if (is_first or found[1] == "1") and found[2] == words and not (found[3] or found[4])
-            and not (step_token and tonumber(words) < tonumber(step_token)) then
+        if (is_first or found[1] == "1" and is_noted) and found[2] == token
+            and not (found[3] or found[4])
+            and not (step_token and tonumber(token) < tonumber(step_token)) then
             local left = try("pttl", key)
             reply = type(left) == "number" and left <= tonumber(ttl)
-                and (not is_first or try("hset", key, id, "1") == 0)
+                and (not is_first or is_noted and try("hset", key, id, "1") == 0
+                    or not is_noted and try("hset", key, id, "1", note_field, note) == 1)
                 and try("pexpire", key, ttl) == 1 and 0
         end
     end

@@ -69,8 +69,9 @@ function M.changed(key, called, next_id, everybody)
     end
 end
 
--- Holders listen on no lock's channel, so this goes to every sidecar.
-function M.revoked(key)
+-- The lock was revoked, or its job has succeeded. Holders listen on no lock's channel, and any
+-- sidecar may outlive the one that ran the job, so this goes to all of them.
+function M.tell_fleet(key)
     redis.pcall("publish", batch.channel_prefix:match("^(.-__sidelock__)") .. "revoked", key)
 end
 

@@ -1,4 +1,4 @@
--- "N <capacity> <ttl> <keep> <token> <hold count> <raise> <restore>"
+-- "N <capacity> <ttl> <keep> <token> <hold count> <raise> <restore>[ <note>]"
 local batch = require("batch")
 local holders = require("holders")
 local queue = require("queue")
@@ -13,8 +13,8 @@ local function downgrade(lock, id, own)
 end
 
 return function(lock, id, words)
-    local capacity, ttl, keep, token, count, raise, restore =
-        words:match("^N (%S+) (%d+) (%d+) (%d+) (%d+) (%d) (%d)$")
+    local capacity, ttl, keep, token, count, raise, restore, space, note =
+        words:match("^N (%S+) (%d+) (%d+) (%d+) (%d+) (%d) (%d)( ?)(.*)$")
     local wanted = holders.new(tonumber(token), ttl, keep, tonumber(count))
     local own = holders.own(lock)
     if own and own.state ~= "held" then
@@ -45,6 +45,9 @@ return function(lock, id, words)
         and require("write_back")(lock, id, capacity, wanted)) then
         queue.update(lock, lock.queue, lock.swept)
         return { "gone" }
+    end
+    if space ~= "" and holders.set_note(lock, id, note) and batch.watched then
+        queue.update(lock, lock.queue, true)
     end
     if raise == "1" or wanted.token < batch.token_clock + PLAUSIBLE_LEAD_US then
         batch.counter = math.max(batch.counter, wanted.token)

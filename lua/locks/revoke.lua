@@ -26,7 +26,7 @@ return function(lock, _, words)
         end
     end
     if revoked > 0 then
-        news.revoked(lock.key)
+        news.tell_fleet(lock.key)
     end
     queue.update(lock, lock.queue, revoked > 0 or lock.swept, revoked > 0)
     return { "counted", revoked }

@@ -12,7 +12,7 @@ return function(lock, id, capacity, wanted)
         end
         redis.call("del", lock.key)
         lock.count, lock.token, lock.queue, lock.state, lock.lease = 0, 0, "", false, false
-        lock.opens, lock.limits = nil, nil
+        lock.opens, lock.limits, lock.succeeded_at = nil, nil, nil
     end
     -- A write that takes no memory, so that a full Redis allows those that follow.
     redis.call("hdel", lock.key, id)

@@ -3,6 +3,7 @@
 #include "sidecar/core/back_off.h"
 #include "sidecar/core/grant.h"
 #include "sidecar/core/lock.h"
+#include "sidecar/core/success.h"
 #include "sidecar/core/succession.h"
 #include "sidecar/core/terms.h"
 #include "sidecar/core/timeline.h"
@@ -163,6 +164,7 @@ static void refused(struct ask *ask, struct grant *grant, const struct operation
     bool is_place = ask->place == grant;
     ask->room = ask->followers = 0;
     if (result->outcome == STORE_BUSY) {
+        success_heard(core, queue, result->view, asked->op.submitted_at, now);
         note_busy(ask, is_place, &asked->op, result, now);
     } else if (result->outcome == STORE_INVALID) {
         ask_by(ask, 0);
@@ -214,7 +216,8 @@ static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, 
 {
     struct core *core = ask->core;
     const struct terms *terms = &ask->queue->terms;
-    struct operation *operation = grant_operation(core, grant, STORE_ACQUIRE, answered, now);
+    struct operation *operation =
+        grant_operation(core, grant, STORE_ACQUIRE, text_of(""), answered, now);
     operation->terms = *terms;
     struct store_op *op = &operation->op;
     op->ttl = clock_min(core->config.ttl, terms->max_hold ? terms->max_hold : NEVER);

@@ -5,6 +5,7 @@
 #include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/refusal.h"
+#include "sidecar/core/success.h"
 #include "sidecar/core/wait.h"
 #include "sidecar/process/must.h"
 
@@ -48,6 +49,7 @@ struct core *core_new(const struct core_config *config, struct store *store,
                           .random = config->instance | 1};
     list_init(&core->schedule.ready);
     list_init(&core->sessions);
+    list_init(&core->inquiries);
     refusals_init(&core->refusals);
     return core;
 }
@@ -81,6 +83,7 @@ void core_free(struct core *core)
 {
     MUST(!core->schedule.review);
     forget_everything(core, true);
+    success_forget_inquiries(core);
     MUST(RB_EMPTY(&core->locks) && core->schedule.timers.size == 0);
     heap_free(&core->schedule.timers);
     free(core->catalog.slots);
@@ -101,6 +104,7 @@ nanos core_next_deadline(const struct core *core)
 
 void core_recheck(struct core *core, struct text name, nanos now)
 {
+    success_inquire(core, name, now);
     struct lock *lock = lock_find(core, name);
     if (!lock) {
         return;

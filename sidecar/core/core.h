@@ -16,6 +16,7 @@ enum {
     CORE_WAITERS_MAX = 131072,
     CORE_REFUSALS_MAX = 65536, /* ids remembered as released before their acquire came */
     CORE_CLOSED_MAX = 65536,   /* closed locks remembered, to be written back */
+    CORE_HEARSAY_MAX = 1024,   /* successes remembered, past which announcements are ignored */
     CORE_RECEIPT_SIZE_MAX = 24 + NAMES_PER_LEASE_MAX * 16,
 };
 
@@ -41,6 +42,7 @@ enum core_result {
     CORE_INVALID,
     CORE_CANCELLED,
     CORE_EXHAUSTED,
+    CORE_DONE,
     CORE_RESULTS,
 };
 
@@ -60,7 +62,7 @@ struct core_validity {
 /* The answer to core_acquire, core_release or core_downgrade. Valid only during the event. */
 struct core_answer {
     enum core_result result;
-    const char *message; /* unless OK or BUSY */
+    const char *message; /* unless OK, BUSY or DONE */
     uint64_t lease_id;
     uint32_t hold_count;
     /* An acquire that is OK. `limit.held_until` is NEVER without a max_hold. */
@@ -70,9 +72,12 @@ struct core_answer {
     /* A release within this time may pass the lease's grants to another client. It must then not be
      * repeated to another sidecar, which would free the lock under that one. */
     nanos hand_over_time;
-    /* BUSY. */
+    /* BUSY and DONE. */
     struct text name, holder;
     nanos remaining;
+    /* DONE. */
+    struct text client;
+    nanos succeeded_ago;
 };
 
 /* Stands for one call. The caller embeds it, and keeps it until `answered`, which comes exactly
@@ -122,6 +127,8 @@ struct core_request {
     struct text receipt;
     uint64_t token;
     nanos held_until;
+    struct text value; /* may be all zero */
+    nanos once;        /* 0 for none */
 };
 
 struct core_stats {
@@ -151,7 +158,7 @@ void core_free(struct core *core);
 void core_tick(struct core *core, nanos now);
 nanos core_next_deadline(const struct core *core);
 
-/* Renews now the grants on one name, as they may be revoked. */
+/* The name may have been revoked, or its job may have succeeded. Asks Redis about both. */
 void core_recheck(struct core *core, struct text name, nanos now);
 
 /* The store may grant again, so waiters that it has refused ask at once. */
@@ -194,6 +201,10 @@ void core_release_to(struct core_session *session, uint64_t lease_id,
  * core_release must follow. */
 void core_disown(struct core_session *session, uint64_t lease_id);
 
+/* The client says that the job of this lease has succeeded, which means nothing unless the lease is
+ * valid and has `once`. core_release must follow, with the same `now`. */
+void core_note_success(struct core_session *session, uint64_t lease_id, nanos now);
+
 /* The caller of an acquire that is still waiting has gone. Answers it with CANCELLED; unlike after
  * core_release, the request may be repeated. */
 void core_withdraw(struct core_session *session, uint64_t lease_id, nanos now);
@@ -228,7 +239,7 @@ struct core_lease_report {
     size_t name_count;
     enum core_lease_state state;
     uint32_t capacity, hold_count, renewals, waiters;
-    struct text owner, client;
+    struct text owner, client, value;
     uint64_t token;
     nanos age, valid_for;
 };

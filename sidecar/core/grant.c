@@ -2,6 +2,7 @@
 
 #include "sidecar/core/back_off.h"
 #include "sidecar/core/lock.h"
+#include "sidecar/core/note.h"
 #include "sidecar/core/queue.h"
 #include "sidecar/core/reentry.h"
 #include "sidecar/core/terms.h"
@@ -22,12 +23,21 @@ enum {
     RENEWALS_AT_ONCE = 256
 };
 
+static struct success *success_of(const struct grant *grant)
+{
+    return grant->limits ? grant->limits->success : NULL;
+}
+
 static void set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
     core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
     int closing = (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
     core->stats.closed += closing;
-    core->closed_memory += (size_t)closing * (CLOSED_GRANT_SIZE + grant->lock->name_size);
+    /* A success is there twice while it is written back. */
+    const struct success *success = success_of(grant);
+    core->closed_memory +=
+        (size_t)closing * (CLOSED_GRANT_SIZE + grant->lock->name_size +
+                           (success ? sizeof *success + 2 * (size_t)success->runner_size : 0));
     bool was_held = grant_is_held(grant);
     grant->state = state;
     if (grant_is_held(grant) != was_held) {
@@ -64,6 +74,8 @@ static void free_if_unused(struct core *core, struct grant *grant)
     if (!grant->operation && list_empty(&grant->claims)) {
         lock_remove_grant(grant);
         lock_put(core, grant->lock);
+        core->successes -= success_of(grant) != NULL;
+        free(success_of(grant));
         free(grant->limits);
         free(grant);
     }
@@ -93,10 +105,10 @@ void grant_forget(struct core *core, struct grant *grant, bool unanswered)
 /* --- Operations --- */
 
 struct operation *grant_operation(struct core *core, struct grant *grant, enum store_verb verb,
-                                  store_done_fn *done, nanos now)
+                                  struct text note, store_done_fn *done, nanos now)
 {
     MUST(!grant->operation);
-    grant->operation = must_allocate(malloc(sizeof *grant->operation));
+    grant->operation = must_allocate(malloc(sizeof *grant->operation + note.size));
     core->operations++;
     *grant->operation = (struct operation){
         .op = {.verb = verb,
@@ -104,11 +116,13 @@ struct operation *grant_operation(struct core *core, struct grant *grant, enum s
                .id = grant->id,
                .place = grant->place,
                .capacity = grant->capacity,
+               .note = {grant->operation->note, note.size},
                .submitted_at = now,
                .done = done},
         .core = core,
         .grant = grant,
     };
+    memcpy(grant->operation->note, note.data, note.size);
     return grant->operation;
 }
 
@@ -135,12 +149,14 @@ struct grant *grant_answered(struct operation *operation)
 }
 
 static struct operation *begin_write(struct core *core, struct grant *grant, enum store_verb verb,
-                                     store_done_fn *done, nanos now)
+                                     struct text note, store_done_fn *done, nanos now)
 {
+    bool is_news = !grant_has_written(grant, ~0U);
     grant->unconfirmed |= grant->unsent | UNWRITTEN_CHANGE;
     grant->unsent = 0;
     grant->write_at = NEVER;
-    struct operation *operation = grant_operation(core, grant, verb, done, now);
+    struct operation *operation = grant_operation(core, grant, verb, note, done, now);
+    operation->op.is_news = is_news;
     operation->op.token = grant->token;
     return operation;
 }
@@ -289,7 +305,9 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
 static void renew(struct core *core, struct grant *grant, nanos now)
 {
     bool is_given = grant->custody != CUSTODY_NOBODY;
-    struct operation *operation = begin_write(core, grant, STORE_RENEW, renewed, now);
+    char note[STORE_NOTE_SIZE_MAX];
+    struct operation *operation =
+        begin_write(core, grant, STORE_RENEW, note_of_holder(grant, note), renewed, now);
     struct store_op *op = &operation->op;
     op->raise = grant->unconfirmed & UNWRITTEN_RAISE;
     op->count = is_given ? grant->hold_count : 0;
@@ -319,8 +337,7 @@ bool grant_needs_its_key(const struct grant *grant, nanos now)
     return grant_is_held(grant) || keeps_closed(grant, now);
 }
 
-/* No client can give this memory back, so it must leave room for new leases. */
-static bool can_remember_closed(const struct core *core)
+bool grant_can_remember_closed(const struct core *core)
 {
     size_t most = core->config.closed_memory_max;
     return core->stats.closed < CORE_CLOSED_MAX && (most == 0 || core->closed_memory < most);
@@ -332,6 +349,9 @@ static void close_lock(struct core *core, struct grant *grant, nanos now)
     review_leases(core, grant);
     set_state(core, grant, GRANT_CLOSED);
     grant->unconfirmed = grant->failures = 0;
+    if (success_of(grant)) {
+        success_of(grant)->is_confirmed = true;
+    }
     if (grant->unsent) {
         grant_rewrite(core, grant, grant->unsent, now);
     }
@@ -349,7 +369,7 @@ static void released(struct store_op *op, const struct store_result *result, nan
     if (grant && result->outcome == STORE_FAILED) {
         retry_later(core, grant, now);
     } else if (grant && result->outcome == STORE_DONE && keeps_closed(grant, now) &&
-               can_remember_closed(core)) {
+               grant_can_remember_closed(core)) {
         close_lock(core, grant, now);
     } else if (grant) {
         /* After a failure, it may be our own earlier attempt that removed it. */
@@ -361,7 +381,12 @@ static void released(struct store_op *op, const struct store_result *result, nan
 
 static void send_release(struct core *core, struct grant *grant, nanos now)
 {
-    struct operation *operation = begin_write(core, grant, STORE_RELEASE, released, now);
+    const struct success *success = keeps_closed(grant, now) ? success_of(grant) : NULL;
+    struct text runner =
+        success ? (struct text){success->runner, success->runner_size} : text_of("");
+    struct operation *operation = begin_write(core, grant, STORE_RELEASE, runner, released, now);
+    operation->op.succeeded_at = success ? success->at : 0;
+    operation->op.restore = success && !success->is_confirmed;
     operation->op.count = grant->custody != CUSTODY_NOBODY;
     operation->op.keep = keeps_closed(grant, now) ? grant->limits->closed_until - now : 0;
     grant_submit(operation);
@@ -405,6 +430,30 @@ void grant_take_back(struct core *core, struct grant *grant, nanos now)
     twin->place = grant->place;
     begin_release(core, twin, false, now);
     begin_release(core, grant, false, now);
+}
+
+void grant_note_success(struct core *core, struct grant *grant, struct success *success,
+                        nanos until)
+{
+    if (success_of(grant)) {
+        free(success);
+        return;
+    }
+    grant->limits = grant->limits ? grant->limits : limits_copy(&(struct limits){.end = NEVER});
+    grant->limits->success = success;
+    grant->limits->closed_until = clock_max(grant->limits->closed_until, until);
+    core->successes++;
+}
+
+void grant_witness(struct core *core, struct lock *lock, const struct store_holder *runner,
+                   struct success *success, nanos until)
+{
+    struct grant *grant = make(lock, runner->id, CAPACITY_EXCLUSIVE);
+    grant->token = runner->token;
+    grant->retry_until = until;
+    grant_note_success(core, grant, success, until);
+    set_state(core, grant, GRANT_CLOSED);
+    task_soon(&core->schedule, &grant->task);
 }
 
 static void review_release(struct core *core, struct grant *grant, nanos now)
@@ -549,6 +598,11 @@ void grant_seal(struct core *core, struct grant *grant, uint64_t token,
 void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
 {
     note_owner(core, grant, lease);
+    /* Watchers are waiting for a value, and the next holder in this pod must not be shown with it.
+     */
+    if (lease->value_size > 0) {
+        grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
+    }
     if (grant->custody != CUSTODY_NOBODY) {
         return;
     }

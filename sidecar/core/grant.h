@@ -12,9 +12,9 @@ struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity)
 /* The same, for a request that takes over the place in Redis's queue of one whose id is spent. */
 struct grant *grant_succeed(struct core *core, const struct grant *spent);
 
-/* An operation on the grant, to be completed and passed to grant_submit. */
+/* An operation on the grant, to be completed and passed to grant_submit. The note is copied. */
 struct operation *grant_operation(struct core *core, struct grant *grant, enum store_verb verb,
-                                  store_done_fn *done, nanos now);
+                                  struct text note, store_done_fn *done, nanos now);
 void grant_submit(struct operation *operation);
 
 /* The first step of every `done`. Frees the operation, and returns its grant, or NULL if that has
@@ -106,6 +106,18 @@ void grant_release(struct core *core, struct grant *grant, nanos now);
 /* Releases a grant whose acquire is still out: at once, behind the acquire, in case no answer comes
  * while the sidecar lives; and again after the answer, in case the release overtook it. */
 void grant_take_back(struct core *core, struct grant *grant, nanos now);
+
+/* Its job has succeeded, so that its release keeps the lock closed and done until then. It takes
+ * over `success`. */
+void grant_note_success(struct core *core, struct grant *grant, struct success *success,
+                        nanos until);
+
+/* The same for a grant that `runner` has released, which is made in GRANT_CLOSED. */
+void grant_witness(struct core *core, struct lock *lock, const struct store_holder *runner,
+                   struct success *success, nanos until);
+
+/* No client can give that memory back, so it must leave room for new leases. */
+bool grant_can_remember_closed(const struct core *core);
 
 /* Ends a grant that has no claims, and leaves Redis as it is. With `unanswered`, the store will
  * never answer its operation. */

@@ -33,8 +33,10 @@ struct lease *lease_first(struct core_session *session)
 
 static void tally_claims(struct core *core, const struct lease *lease, int change)
 {
+    size_t note_size = lease->session->client_size + lease->value_size;
     for (size_t i = 0; i < lease->claim_count; i++) {
-        tally_name(&core->load.operations, lease->claims[i].lock->name_size, change);
+        tally_name(&core->load.operations, lease->claims[i].lock->name_size + note_size, change);
+        core->note_bytes += (size_t)change * note_size;
     }
 }
 
@@ -57,8 +59,9 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
 {
     struct core *core = session->core;
     struct text owner = request->owner;
-    struct lease *lease =
-        must_allocate(malloc(sizeof *lease + name_count * sizeof(struct claim) + owner.size));
+    struct text value = request->value.size > 0 ? request->value : text_of("");
+    struct lease *lease = must_allocate(
+        malloc(sizeof *lease + name_count * sizeof(struct claim) + owner.size + value.size));
     *lease = (struct lease){
         .id = request->lease_id,
         .session = session,
@@ -67,6 +70,7 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
         .since = now,
         .slot = catalog_add(&core->catalog, lease),
         .owner_size = (uint16_t)owner.size,
+        .value_size = (uint16_t)value.size,
         .claim_count = (uint8_t)name_count,
         .state = LEASE_WAITING,
         .is_shared = request->capacity == CAPACITY_SHARED,
@@ -76,7 +80,7 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
     for (size_t i = 0; i < name_count; i++) {
         lease->claims[i] = (struct claim){.lease = lease, .lock = lock_get(core, names[i])};
     }
-    memcpy(&lease->claims[name_count], owner.data, owner.size);
+    memcpy(mempcpy(&lease->claims[name_count], owner.data, owner.size), value.data, value.size);
     tally_claims(core, lease, 1);
     tally_waiter(core, lease, 1);
     core->stats.waiting++;

@@ -22,11 +22,6 @@ bool lease_matches(const struct lease *lease, const struct core_request *request
 /* Whether it is held, judged by the clock and not by timers, which may be late. */
 bool lease_is_valid(struct core *core, struct lease *lease, nanos now);
 
-static inline bool lease_is_releasing(const struct lease *lease)
-{
-    return lease->state == LEASE_RELEASING || lease->state == LEASE_RELEASING_LATE;
-}
-
 /* The earliest end of its grants, without regard to max_hold. */
 nanos lease_end(const struct lease *lease);
 

@@ -12,7 +12,7 @@
  * Any file may read any object, but each is written only by the file of its name. The files are
  * layers, and each calls only those before it:
  *
- *   lock, queue, grant, heartbeat, lease, wait, succession, ask; then the calls of core.h
+ *   lock, queue, grant, heartbeat, lease, wait, succession, success, ask; then the calls of core.h
  *
  * A lower layer reaches a higher one only by asking for its review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H
@@ -44,10 +44,15 @@ struct core {
      * each waiter that may move on to another name is lease.c's. */
     struct store_load load;
     size_t further_names; /* lease.c's: those of waiting leases, but for the first of each */
+    size_t note_bytes;    /* lease.c's: what the notes of all claims would take */
     uint64_t random;      /* back_off.c's */
+    /* success.c's */
+    struct list inquiries;
+    uint32_t inquiry_count;
     /* grant.c's */
     uint64_t last_serial;
     size_t closed_memory;
+    uint32_t successes;
     size_t operations;     /* that are under way */
     nanos abandoned_until; /* a client that was dropped may be at work until then */
 
@@ -104,13 +109,24 @@ struct lock {
 /* What a lease asks of Redis. Durations are 0 for none. */
 struct terms {
     uint32_t capacity;
-    nanos max_hold, min_hold, crash_delay;
+    nanos max_hold, min_hold, crash_delay, once;
+    bool has_value;
+};
+
+/* A job with `once` has succeeded. */
+struct success {
+    nanos at;
+    bool is_confirmed; /* Redis has had it, so it is missing only if it was revoked or forgotten */
+    uint16_t runner_size;
+    char runner[]; /* as in store_op's note */
 };
 
 /* The options of a lease, as moments. Most leases and grants have none, and no memory for them. */
 struct limits {
     nanos end, notice; /* of max_hold; the end is NEVER without one */
     nanos closed_until, crash_delay;
+    nanos once;              /* still a duration, which counts from the lease's grant */
+    struct success *success; /* only a grant has one, and owns it */
 };
 
 enum grant_state {
@@ -220,16 +236,26 @@ struct lease {
     };
     struct heap_node held; /* heartbeat.c's */
     uint32_t slot;         /* in the catalog */
-    uint16_t owner_size;
+    uint16_t owner_size, value_size;
     uint8_t claim_count, state;
     bool is_resumed;       /* an earlier sidecar made promises for it */
     bool is_shared;        /* though its owner may keep some of its grants exclusive */
-    struct claim claims[]; /* in byte order of their names; the owner follows */
+    struct claim claims[]; /* in byte order of their names; the owner and the value follow */
 };
+
+static inline bool lease_is_releasing(const struct lease *lease)
+{
+    return lease->state == LEASE_RELEASING || lease->state == LEASE_RELEASING_LATE;
+}
 
 static inline struct text lease_owner(const struct lease *lease)
 {
     return (struct text){(const char *)&lease->claims[lease->claim_count], lease->owner_size};
+}
+
+static inline struct text lease_value(const struct lease *lease)
+{
+    return (struct text){lease_owner(lease).data + lease->owner_size, lease->value_size};
 }
 
 /* A waiting lease's place in the queue of the name that it is at. It is queue.c's. */
@@ -271,6 +297,7 @@ struct operation {
     struct core *core;
     struct grant *grant;
     struct terms terms; /* of an acquire */
+    char note[];
 };
 
 /* Reviews the objects that asked for it. Every way into the core ends with this. */

@@ -106,6 +106,9 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter)
         RB_INSERT(waiter_tree, &waiter->lease->session->waiters, waiter);
     }
     queue->waiter_count++;
+    queue->job_count += waiter->terms.once > 0;
+    /* Its job may be done, whatever those ahead of it are waiting for. */
+    queue->events.is_stirred |= waiter->terms.once > 0;
     fill_front(queue);
     task_soon(&core->schedule, &queue->task);
 }
@@ -123,6 +126,7 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     list_remove(&waiter->link);
     list_remove(&waiter->overdue_link);
     queue->front_count -= waiter->is_in_front;
+    queue->job_count -= waiter->terms.once > 0;
     if (--queue->waiter_count == 0) {
         queue->empty_since = now;
         queue->needs_probe = false;
@@ -180,7 +184,7 @@ void queue_probe(struct core *core, struct queue *queue)
 
 struct waiter *queue_successor(const struct lock *lock)
 {
-    const struct terms plain = {CAPACITY_EXCLUSIVE, 0, 0, 0};
+    const struct terms plain = {.capacity = CAPACITY_EXCLUSIVE};
     struct waiter *first = lock->queue ? queue_first(lock->queue) : NULL;
     return first && first->lease->claim_count == 1 && terms_equal(&first->terms, &plain) ? first
                                                                                          : NULL;

@@ -28,6 +28,7 @@ struct queue {
     struct list front, rest;
     struct terms terms;
     uint32_t front_count, waiter_count;
+    uint32_t job_count;  /* waiters with `once` */
     struct list overdue; /* those who need an answer from Redis to end their wait */
     bool has_news;       /* for them */
     nanos overdue_rest_ends;

@@ -45,10 +45,10 @@ bool receipt_read(struct receipt *receipt, const struct core_request *request, s
         return false;
     }
     memcpy(receipt->ids, request->receipt.data, ids_size);
-    receipt->limits =
-        (struct limits){kept.end, kept.notice, kept.closed_until, request->crash_delay};
+    receipt->limits = (struct limits){kept.end, kept.notice, kept.closed_until,
+                                      request->crash_delay, .once = request->once};
     receipt->has_limits = kept.end != NEVER || kept.closed_until > now || request->min_hold > 0 ||
-                          request->crash_delay > 0;
+                          request->crash_delay > 0 || request->once > 0;
     nanos since = kept.closed_until - request->min_hold;
     receipt->since = since > 0 && since <= now ? since : 0;
     return true;

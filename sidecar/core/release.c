@@ -105,6 +105,10 @@ static struct core_answer check_downgrade(struct core *core, struct lease *lease
     if (!lease_is_valid(core, lease, now)) {
         return (struct core_answer){CORE_LOST, .message = "the lease has been lost"};
     }
+    if (lease->limits && lease->limits->once) {
+        return (struct core_answer){CORE_INVALID,
+                                    .message = "the lease of a job with once cannot be downgraded"};
+    }
     if (capacity_is_permits(lease_capacity(lease))) {
         return (struct core_answer){CORE_INVALID, .message = "a permit cannot be downgraded"};
     }

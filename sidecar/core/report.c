@@ -11,6 +11,7 @@ static void describe(const struct lease *lease, struct core_lease_report *report
     }
     report->name_count = lease->claim_count;
     report->owner = lease_owner(lease);
+    report->value = lease_value(lease);
     report->client = (struct text){lease->session->client, lease->session->client_size};
     report->age = now - lease->since;
 
@@ -50,6 +51,7 @@ size_t core_memory_owed(const struct core *core)
     size_t count = core->load.operations.count + core->stats.releasing + core->stats.closed;
     size_t to_come = count > core->operations ? count - core->operations : 0;
     /* A lease takes its names one at a time. The end of its wait pays for one grant. */
-    size_t size = to_come * sizeof(struct operation) + core->further_names * sizeof(struct grant);
+    size_t size = to_come * sizeof(struct operation) + core->further_names * sizeof(struct grant) +
+                  core->note_bytes;
     return size + size / 8; /* the most by which the allocator rounds up */
 }

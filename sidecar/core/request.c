@@ -59,13 +59,19 @@ const char *request_check(const struct core_request *request,
         return "the wait is negative; use 0 to try once";
     }
     if (!is_option(request->max_hold) || !is_option(request->min_hold) ||
-        !is_option(request->crash_delay)) {
-        return "max_hold, min_hold and crash_delay must each be from 0 to 366 days";
+        !is_option(request->crash_delay) || !is_option(request->once)) {
+        return "max_hold, min_hold, crash_delay and once must each be from 0 to 366 days";
     }
     if (request->max_hold > 0 && request->max_hold < CORE_TTL_MIN) {
         return "max_hold leaves no time to stop; make it at least 100ms";
     }
-    return check_names(request, names, name_count);
+    const char *fault = request->value.size > 0 ? value_fault(request->value) : NULL;
+    fault = fault ? fault : check_names(request, names, name_count);
+    if (!fault && request->once > 0 &&
+        (*name_count > 1 || request->capacity != CAPACITY_EXCLUSIVE)) {
+        return "once is for one exclusive name; leave out the other names, shared or permits";
+    }
+    return fault;
 }
 
 const char *request_check_room(const struct core *core, const struct core_request *request,

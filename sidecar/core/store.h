@@ -8,8 +8,13 @@
 
 #include "common/clock.h"
 #include "common/list.h"
+#include "common/name.h"
 #include "common/text.h"
 #include "sidecar/core/capacity.h"
+
+enum {
+    STORE_NOTE_SIZE_MAX = LABEL_SIZE_MAX + 1 + VALUE_SIZE_MAX
+};
 
 /* Names one place in a lock's queue, and the grant that comes of it. The core never acquires under
  * an id that it has sent a release for, so a late release cannot touch a later grant. */
@@ -33,7 +38,7 @@ enum store_verb {
      * grant, unless a conflicting one has a higher token. GRANTED, GONE, REVOKED or FAILED. */
     STORE_RENEW,
     /* Ends a grant, or leaves the queue. On a settling primary it writes back a lock that is to
-     * stay closed. DONE, GONE or FAILED. */
+     * stay closed. A success whose holder was revoked is GONE. DONE, GONE or FAILED. */
     STORE_RELEASE,
     /* DONE with a view, INVALID or FAILED. */
     STORE_INSPECT,
@@ -52,11 +57,13 @@ enum store_outcome {
 };
 
 struct store_holder {
-    struct text identity;
+    struct text identity, client, value;
+    struct grant_id id;
     uint64_t token;
     uint32_t count;
     nanos age, remaining; /* age is -1 if unknown */
-    bool revoked, gone;
+    nanos succeeded_ago;  /* if it is done */
+    bool revoked, gone, done;
 };
 
 struct store_view {
@@ -99,13 +106,20 @@ struct store_result {
     bool unsent;
     /* INVALID and FAILED: the cause and the remedy. */
     const char *message;
+    /* DONE inspect; and BUSY, if a job that has succeeded keeps the lock closed. */
     const struct store_view *view;
 };
+
+/* The holder that shows that the lock's job has succeeded, or NULL. `view` may be NULL. */
+static inline const struct store_holder *store_success_in(const struct store_view *view)
+{
+    return view && view->holders_shown > 0 && view->holders[0].done ? view->holders : NULL;
+}
 
 struct store_op;
 typedef void store_done_fn(struct store_op *op, const struct store_result *result, nanos now);
 
-/* The caller owns it, and keeps it and its name unchanged from submission until `done`. */
+/* The caller owns it, and keeps it and its texts unchanged from submission until `done`. */
 struct store_op {
     enum store_verb verb;
     struct text name;
@@ -131,7 +145,15 @@ struct store_op {
     uint64_t ticket;
     /* Shared acquire: enter along with this holder, whoever is queued; a serial of 0 for none. */
     uint64_t leader;
-    /* Renew: write the grant back if the lock has room, even on a settled primary. */
+    /* Renew: the client's label, and then a NUL and the value if there is one. Release: the
+     * runner's identity, a NUL and its label if the job has succeeded, or else empty. */
+    struct text note;
+    /* Release: when the job succeeded. */
+    nanos succeeded_at;
+    /* Renew: Redis may not have this note. Otherwise the store need not send it. */
+    bool is_news;
+    /* Renew, and release of a success: write the grant back if the lock has room, even on a settled
+     * primary. */
     bool restore;
     /* Renew: the token is not from this name's counter, so it must be raised above it. */
     bool raise;

@@ -5,13 +5,19 @@
 
 struct limits *limits_copy(const struct limits *limits)
 {
-    return limits ? memcpy(must_allocate(malloc(sizeof *limits)), limits, sizeof *limits) : NULL;
+    if (!limits) {
+        return NULL;
+    }
+    struct limits *copy = must_allocate(malloc(sizeof *copy));
+    *copy = *limits;
+    copy->success = NULL;
+    return copy;
 }
 
 struct limits *limits_new(const struct core *core, const struct terms *terms, nanos sent_at,
                           nanos now)
 {
-    if (!terms->max_hold && !terms->min_hold && !terms->crash_delay) {
+    if (!terms->max_hold && !terms->min_hold && !terms->crash_delay && !terms->once) {
         return NULL;
     }
     return limits_copy(&(struct limits){
@@ -19,6 +25,7 @@ struct limits *limits_new(const struct core *core, const struct terms *terms, na
         .notice = timeline_notice(clock_min(core->config.ttl, terms->max_hold)),
         .closed_until = terms->min_hold ? now + terms->min_hold : 0,
         .crash_delay = terms->crash_delay,
+        .once = terms->once,
     });
 }
 

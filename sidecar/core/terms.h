@@ -7,7 +7,7 @@
 static inline bool terms_equal(const struct terms *a, const struct terms *b)
 {
     return a->capacity == b->capacity && a->max_hold == b->max_hold && a->min_hold == b->min_hold &&
-           a->crash_delay == b->crash_delay;
+           a->crash_delay == b->crash_delay && a->once == b->once && a->has_value == b->has_value;
 }
 
 /* NULL if the terms have no options. Each is counted from the safe side of the round trip: max_hold
@@ -15,7 +15,7 @@ static inline bool terms_equal(const struct terms *a, const struct terms *b)
 struct limits *limits_new(const struct core *core, const struct terms *terms, nanos sent_at,
                           nanos now);
 
-/* NULL for NULL. */
+/* NULL for NULL. A success is left out. */
 struct limits *limits_copy(const struct limits *limits);
 
 /* Makes `*limits` end no later than `other`. Either may be NULL. */

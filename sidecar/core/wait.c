@@ -33,7 +33,8 @@ struct lease *wait_begin(struct core_session *session, const struct core_request
     nanos limit =
         request->resume ? request->held_until : clock_max(deadline, now + ANSWER_TIME_LIMIT);
     *wait = (struct wait){
-        .terms = {request->capacity, request->max_hold, request->min_hold, request->crash_delay},
+        .terms = {request->capacity, request->max_hold, request->min_hold, request->crash_delay,
+                  request->once, request->value.size > 0},
         .probe_at =
             deadline == NEVER ? NEVER : deadline - clock_min(2 * PROBE_LEAD, (deadline - now) / 2),
         .deadline = deadline,
@@ -44,7 +45,7 @@ struct lease *wait_begin(struct core_session *session, const struct core_request
     struct lease *lease = lease_new(session, request, names, name_count, wait, call, now);
     /* The options of several names start only when all are held. */
     waiter_init(&wait->waiter, lease,
-                name_count == 1 ? wait->terms : (struct terms){request->capacity, 0, 0, 0});
+                name_count == 1 ? wait->terms : (struct terms){.capacity = request->capacity});
     task_soon(&session->core->schedule, &lease->task);
     return lease;
 }
@@ -86,6 +87,20 @@ void wait_refuse(struct core *core, struct lease *lease, enum core_result result
                  const char *message, nanos now)
 {
     give_up(core, lease, &(struct core_answer){.result = result, .message = message}, now);
+}
+
+void wait_end_done(struct core *core, struct lease *lease, const struct store_holder *runner,
+                   nanos now)
+{
+    struct core_answer answer = {
+        .result = CORE_DONE,
+        .name = lock_name(lease->claims[0].lock),
+        .holder = runner->identity,
+        .remaining = runner->remaining,
+        .client = runner->client,
+        .succeeded_ago = runner->succeeded_ago,
+    };
+    give_up(core, lease, &answer, now);
 }
 
 /* An owner must not wait for itself, so its other waiters leave the queue, and re-enter. */
@@ -194,6 +209,14 @@ static bool reenter(struct core *core, struct lease *lease, nanos now)
     struct claim *outer = find_outer(core, lease->claims[wait->taken].lock, lease, now);
     if (!outer) {
         return false;
+    }
+    bool is_in_job = outer->lease->limits && outer->lease->limits->once;
+    if (wait->terms.once || (is_in_job && wait->terms.capacity != CAPACITY_EXCLUSIVE)) {
+        wait_refuse(core, lease, CORE_INVALID,
+                    "this owner holds the lock; a job with once cannot re-enter one, and its own "
+                    "is re-entered only exclusively",
+                    now);
+        return true;
     }
     uint32_t held = outer->grant->writers > 0 ? outer->grant->capacity : CAPACITY_SHARED;
     if (!capacity_covers(held, wait->terms.capacity)) {

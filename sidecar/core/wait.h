@@ -26,6 +26,10 @@ void wait_inherit(struct core *core, struct lease *lease, struct grant *grant, u
 void wait_refuse(struct core *core, struct lease *lease, enum core_result result,
                  const char *message, nanos now);
 
+/* The same with DONE, for a lease whose job `runner` has done. */
+void wait_end_done(struct core *core, struct lease *lease, const struct store_holder *runner,
+                   nanos now);
+
 void wait_review(struct core *core, struct lease *lease, nanos now);
 
 #endif

@@ -21,6 +21,7 @@ static const char *const result_names[CORE_RESULTS] = {
     [CORE_OK] = "ok",           [CORE_BUSY] = "busy",           [CORE_UNAVAILABLE] = "unavailable",
     [CORE_LOST] = "lost",       [CORE_NOT_HELD] = NULL, /* only a release ends so */
     [CORE_INVALID] = "invalid", [CORE_CANCELLED] = "cancelled", [CORE_EXHAUSTED] = "exhausted",
+    [CORE_DONE] = "done",
 };
 
 static const char *const loss_names[CORE_LOSSES] = {

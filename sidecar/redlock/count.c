@@ -144,6 +144,22 @@ static struct store_result most_named_holder(const struct redlock_round *round, 
     return result;
 }
 
+/* A minority may have missed a revoke, so its word that a job is done counts only if no server
+ * knows of another holder. */
+static const struct store_view *agreed_success(const struct tally *tally)
+{
+    const struct store_view *view = NULL;
+    unsigned done = 0;
+    for (unsigned i = 0; i < tally->round->servers; i++) {
+        const struct store_result *ballot = tally->round->ballots[i];
+        if (redlock_said(tally->round, i, STORE_BUSY) && store_success_in(ballot->view)) {
+            view = ballot->view;
+            done++;
+        }
+    }
+    return done >= tally->majority || done == tally->outcomes[STORE_BUSY] ? view : NULL;
+}
+
 static void decide_busy(const struct tally *tally)
 {
     unsigned most = 0;
@@ -159,6 +175,7 @@ static void decide_busy(const struct tally *tally)
     }
     /* What cannot have a majority is left over from a release that did not reach every server. */
     result.held_ago = most + silent >= tally->majority ? result.held_ago : NEVER;
+    result.view = agreed_success(tally);
     decide_and_undo(tally, result);
 }
 

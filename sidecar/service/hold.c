@@ -48,6 +48,18 @@ static void finish_busy(struct session *session, const struct core_answer *answe
     session_finish(session, RPC_ABORTED, message);
 }
 
+static void finish_done(struct session *session, const struct core_answer *answer)
+{
+    struct arena arena;
+    arena_init(&arena, SIZE_MAX);
+    Sidelock__V1__HoldResponse response = SIDELOCK__V1__HOLD_RESPONSE__INIT;
+    response.event_case = SIDELOCK__V1__HOLD_RESPONSE__EVENT_DONE;
+    response.done = message_done(&arena, answer);
+    session_send(session, &response.base);
+    arena_reset(&arena);
+    session_finish(session, RPC_OK, "");
+}
+
 static void acquired(struct core_call *call, const struct core_answer *answer)
 {
     struct session *session = &CONTAINER_OF(call, struct hold, acquire)->session;
@@ -58,6 +70,8 @@ static void acquired(struct core_call *call, const struct core_answer *answer)
     }
     if (answer->result == CORE_BUSY) {
         finish_busy(session, answer);
+    } else if (answer->result == CORE_DONE) {
+        finish_done(session, answer);
     } else {
         session_finish(session, message_code(answer->result), answer->message);
     }
@@ -128,6 +142,8 @@ void handle_hold(void *context, struct rpc_call *call, const ProtobufCMessage *r
         .max_hold = message->max_hold,
         .min_hold = message->min_hold,
         .crash_delay = message->crash_delay,
+        .value = message->value,
+        .once = message->once,
     };
     struct text names[NAMES_PER_LEASE_MAX];
     struct core_request wanted;

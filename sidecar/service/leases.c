@@ -53,6 +53,17 @@ static struct core_call *pending_new(struct session *session, struct rpc_call *r
     return &pending->core;
 }
 
+static void reply_done(struct rpc_call *rpc, const struct core_answer *answer)
+{
+    struct arena arena;
+    arena_init(&arena, SIZE_MAX);
+    Sidelock__V1__AcquireResponse response = SIDELOCK__V1__ACQUIRE_RESPONSE__INIT;
+    response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_DONE;
+    response.done = message_done(&arena, answer);
+    rpc_reply(rpc, &response.base);
+    arena_reset(&arena);
+}
+
 static void reply_acquire(const struct pending *pending, const struct core_answer *answer)
 {
     struct rpc_call *rpc = pending->rpc;
@@ -66,6 +77,9 @@ static void reply_acquire(const struct pending *pending, const struct core_answe
     } else if (answer->result == CORE_BUSY) {
         response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_BUSY;
         response.busy = message_busy(&busy, answer);
+    } else if (answer->result == CORE_DONE) {
+        reply_done(rpc, answer);
+        return;
     } else {
         rpc_finish(rpc, message_code(answer->result), answer->message);
         return;
@@ -141,6 +155,10 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     if (message->never_received) {
         core_disown(session->core, message->lease_id);
     }
+    nanos now = clock_now();
+    if (message->succeeded) {
+        core_note_success(session->core, message->lease_id, now);
+    }
     struct core_successor successor = {0};
     if (message->successor) {
         successor = (struct core_successor){message->successor->lease_id, message->successor->token,
@@ -148,7 +166,7 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     }
     bool has_successor = message->successor && session->kind == &session_kind_plain;
     core_release_to(session->core, message->lease_id, has_successor ? &successor : NULL,
-                    pending_new(session, call, reply_release, 0), clock_now());
+                    pending_new(session, call, reply_release, 0), now);
 }
 
 static void reply_downgrade(const struct pending *pending, const struct core_answer *answer)

@@ -45,6 +45,8 @@ const char *message_read_request(const struct service *service,
         .max_hold = wire_to_duration(message->max_hold, 0),
         .min_hold = wire_to_duration(message->min_hold, 0),
         .crash_delay = wire_to_duration(message->crash_delay, 0),
+        .value = wire_to_text(message->value),
+        .once = wire_to_duration(message->once, 0),
     };
     for (size_t i = 0; i < message->n_names && i < NAMES_PER_LEASE_MAX; i++) {
         names[i] = wire_to_text(message->names[i]);
@@ -184,7 +186,22 @@ static Sidelock__V1__Holder *message_holder(struct arena *arena, const struct st
     message->remaining_ttl = message_duration(arena, holder->remaining);
     message->revoked = holder->revoked;
     message->gone = holder->gone;
+    message->value = message_text(arena, holder->value);
+    message->client = message_text(arena, holder->client);
+    message->done = holder->done;
     return message;
+}
+
+Sidelock__V1__Done *message_done(struct arena *arena, const struct core_answer *answer)
+{
+    Sidelock__V1__Done *done = message_allocate(arena, 1, sizeof *done);
+    *done = (Sidelock__V1__Done)SIDELOCK__V1__DONE__INIT;
+    done->name = message_text(arena, answer->name);
+    done->holder = identity(arena, answer->holder);
+    done->client = message_text(arena, answer->client);
+    done->age = message_duration(arena, answer->succeeded_ago);
+    done->remaining = message_duration(arena, answer->remaining);
+    return done;
 }
 
 Sidelock__V1__Lock *message_lock(struct arena *arena, struct text name,

@@ -56,6 +56,7 @@ Sidelock__V1__Loss *message_loss(struct loss_message *room, uint64_t lease_id, e
 void *message_allocate(struct arena *arena, size_t count, size_t size);
 ProtobufCBinaryData message_text(struct arena *arena, struct text text);
 Google__Protobuf__Duration *message_duration(struct arena *arena, nanos duration);
+Sidelock__V1__Done *message_done(struct arena *arena, const struct core_answer *answer);
 Sidelock__V1__Lock *message_lock(struct arena *arena, struct text name,
                                  const struct store_view *view);
 

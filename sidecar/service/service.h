@@ -11,7 +11,7 @@
 enum {
     SERVICE_PAGE_MAX = 500,              /* leases of Status, or keys of List */
     SERVICE_SMALL_PAGE = 32,             /* the same, while memory is short */
-    SERVICE_PAGE_BYTES_MAX = 256 * 1024, /* of names in a page of Status */
+    SERVICE_PAGE_BYTES_MAX = 256 * 1024, /* of names and values in a page of Status */
     SERVICE_QUESTIONS_MAX = 32768,       /* names that Inspect, List and Revoke have out at once */
     SERVICE_WATCHES_MAX = 16384,
     SERVICE_PODS_MAX = 10000, /* in an answer to Pods */

@@ -69,6 +69,7 @@ static Sidelock__V1__LeaseStatus *describe_lease(struct arena *arena,
     message_capacity(report->capacity, &message->mode, &message->permits);
     message->owner = wire_from_text(report->owner);
     message->client = wire_from_text(report->client);
+    message->value = wire_from_text(report->value);
     message->hold_count = report->hold_count;
     message->token = report->token;
     message->age = message_duration(arena, report->age);
@@ -91,6 +92,7 @@ static bool fill_page(const struct core *core, uint64_t *cursor, unsigned page_s
             return true;
         }
         response->leases[response->n_leases++] = describe_lease(arena, &report);
+        bytes += report.value.size;
         for (size_t i = 0; i < report.name_count; i++) {
             bytes += report.names[i].size;
         }

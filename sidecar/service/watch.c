@@ -1,5 +1,7 @@
 /* Watch: inspects a name whenever there is news of it, when a holder's time runs out, and often
  * enough to keep Redis announcing changes. */
+#include <uthash.h>
+
 #include "common/buffer.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
@@ -78,7 +80,10 @@ static struct buffer fingerprint(const struct store_view *view)
     MUST(buffer_append(&print, lock, sizeof lock));
     for (size_t i = 0; i < view->holders_shown; i++) {
         const struct store_holder *holder = &view->holders[i];
-        const uint64_t marks[] = {holder->token, holder->revoked, holder->gone};
+        unsigned value_hash; /* as the values themselves would take up to 64 KiB */
+        HASH_VALUE(holder->value.data, holder->value.size, value_hash);
+        const uint64_t marks[] = {holder->token, holder->revoked, holder->gone | holder->done << 1,
+                                  value_hash};
         MUST(buffer_append(&print, marks, sizeof marks));
         /* A token names its holder, but a foreign holder has none. */
         MUST(!view->foreign || buffer_append(&print, holder->identity.data, holder->identity.size));

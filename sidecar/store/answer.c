@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "sidecar/redis/reply.h"
+#include "sidecar/store/keys.h"
 
 /* Redis 6.2 wraps an error of a command in a script, so the code may be anywhere in the text. */
 static const struct {
@@ -91,6 +92,38 @@ static uint32_t capacity_at(const redisReply *array, size_t index)
     return is(word, "s") ? CAPACITY_SHARED : (uint32_t)strtoul(word.data, NULL, 10);
 }
 
+static struct text cut_to(struct text text, size_t size)
+{
+    return (struct text){text.data, text.size < size ? text.size : size};
+}
+
+static struct store_holder read_holder(const redisReply *row)
+{
+    struct store_holder holder = {
+        .identity = text_at(row, 0),
+        .value = text_of(""),
+        .token = (uint64_t)number_at(row, 1),
+        .count = (uint32_t)number_at(row, 2),
+        .age = duration_at(row, 3),
+        .remaining = duration_at(row, 4),
+        .succeeded_ago = duration_at(row, 8),
+        .revoked = is(text_at(row, 5), "revoked"),
+        .gone = is(text_at(row, 5), "gone"),
+    };
+    holder.done = holder.gone && holder.succeeded_ago >= 0 && holder.remaining >= 0 &&
+                  keys_read_id(text_at(row, 7), &holder.id);
+    struct text note = text_at(row, 6);
+    size_t client_size = strnlen(note.data, note.size);
+    holder.client = cut_to((struct text){note.data, client_size}, LABEL_SIZE_MAX);
+    /* Followers must not be sent to the address of a leader that has gone. */
+    if (client_size < note.size && !holder.gone) {
+        holder.value =
+            cut_to((struct text){note.data + client_size + 1, note.size - client_size - 1},
+                   VALUE_SIZE_MAX);
+    }
+    return holder;
+}
+
 static void read_view(struct answer *answer, const redisReply *reply)
 {
     struct store_view *view = &answer->view;
@@ -103,16 +136,7 @@ static void read_view(struct answer *answer, const redisReply *reply)
     };
     const redisReply *holders = reply_at(reply, 4);
     for (size_t i = 0; i < reply_count(holders) && i < STORE_SHOWN_MAX; i++) {
-        const redisReply *holder = reply_at(holders, i);
-        answer->holders[view->holders_shown++] = (struct store_holder){
-            .identity = text_at(holder, 0),
-            .token = (uint64_t)number_at(holder, 1),
-            .count = (uint32_t)number_at(holder, 2),
-            .age = duration_at(holder, 3),
-            .remaining = duration_at(holder, 4),
-            .revoked = is(text_at(holder, 5), "revoked"),
-            .gone = is(text_at(holder, 5), "gone"),
-        };
+        answer->holders[view->holders_shown++] = read_holder(reply_at(holders, i));
     }
     const redisReply *waiting = reply_at(reply, 5);
     for (size_t i = 0; i < reply_count(waiting) && i < STORE_SHOWN_MAX; i++) {
@@ -168,6 +192,9 @@ static enum store_outcome read_outcome(struct answer *answer, const struct store
         result->held_ago = duration_at(reply, 4) < 0 ? NEVER : duration_at(reply, 4);
         result->held_as = capacity_at(reply, 5);
         result->could_join = number_at(reply, 6);
+        if (reply_count(reply) > 7) {
+            read_view(answer, reply_at(reply, 7));
+        }
         return STORE_BUSY;
     }
     if (holds && (is(word, "gone") || is(word, "revoked"))) {

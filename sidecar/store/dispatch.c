@@ -18,7 +18,7 @@ enum {
     ATTEMPTS_MAX = 64, /* redirections and the like, for one operation */
     /* The work that a lane may have in flight: some tens of milliseconds of Redis's time. */
     LANE_WORK_MAX = 2048,
-    /* An operation is one unit of work, and one more for each so many bytes of its key. */
+    /* An operation is one unit of work, and one more for each so many bytes of its key and note. */
     BYTES_PER_WORK = 128,
     OPERATION_BYTES = 80, /* of a command, for each operation, besides its key */
     CALL_BYTES = 384,     /* of a command, besides its operations */
@@ -65,7 +65,8 @@ static size_t extra_bytes(const struct server *server)
 
 static unsigned work_of(const struct server *server, const struct store_op *op)
 {
-    unsigned of_size = (unsigned)(op->name.size + extra_bytes(server)) / BYTES_PER_WORK;
+    unsigned of_size =
+        (unsigned)(op->name.size + op->note.size + extra_bytes(server)) / BYTES_PER_WORK;
     return of_size + (op->verb == STORE_INSPECT ? 2 + op->count / 2 : 1);
 }
 

@@ -1,5 +1,7 @@
 #include "sidecar/store/keys.h"
 
+#include <stdlib.h>
+
 static struct text written(const char *start, const char *end)
 {
     return (struct text){start, (size_t)(end - start)};
@@ -64,4 +66,15 @@ struct text keys_id(struct grant_id id, char *out)
     }
     out[16] = ':';
     return written(out, keys_put_number(out + 17, id.serial));
+}
+
+bool keys_read_id(struct text text, struct grant_id *id)
+{
+    char given[ID_SIZE_MAX + 1] = {0};
+    memcpy(given, text.data, text.size < ID_SIZE_MAX ? text.size : ID_SIZE_MAX);
+    char *end;
+    id->instance = strtoull(given, &end, 16);
+    id->serial = *end == ':' ? strtoull(end + 1, NULL, 10) : 0;
+    char written[ID_SIZE_MAX + 1];
+    return text_equal(keys_id(*id, written), text);
 }

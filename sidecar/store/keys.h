@@ -38,6 +38,9 @@ struct text keys_revoked_channel(const struct store_config *config, char *out);
 /* "<16 hex digits>:<serial>" */
 struct text keys_id(struct grant_id id, char *out);
 
+/* The reverse. False if the text is no id. */
+bool keys_read_id(struct text text, struct grant_id *id);
+
 /* Writes a number in decimal, and returns its end. It is on every operation's path, unlike printf.
  */
 char *keys_put_number(char *out, uint64_t number);

@@ -28,7 +28,7 @@ struct ballot {
 struct poll {
     struct quorum *quorum;
     struct store_op *op;        /* NULL once it is decided, or if nobody waits for it */
-    struct redlock_round round; /* its question's name is in the arena */
+    struct redlock_round round; /* its question's texts are in the arena */
     unsigned pending;
     ev_timer patience;
     struct arena arena;
@@ -45,7 +45,7 @@ static void take_up(struct quorum *quorum, struct agenda *agenda);
 static struct text keep_text(struct poll *poll, struct text text)
 {
     char *copy = must_allocate(arena_allocate(&poll->arena, text.size + 1));
-    *(char *)mempcpy(copy, text.data, text.size) = '\0';
+    *(char *)mempcpy(copy, text.size > 0 ? text.data : "", text.size) = '\0';
     return (struct text){copy, text.size};
 }
 
@@ -57,6 +57,8 @@ static const struct store_view *keep_view(struct poll *poll, const struct store_
     for (size_t i = 0; i < view->holders_shown; i++) {
         holders[i] = view->holders[i];
         holders[i].identity = keep_text(poll, view->holders[i].identity);
+        holders[i].client = keep_text(poll, view->holders[i].client);
+        holders[i].value = keep_text(poll, view->holders[i].value);
     }
     struct text *waiting =
         must_allocate(arena_allocate(&poll->arena, (view->waiting_shown + 1) * sizeof *waiting));
@@ -210,6 +212,7 @@ static void start(struct quorum *quorum, struct store_op *op, const struct redlo
     poll->op = op;
     poll->round = *round;
     poll->round.question.name = keep_text(poll, round->question.name);
+    poll->round.question.note = keep_text(poll, round->question.note);
     poll->round.question.done = ballot_answered;
     timer_init(&poll->patience, patience_ended, poll);
     for (unsigned i = 0; i < quorum->count; i++) {
@@ -271,7 +274,7 @@ size_t poll_memory_owed(const struct quorum *quorum, struct name_tally *operatio
 {
     const size_t most = 2 * UNDECIDED_MAX + LAG_MAX;
     operations->count = operations->count < most ? operations->count : most;
-    size_t bytes = operations->count * NAME_SIZE_MAX;
+    size_t bytes = operations->count * (NAME_SIZE_MAX + STORE_NOTE_SIZE_MAX);
     operations->bytes = operations->bytes < bytes ? operations->bytes : bytes;
     size_t to_come = operations->count > quorum->polls ? operations->count - quorum->polls : 0;
     return to_come * (sizeof(struct poll) + quorum->count * sizeof(struct ballot));

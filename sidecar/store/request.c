@@ -14,7 +14,10 @@ extern const char locks_script[], locks_script_sha1[];
 #define ALLOWANCE_MAX (2 * SECOND)
 
 enum {
-    WORDS_SIZE_MAX = 256, /* a letter, five numbers, a flag, an id and a place */
+    WORDS_SIZE_MAX = 256, /* a letter, five numbers, a flag, an id and a place; a note follows */
+    /* For the texts of a view's holders: of each in a short one, and of all in a full one. */
+    SHORT_VIEW_BYTES_EACH = 256,
+    FULL_VIEW_BYTES = 64 * 1024,
     COMMON_WORDS = 13,
 };
 
@@ -80,25 +83,41 @@ static char *put_acquire(char *out, const struct store_config *config, const str
     return put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
 }
 
-static char *put_release(char *out, const struct store_op *op)
+static char *put_note(char *out, const struct store_op *op)
+{
+    *out++ = ' ';
+    return op->note.size > 0 ? mempcpy(out, op->note.data, op->note.size) : out;
+}
+
+static char *put_release(char *out, const struct batch *batch, const struct store_op *op)
 {
     if (op->keep == 0 && op->count == 1 && op->place == op->id.serial) {
         return stpcpy(out, "r");
     }
     out = put_number(put_capacity(stpcpy(out, "R"), op), milliseconds(op->keep));
     out = put_number(put_number(out, op->token), op->count);
-    return op->quiet ? stpcpy(out, " -") : put_id(out, op, op->place);
+    out = op->quiet ? stpcpy(out, " -") : put_id(out, op, op->place);
+    if (op->note.size == 0) {
+        return out;
+    }
+    out = put_number(out, milliseconds(clock_max(batch->sent_at - op->succeeded_at, 0)));
+    return put_note(put_number(out, op->restore && batch->may_spread), op);
 }
 
-static char *put_renewal(char *out, const struct store_config *config, const struct store_op *op,
-                         bool may_spread)
+static char *put_renewal(char *out, const struct batch *batch, const struct store_op *op)
 {
-    if (is_plain(config, op) && op->count == 1 && !op->raise && !op->restore) {
-        return keys_put_number(out, op->token);
+    const struct store_config *config = &batch->primary->server->config;
+    /* A server that is settling, or is one of Redlock's, may lack what was confirmed before. */
+    bool tells = op->is_news || (op->note.size > 0 && (batch->settling || config->redlock));
+    bool has_value = tells && op->note.size > 0 && memchr(op->note.data, '\0', op->note.size);
+    if (is_plain(config, op) && op->count == 1 && !op->raise && !op->restore && !has_value) {
+        out = keys_put_number(out, op->token);
+        return tells ? put_note(out, op) : out;
     }
     out = put_number(put_capacity(stpcpy(out, "N"), op), milliseconds(op->ttl));
     out = put_number(put_number(put_number(out, milliseconds(op->keep)), op->token), op->count);
-    return put_number(put_number(out, op->raise), op->restore && may_spread);
+    out = put_number(put_number(out, op->raise), op->restore && batch->may_spread);
+    return tells ? put_note(out, op) : out;
 }
 
 static struct text op_words(const struct batch *batch, const struct store_op *op, char *out)
@@ -110,13 +129,15 @@ static struct text op_words(const struct batch *batch, const struct store_op *op
         end = put_acquire(out, config, op);
         break;
     case STORE_RENEW:
-        end = put_renewal(out, config, op, batch->may_spread);
+        end = put_renewal(out, batch, op);
         break;
     case STORE_RELEASE:
-        end = put_release(out, op);
+        end = put_release(out, batch, op);
         break;
     case STORE_INSPECT:
         end = put_number(put_number(stpcpy(out, "I"), milliseconds(op->ttl)), op->count);
+        end = put_number(end, op->count < STORE_SHOWN_MAX ? op->count * SHORT_VIEW_BYTES_EACH
+                                                          : FULL_VIEW_BYTES);
         break;
     case STORE_REVOKE:
         end = put_number(stpcpy(out, "V"), op->token);
@@ -211,7 +232,7 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
         const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
         *key++ = keys_lock(config, op->name, room(&arena, prefix_size + op->name.size));
         *word++ = keys_id(op->id, room(&arena, ID_SIZE_MAX));
-        *word++ = op_words(batch, op, room(&arena, WORDS_SIZE_MAX));
+        *word++ = op_words(batch, op, room(&arena, WORDS_SIZE_MAX + op->note.size));
     }
 
     if (batch->is_asked) {

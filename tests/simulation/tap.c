@@ -20,9 +20,14 @@ struct listening {
     void *argument;
 };
 
+static bool is_audited(const struct store_op *op)
+{
+    return op->verb != STORE_INSPECT && !probe_owns(op->name);
+}
+
 static void done(struct store_op *copy, const struct store_result *result, nanos now)
 {
-    static const char *const verbs[] = {"acquire", "renew", "release"};
+    static const char *const verbs[] = {"acquire", "renew", "release", "inspect"};
     static const char *const outcomes[] = {"granted", "busy",    "done",  "gone",
                                            "revoked", "invalid", "failed"};
     struct operation *operation = CONTAINER_OF(copy, struct operation, copy);
@@ -35,7 +40,7 @@ static void done(struct store_op *copy, const struct store_result *result, nanos
               sidecar->pod->number, verbs[op->verb], TEXT_ARGS(op->name), op->id.serial,
               outcomes[result->outcome], result->outcome == STORE_FAILED ? result->message : "");
     }
-    if (sidecar->core && !probe_owns(op->name)) {
+    if (sidecar->core && is_audited(op)) {
         audit_result(sidecar, op, result);
     }
     op->done(op, result, now);
@@ -45,7 +50,7 @@ static void done(struct store_op *copy, const struct store_result *result, nanos
 static void submit(struct store *tap, struct store_op *op)
 {
     struct sidecar *sidecar = CONTAINER_OF(tap, struct sidecar, tap);
-    if (!probe_owns(op->name)) {
+    if (is_audited(op)) {
         audit_operation(sidecar, op);
     }
     struct operation *operation = must_allocate(malloc(sizeof *operation));

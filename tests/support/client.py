@@ -19,6 +19,14 @@ class BusyError(Exception):
         self.busy = busy
 
 
+class DoneError(Exception):
+    """An Acquire was answered with `done`."""
+
+    def __init__(self, done):
+        super().__init__(f"{done.name!r} was done by {done.holder!r}")
+        self.done = done
+
+
 @contextlib.contextmanager
 def refused(code, pattern=""):
     """Expects an RpcError with this code, and a message that matches in any letter case."""
@@ -86,12 +94,20 @@ class Acquiring:
         return self.call.done
 
     def result(self, timeout=PATIENCE):
-        """The pb.Lease. Raises BusyError or RpcError."""
+        """The pb.Lease. Raises BusyError, DoneError or RpcError."""
         response = self.call.result(timeout)
         if response.HasField("busy"):
             raise BusyError(response.busy)
+        if response.HasField("done"):
+            raise DoneError(response.done)
         assert response.HasField("lease")
         return response.lease
+
+    def skipped(self):
+        """The pb.Done of a job that must have succeeded already."""
+        with pytest.raises(DoneError) as caught:
+            self.result()
+        return caught.value.done
 
 
 class Session(Client):
@@ -123,17 +139,18 @@ class Session(Client):
             self.acquire(*names, wait=wait, **fields)
         return caught.value.busy
 
-    def start_release(self, lease):
+    def start_release(self, lease, **fields):
         """`lease` is a pb.Lease, an Acquiring or an id."""
-        return self.start("Release", session_id=self.id, lease_id=getattr(lease, "lease_id", lease))
+        lease_id = getattr(lease, "lease_id", lease)
+        return self.start("Release", session_id=self.id, lease_id=lease_id, **fields)
 
-    def release(self, lease):
+    def release(self, lease, **fields):
         """The pb.ReleaseResponse, whatever it says."""
-        return self.start_release(lease).result()
+        return self.start_release(lease, **fields).result()
 
-    def unlock(self, lease):
+    def unlock(self, lease, **fields):
         """Releases a lease that must have been valid until now."""
-        assert self.release(lease).result == pb.RELEASE_RESULT_RELEASED
+        assert self.release(lease, **fields).result == pb.RELEASE_RESULT_RELEASED
 
     def acquire_by_hand_over(self, name):
         """A lease that was passed on within the pod, and the token of the one before it."""

@@ -1,5 +1,11 @@
 add_test_program(torture_worker sidelock_static worker.c)
 
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+add_test_program(torture_puppeteer "sidelock_static;PkgConfig::JANSSON" worker.c through_puppet.c)
+foreach(call open shutdown close last_error lock unlock downgrade valid_for held lost)
+  target_link_options(torture_puppeteer PRIVATE LINKER:--wrap=sidelock_${call})
+endforeach()
+
 # Mutants: see tests/simulation/Mutants.cmake.
 get_target_property(layers sidelockd LINK_LIBRARIES)
 add_test_program(sidelockd_without_owner_check "${layers}" ${PROJECT_SOURCE_DIR}/sidecar/main.c

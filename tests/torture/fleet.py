@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import json
 import re
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import time
 
 import redis
 
+from conformance.registry import registration
 from support.api import pb
 from support.paths import program
 from support.providers import PROVIDERS
@@ -20,6 +22,7 @@ from torture.history import History, note
 from torture.named import Named
 from torture.network import Network
 
+C = "c"
 TTL = 2.0
 PODS = 3
 WORKERS_PER_POD = 2
@@ -50,6 +53,12 @@ TOPOLOGIES = {
     "cluster": functools.partial(Cluster, replicas=1),
     "redlock": Redlock,
 }
+
+
+def _puppet_env(client):
+    entry = registration(client)
+    command = [str(word) for word in entry.command()]
+    return getattr(entry, "ENV", {}) | {"TORTURE_PUPPET": json.dumps(command)}
 
 
 class ProductError(Exception):
@@ -89,11 +98,16 @@ class Pod:
 
 class Fleet:
     """`sidecar` and `worker` are the programs' paths, if they are not the usual ones.
+    The `clients` take turns at being a new worker's.
 
     No fault touches the `elder`, if there is one, so that a live sidecar remembers the past.
     """
 
-    def __init__(self, world, topology, seed, sidecar=None, worker=None, settle=TTL):
+    def __init__(self, world, topology, seed, sidecar=None, worker=None, settle=TTL, clients=(C,)):
+        self._puppets = {client: _puppet_env(client) for client in clients if client != C}
+        self._next_clients = itertools.cycle(clients)
+        self.clients = clients
+        self.client_of = {}
         self.world = world
         self.topology = topology
         self.history_path = world.folder / "history"
@@ -117,7 +131,7 @@ class Fleet:
         self.network.members.append(spare)
         return spare
 
-    def start(self, pod, workers=WORKERS_PER_POD, ttl=TTL, settle=None):
+    def start(self, pod, workers=WORKERS_PER_POD, ttl=TTL, settle=None, client=None):
         """Gives the pod a new identity."""
         flags = {"ttl": ttl, "settle": settle or self._settle}
         with self.network.joining:
@@ -125,18 +139,20 @@ class Fleet:
             pod.sidecar = self.world.sidecar(self.redis, wait=None, binary=binary, **flags)
             self.network.members.append(pod.sidecar)
         self.note("event", "join", pod.sidecar.identity, ttl)
-        pod.workers = [self.start_worker(pod, ttl) for _ in range(workers)]
+        pod.workers = [self.start_worker(pod, ttl, client) for _ in range(workers)]
         return pod
 
-    def start_worker(self, pod, ttl=TTL):
+    def start_worker(self, pod, ttl=TTL, client=None):
+        client = client or next(self._next_clients)
         seed = next(self._seeds)
         label = f"{pod.sidecar.identity}.{seed}"
         permits = 0 if self.topology == "redlock" else PERMITS
         settings = (label, seed, int(ttl * 1000), int(REST * 1000), permits)
-        worker = self.world.spawn(
-            self._worker_program, self.history_path, *settings, env=pod.sidecar.client_env
-        )
+        binary = self._worker_program if client == C else program("torture_puppeteer")
+        env = pod.sidecar.client_env | self._puppets.get(client, {})
+        worker = self.world.spawn(binary, self.history_path, *settings, env=env)
         worker.label = label
+        self.client_of[label] = client
         return worker
 
     def kill_worker(self, worker):

@@ -55,6 +55,7 @@ def _check_reach(fleet, history, counts, duration):
     modes = ["shared", "several names", "downgrades"]
     modes += [] if fleet.topology == "redlock" else ["permits"]
     assert all(counts[mode] for mode in modes), f"a mode was never granted: {counts}"
+    assert set(counts["grants by client"]) == set(fleet.clients), f"a client was idle: {counts}"
     if fleet.topology not in ("single", "redlock"):
         assert history.events["promotion"], f"no failover came about: {counts}"
     assert counts["grants"] >= LEAST_GRANTS_PER_SECOND * duration, f"too few grants: {counts}"
@@ -83,6 +84,8 @@ def torture(fleet, seed, duration, faults=ALL_FAULTS):
         assert not found, "\n".join([f"{len(found)} violations", *found[:20]])
 
     counts = {"seconds": round(seconds)} | figures(history)
+    clients = (fleet.client_of[lease.worker] for lease in history.leases.values())
+    counts["grants by client"] = dict(collections.Counter(clients))
     if faults == ALL_FAULTS:
         _check_reach(fleet, history, counts, duration)
     return counts

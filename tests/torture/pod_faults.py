@@ -1,5 +1,7 @@
 """What befalls one pod. Each fault takes (fleet, pod, random), and is over when it returns."""
 
+import os
+import signal
 import time
 
 from torture.fleet import TTL, must_be_running, terminate
@@ -20,9 +22,10 @@ def kill_application(fleet, pod, random):
 def pause_application(fleet, pod, random):
     worker = random.choice(pod.workers)
     fleet.note("pause", worker.label)
-    must_be_running(worker).pause()
+    # The group has the worker's puppet too.
+    os.killpg(must_be_running(worker).pid, signal.SIGSTOP)
     linger(random)
-    worker.resume()
+    os.killpg(worker.pid, signal.SIGCONT)
     fleet.note("resume", worker.label)
 
 

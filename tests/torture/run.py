@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Tortures real sidecars, C clients and Redis on loopback, and checks the history.
+"""Tortures real sidecars, clients and Redis on loopback, and checks the history.
 
 The topologies run side by side. It uses the programs in $SIDELOCK_BUILD.
 The seed fixes the order of the faults, not their timing.
@@ -19,6 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from conformance.registry import NAMES
 from support.world import World
 from torture.fleet import TOPOLOGIES, Fleet
 from torture.ordeal import torture
@@ -43,7 +44,7 @@ def run(topology, options):
             if options.keep:
                 copy = {"ignore": shutil.ignore_patterns("*.sock"), "dirs_exist_ok": True}
                 world.callback(shutil.copytree, world.folder, options.keep / topology, **copy)
-            fleet = Fleet(world, topology, options.seed, options.sidecar)
+            fleet = Fleet(world, topology, options.seed, options.sidecar, clients=options.clients)
             faults = {FAULTS[name] for name in options.faults}
             figures = torture(fleet, options.seed, options.minutes * 60, faults)
     except Exception:
@@ -54,6 +55,7 @@ def run(topology, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--topology", choices=TOPOLOGIES, nargs="+", default=list(TOPOLOGIES))
+    parser.add_argument("--clients", choices=NAMES, nargs="+", default=NAMES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=1)
     parser.add_argument("--keep", type=Path, help="a folder for the histories and the logs")

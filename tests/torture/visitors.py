@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from torture.fleet import TTL, Pod, must_be_running, terminate
+from torture.fleet import TTL, C, Pod, must_be_running, terminate
 from torture.network import across
 
 
@@ -40,8 +40,8 @@ DEPARTURES = (*[leave_in_order] * 4, leave_leases_behind, vanish)
 
 @contextlib.contextmanager
 def visitor(fleet, random, **settings):
-    """A new pod, for the time of the block."""
-    pod = fleet.start(Pod(), workers=1, **settings)
+    """A new pod, for the time of the block. Its worker is in C, which starts in time for that."""
+    pod = fleet.start(Pod(), workers=1, client=C, **settings)
     try:
         yield pod
     finally:

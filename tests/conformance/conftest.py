@@ -9,6 +9,9 @@ from conformance.registry import NAMES, registration  # noqa: E402
 from conformance.script import Script  # noqa: E402
 from support.world import LOG_TAIL, World  # noqa: E402
 
+# Any test may be the one that builds a package's puppet, or waits for that, with cold caches.
+PACKAGE_MARKS = [pytest.mark.all, pytest.mark.timeout(900)]
+
 
 def pytest_addoption(parser):
     parser.addoption("--client", action="append", choices=NAMES, help="test only this client")
@@ -32,7 +35,7 @@ def pytest_generate_tests(metafunc):
         return parts("lacking") <= lacks and not parts("needs") & lacks
 
     names = filter(fits, metafunc.config.getoption("client", None) or NAMES)
-    clients = [pytest.param(name, marks=[] if name == "c" else pytest.mark.all) for name in names]
+    clients = [pytest.param(name, marks=[] if name == "c" else PACKAGE_MARKS) for name in names]
     nobody = pytest.param(None, marks=[pytest.mark.all, pytest.mark.skip("for other clients")])
     metafunc.parametrize("client", clients or [nobody])
 

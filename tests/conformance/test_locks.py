@@ -70,6 +70,39 @@ def test_permits_admit_so_many(app):
     ok(app.try_lock("pool", permits=2))
 
 
+def test_the_smallest_number_of_permits_counts(app):
+    app.lock("pool", permits=3)
+    smaller = app.lock("pool", permits=2, **MINE)
+    assert app.try_lock("pool", permits=3).result == "busy"
+    assert app.try_lock("pool", permits=3, **MINE).result == "invalid"
+    assert app.unlock(smaller) == "ok"
+    for _ in range(2):
+        app.lock("pool", permits=3)
+
+
+@rule(9)
+def test_a_writer_may_read_inside_its_lock_but_a_reader_may_not_write(app, rival):
+    writer = app.lock("a", **MINE)
+    reader = app.lock("a", shared=True, **MINE)
+    assert reader.token == writer.token
+    rival.busy("a", mode=pb.MODE_SHARED)
+    assert app.unlock(writer) == "ok"
+    rival.acquire("a", mode=pb.MODE_SHARED)
+    assert app.try_lock("a", **MINE).result == "invalid"
+    assert app.unlock(reader) == "ok"
+
+
+def test_a_revoke_cancels_the_holder_s_wait(app, rival, sidecar):
+    rival.acquire("b")
+    lease = app.lock("a", **MINE)
+    waiting = app.start_lock("b", **MINE)
+    sidecar.wait_for_waiters(1)
+    rival.revoke("a")
+    answer = waiting.answer()
+    assert (answer.result, "revoked" in answer.error) == ("cancelled", True)
+    assert app.wait_for_loss(lease).reason == "revoked"
+
+
 def test_several_names_are_taken_all_or_none(app, rival):
     blocker = rival.acquire("b")
     assert app.try_lock("c", "a", "b").name == "b"

@@ -275,6 +275,20 @@ def test_a_downgrade_in_an_outage_admits_readers_unless_it_was_re_entered(app, s
     assert app.holds(leases[2])
 
 
+@rule(16, 17, 18)
+def test_a_read_inside_a_write_admits_readers_only_after_the_write(app, sidecar, elsewhere):
+    writer, reader = app.lock("a", **MINE), app.lock("a", shared=True, **MINE)
+    sidecar.restart()
+    wait_until(lambda: sidecar.status().held == 2)
+    elsewhere.busy("a", mode=pb.MODE_SHARED)
+    sidecar.kill()
+    app.start_unlock(writer)
+    sidecar.start()
+    elsewhere.unlock(elsewhere.acquire("a", mode=pb.MODE_SHARED))
+    elsewhere.busy("a")
+    assert app.unlock(reader) == "ok"
+
+
 @rule(16)
 def test_a_lease_that_went_during_the_restart_is_lost(app, sidecar, redis):
     lease = app.lock("a")

@@ -1,8 +1,12 @@
+# Both the lock path and the reports need these.
+set(basics session/frame.c session/outcome.c socket.c)
+set(locks
+    session/answers.c session/lease.c session/link.c session/order.c session/requests.c
+    session/session.c session/terms.c session/validity.c driver.c lock.c thread.c)
+set(reports reports/channel.c reports/queries.c reports/report.c reports/watch.c)
+
 # For programs in this tree that need the internals, such as sharing.h.
-add_library(
-  sidelock_objects OBJECT
-  answers.c calls.c reports/channel.c events.c handle.c id_map.c keeper.c leases.c link.c lock.c outcome.c
-  output.c reports/queries.c releases.c reports/report.c terms.c thread.c timers.c transport.c validity.c waiters.c reports/watch.c)
+add_library(sidelock_objects OBJECT ${basics} ${locks} ${reports})
 target_link_libraries(sidelock_objects PUBLIC sidelock_common)
 
 add_library(sidelock_shared SHARED)
@@ -12,16 +16,20 @@ target_link_options(sidelock_shared PRIVATE LINKER:-z,nodelete)
 set_target_properties(sidelock_shared PROPERTIES VERSION ${PROJECT_VERSION}
                                                  SOVERSION ${PROJECT_VERSION_MAJOR})
 
-# Hidden symbols of an archive still collide with an application's. So the archive holds one object,
-# in which they are resolved and then made local.
-add_custom_command(
-  OUTPUT sidelock.o
-  COMMAND ${CMAKE_LINKER} -r -o sidelock.o $<TARGET_OBJECTS:sidelock_objects>
-          $<TARGET_FILE:sidelock_common> $<TARGET_FILE:sidelock_proto>
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden sidelock.o
-  DEPENDS sidelock_objects $<TARGET_OBJECTS:sidelock_objects> sidelock_common sidelock_proto
-  COMMAND_EXPAND_LISTS VERBATIM)
-add_library(sidelock_static STATIC sidelock.o)
+# Hidden symbols of an archive still collide with an application's. So each of the archive's two
+# objects has them resolved and then made local. A program that asks for no report gets only the first.
+foreach(part locks reports)
+  string(JOIN "|" sources ${basics} ${${part}})
+  add_custom_command(
+    OUTPUT ${part}.o
+    COMMAND ${CMAKE_LINKER} -r -o ${part}.o
+            "$<FILTER:$<TARGET_OBJECTS:sidelock_objects>,INCLUDE,\\.dir/(\\./)?(${sources})>"
+            $<TARGET_FILE:sidelock_common> $<TARGET_FILE:sidelock_proto>
+    COMMAND ${CMAKE_OBJCOPY} --wildcard "--keep-global-symbol=sidelock_[a-z]*" ${part}.o
+    DEPENDS sidelock_objects $<TARGET_OBJECTS:sidelock_objects> sidelock_common sidelock_proto
+    COMMAND_EXPAND_LISTS VERBATIM)
+endforeach()
+add_library(sidelock_static STATIC locks.o reports.o)
 target_link_libraries(sidelock_static INTERFACE $<BUILD_INTERFACE:PkgConfig::PROTOBUF_C>
                                                 $<INSTALL_INTERFACE:protobuf-c>)
 set_target_properties(sidelock_static PROPERTIES LINKER_LANGUAGE C

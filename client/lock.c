@@ -1,108 +1,104 @@
-/* The public calls on locks and leases. */
+/* The public calls on locks, leases and events. */
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "client/handle.h"
-#include "client/thread.h"
+#include "client/driver.h"
 
-#define NO_SUCH_LEASE                                                                              \
-    "no such lease: it was never granted, is unlocked already, or belongs to another handle or "   \
-    "process"
+enum {
+    EVENTS_OWED_MAX = 262144
+};
 
-/* Ends the public call that made `call`, once that is complete. `lease` may be NULL. */
-static sidelock_result await(sidelock *sl, struct call *call, sidelock_lease *lease)
+/* One public call, from its entry into the handle. */
+struct visit {
+    sidelock *sl;
+    int entry;
+    nanos now;
+    struct lease *lease;
+};
+
+static sidelock_result leave(const struct visit *visit, sidelock_result result)
 {
-    waiters_block(sl, &call->waiter);
-    thread_restore_cancellation();
-    sidelock_result result = outcome_publish(call->outcome);
-    if (lease && result == SIDELOCK_OK) {
-        *lease = call->lease;
+    driver_leave(visit->sl, visit->entry);
+    return result;
+}
+
+static sidelock_result await(const struct visit *visit, struct waiter *waiter)
+{
+    driver_await(visit->sl, waiter, visit->entry);
+    return sidelock_internal_publish(waiter->call.outcome);
+}
+
+/* NULL with sidelock_last_error set. */
+static struct call *new_async_call(sidelock *sl, void *context)
+{
+    if (sl->events_owed == EVENTS_OWED_MAX) {
+        (void)FAIL(SIDELOCK_UNAVAILABLE,
+                   "%d async calls are incomplete or unread; call sidelock_next_event",
+                   EVENTS_OWED_MAX);
+        return NULL;
     }
-    free(call);
-    return result;
-}
-
-static sidelock_result leave_with(sidelock *sl, sidelock_result result)
-{
-    handle_leave(sl);
-    return result;
-}
-
-static sidelock_result check_event_room(const sidelock *sl)
-{
-    return sl->events.owed < EVENTS_OWED_MAX
-               ? SIDELOCK_OK
-               : FAIL(SIDELOCK_UNAVAILABLE,
-                      "%d async calls are incomplete or unread; call sidelock_next_event",
-                      EVENTS_OWED_MAX);
-}
-
-static void promise_event(sidelock *sl, struct call *call, void *context)
-{
-    call->async = true;
-    call->context = context;
-    sl->events.owed++;
+    struct call *call = malloc(sizeof *call);
+    if (!call) {
+        (void)FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY);
+        return NULL;
+    }
+    *call = (struct call){.async = true, .context = context};
+    return call;
 }
 
 /* An application that has the descriptor reads its own answers. */
-static void leave_async(sidelock *sl)
+static sidelock_result leave_owing_event(const struct visit *visit)
 {
-    if (sl->events.epoll >= 0) {
-        keeper_stand_by(sl);
+    visit->sl->events_owed++;
+    if (visit->sl->driver.loop >= 0) {
+        driver_expect_call(visit->sl, visit->now);
     }
-    handle_leave(sl);
+    return leave(visit, SIDELOCK_OK);
 }
 
-/* The arguments of both lock calls. */
-struct lock_request {
-    const char *name;
-    int64_t wait_ms;
-    const sidelock_lock_options *options;
-    bool async;
-    void *context;
-};
+/* --- Locking --- */
 
-static sidelock_result admit(sidelock *sl, const struct lock_request *request)
+/* On OK the handle is entered, and the caller has `*terms`. */
+static sidelock_result enter_to_lock(struct visit *visit, const char *name, int64_t wait_ms,
+                                     const sidelock_lock_options *options, const char *owner,
+                                     struct terms **terms)
 {
-    sidelock_result result = handle_start(sl);
-    if (result == SIDELOCK_OK && atomic_load(&sl->shut_down)) {
-        return FAIL(SIDELOCK_CANCELLED, SHUT_DOWN);
-    }
-    return result == SIDELOCK_OK && request->async ? check_event_room(sl) : result;
-}
-
-/* On OK the handle is entered, and `*call` is under way. */
-static sidelock_result begin_lock(sidelock *sl, const struct lock_request *request,
-                                  struct call **call)
-{
-    nanos now = clock_now();
-    if (handle_check(sl) != SIDELOCK_OK || terms_check_wait(request->wait_ms) != SIDELOCK_OK) {
+    visit->now = clock_now();
+    if (driver_check(visit->sl) != SIDELOCK_OK || driver_check_wait(wait_ms) != SIDELOCK_OK) {
         return SIDELOCK_INVALID;
     }
-    struct terms *terms = NULL;
-    sidelock_result result =
-        terms_new(request->name, request->options, request->async ? "" : thread_owner(), &terms);
+    sidelock_result result = sidelock_internal_publish(terms_new(name, options, owner, terms));
     if (result != SIDELOCK_OK) {
         return result;
     }
-    handle_enter(sl);
-    result = admit(sl, request);
+    visit->entry = driver_enter(visit->sl);
+    result = driver_start(visit->sl);
+    if (result == SIDELOCK_OK && visit->sl->is_shut_down) {
+        result = FAIL(SIDELOCK_CANCELLED, SHUT_DOWN);
+    }
     if (result != SIDELOCK_OK) {
-        free(terms);
-        return leave_with(sl, result);
+        free(*terms);
+        leave(visit, result);
     }
-    struct lease *lease = lease_new(sl, terms, request->context);
-    *call = lease ? call_new(sl, CALL_ACQUIRE) : NULL;
-    if (!*call) {
-        if (lease) {
-            lease_free(sl, lease);
-        }
-        return leave_with(sl, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
+    return result;
+}
+
+/* Returns the lease's id, or 0 with sidelock_last_error set. It takes over `terms`. */
+static uint64_t ask(const struct visit *visit, struct terms *terms, int64_t wait_ms,
+                    struct call *call)
+{
+    /* One count for the process, so that no handle takes another's lease for its own. */
+    static _Atomic uint64_t last_id;
+    uint64_t id = ++last_id;
+    if (call && session_lock(&visit->sl->session, id, terms, from_milliseconds(wait_ms), call,
+                             visit->now)) {
+        return id;
     }
-    if (request->async) {
-        promise_event(sl, *call, request->context);
+    if (call) {
+        (void)FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY);
     }
-    calls_acquire(sl, *call, lease, from_milliseconds(request->wait_ms), now);
-    return SIDELOCK_OK;
+    free(terms);
+    return 0;
 }
 
 sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_ms,
@@ -112,26 +108,38 @@ sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_m
         return FAIL(SIDELOCK_INVALID, "the place for the lease is NULL; it is needed to unlock");
     }
     *lease = (sidelock_lease){0};
-    struct lock_request request = {name, wait_ms, options, false, NULL};
-    struct call *call = NULL;
-    sidelock_result result = begin_lock(handle, &request, &call);
-    return result == SIDELOCK_OK ? await(handle, call, lease) : result;
+    struct visit visit = {.sl = handle};
+    struct terms *terms = NULL;
+    struct waiter waiter = {0};
+    sidelock_result result = enter_to_lock(&visit, name, wait_ms, options, thread_owner(), &terms);
+    if (result == SIDELOCK_OK) {
+        result = ask(&visit, terms, wait_ms, &waiter.call) ? await(&visit, &waiter)
+                                                           : leave(&visit, SIDELOCK_UNAVAILABLE);
+    }
+    *lease = result == SIDELOCK_OK ? waiter.call.lease : *lease;
+    return result;
 }
 
 sidelock_result sidelock_lock_async(sidelock *handle, const char *name, int64_t wait_ms,
                                     const sidelock_lock_options *options, void *context,
                                     uint64_t *request)
 {
-    struct lock_request arguments = {name, wait_ms, options, true, context};
-    struct call *call = NULL;
-    sidelock_result result = begin_lock(handle, &arguments, &call);
-    if (request) {
-        *request = result == SIDELOCK_OK ? call->lease.id : 0;
+    uint64_t unwanted;
+    request = request ? request : &unwanted;
+    *request = 0;
+    struct visit visit = {.sl = handle};
+    struct terms *terms = NULL;
+    sidelock_result result = enter_to_lock(&visit, name, wait_ms, options, "", &terms);
+    if (result != SIDELOCK_OK) {
+        return result;
     }
-    if (result == SIDELOCK_OK) {
-        leave_async(handle);
+    struct call *call = new_async_call(handle, context);
+    *request = ask(&visit, terms, wait_ms, call);
+    if (*request == 0) {
+        free(call);
+        return leave(&visit, SIDELOCK_UNAVAILABLE);
     }
-    return result;
+    return leave_owing_event(&visit);
 }
 
 bool sidelock_cancel(sidelock *handle, uint64_t request)
@@ -139,130 +147,81 @@ bool sidelock_cancel(sidelock *handle, uint64_t request)
     if (!handle) {
         return false;
     }
-    handle_enter(handle);
-    struct lease *lease = leases_find(handle, request);
-    bool waiting = lease && lease->state == LEASE_WAITING && lease->call->async;
-    if (waiting) {
-        calls_end_wait(handle, lease->call,
-                       outcome_of(SIDELOCK_CANCELLED, "the request was cancelled"));
-    }
-    handle_leave(handle);
-    return waiting;
+    int entry = driver_enter(handle);
+    bool was_waiting = session_cancel(&handle->session, request);
+    driver_leave(handle, entry);
+    return was_waiting;
 }
+
+/* --- Leases --- */
 
 /* On OK the handle is entered. */
-static sidelock_result enter_lease(sidelock *sl, const sidelock_lease *value, struct lease **lease,
-                                   nanos *now)
+static sidelock_result enter_lease(struct visit *visit, sidelock *sl, const sidelock_lease *value)
 {
-    if (handle_check(sl) != SIDELOCK_OK) {
+    if (driver_check(sl) != SIDELOCK_OK) {
         return SIDELOCK_INVALID;
     }
-    handle_enter(sl);
-    *now = clock_now();
-    *lease = leases_look_up(sl, value, *now);
-    return *lease ? SIDELOCK_OK : leave_with(sl, FAIL(SIDELOCK_NOT_HELD, NO_SUCH_LEASE));
-}
-
-/* OK or LOST. */
-static sidelock_result standing(const struct lease *lease)
-{
-    return lease->state == LEASE_HELD ? SIDELOCK_OK : outcome_publish(lease_loss_outcome(lease));
-}
-
-/* Ends the lease and the public call, without waiting for the sidecar's answer. */
-static sidelock_result unlock_quietly(sidelock *sl, struct lease *lease, sidelock_result result)
-{
-    releases_unlock(sl, lease, NULL, clock_now());
-    keeper_stand_by(sl);
-    return leave_with(sl, result);
+    *visit = (struct visit){.sl = sl, .entry = driver_enter(sl)};
+    visit->now = clock_now();
+    /* A process that was paused finds its heartbeats, or its loss, waiting in the socket. */
+    driver_catch_up(sl, visit->now);
+    visit->lease = value ? session_look_up(&sl->session, *value, visit->now) : NULL;
+    return visit->lease ? SIDELOCK_OK
+                        : leave(visit, FAIL(SIDELOCK_NOT_HELD,
+                                            "no such lease: it was never granted, is unlocked "
+                                            "already, or belongs to another handle or process"));
 }
 
 sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease)
 {
-    struct lease *found = NULL;
-    nanos now = 0;
-    sidelock_result result = enter_lease(handle, lease, &found, &now);
+    struct visit visit;
+    struct waiter waiter = {0};
+    sidelock_result result = enter_lease(&visit, handle, lease);
     if (result != SIDELOCK_OK) {
         return result;
     }
-    struct call *call = call_new(handle, CALL_RELEASE);
-    if (!call) {
-        return unlock_quietly(handle, found, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
-    }
-    waiters_note_unlock(handle, true);
-    releases_unlock(handle, found, call, now);
-    return await(handle, call, NULL);
+    session_unlock(&handle->session, visit.lease, &waiter.call, visit.now);
+    return await(&visit, &waiter);
 }
 
 sidelock_result sidelock_unlock_async(sidelock *handle, const sidelock_lease *lease,
                                       bool want_event, void *context)
 {
-    struct lease *found = NULL;
-    nanos now = 0;
-    sidelock_result result = enter_lease(handle, lease, &found, &now);
+    struct visit visit;
+    sidelock_result result = enter_lease(&visit, handle, lease);
     if (result != SIDELOCK_OK) {
         return result;
     }
-    waiters_note_unlock(handle, false);
-    if (!want_event) {
-        return unlock_quietly(handle, found, standing(found));
+    struct call *call = want_event ? new_async_call(handle, context) : NULL;
+    result =
+        want_event ? SIDELOCK_UNAVAILABLE : sidelock_internal_publish(session_check(visit.lease));
+    session_unlock(&handle->session, visit.lease, call, visit.now);
+    if (call) {
+        return leave_owing_event(&visit);
     }
-    if (check_event_room(handle) != SIDELOCK_OK) {
-        return unlock_quietly(handle, found, SIDELOCK_UNAVAILABLE);
-    }
-    struct call *call = call_new(handle, CALL_RELEASE);
-    if (!call) {
-        return unlock_quietly(handle, found, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
-    }
-    promise_event(handle, call, context);
-    releases_unlock(handle, found, call, now);
-    leave_async(handle);
-    return SIDELOCK_OK;
-}
-
-void sharing_give_back(sidelock *handle, const sidelock_lease *lease)
-{
-    struct lease *found = NULL;
-    nanos now = 0;
-    if (enter_lease(handle, lease, &found, &now) == SIDELOCK_OK) {
-        found->given = false;
-        unlock_quietly(handle, found, SIDELOCK_OK);
-    }
-}
-
-/* The sidecar checks the same, but may be away, or not know all the leases yet after a restart. */
-static sidelock_result check_downgrade(const sidelock *sl, const struct lease *lease)
-{
-    if (standing(lease) != SIDELOCK_OK) {
-        return SIDELOCK_LOST;
-    }
-    if (lease->terms->permits > 0) {
-        return FAIL(SIDELOCK_INVALID, "a permit cannot be downgraded; only an exclusive lease can");
-    }
-    return lease_has_exclusive_twin(sl, lease)
-               ? FAIL(SIDELOCK_INVALID,
-                      "the lock has been re-entered; unlock its other leases first")
-               : SIDELOCK_OK;
+    driver_expect_call(handle, visit.now);
+    return leave(&visit, result);
 }
 
 sidelock_result sidelock_downgrade(sidelock *handle, const sidelock_lease *lease)
 {
-    struct lease *found = NULL;
-    nanos now = 0;
-    sidelock_result result = enter_lease(handle, lease, &found, &now);
+    struct visit visit;
+    struct waiter waiter = {0};
+    sidelock_result result = enter_lease(&visit, handle, lease);
     if (result != SIDELOCK_OK) {
         return result;
     }
-    result = check_downgrade(handle, found);
-    if (result != SIDELOCK_OK) {
-        return leave_with(handle, result);
-    }
-    struct call *call = call_new(handle, CALL_DOWNGRADE);
-    if (!call) {
-        return leave_with(handle, FAIL(SIDELOCK_UNAVAILABLE, OUT_OF_MEMORY));
-    }
-    calls_downgrade(handle, call, found, now);
-    return await(handle, call, NULL);
+    session_downgrade(&handle->session, visit.lease, &waiter.call, visit.now);
+    return await(&visit, &waiter);
+}
+
+sidelock_result sidelock_mark_done(sidelock *handle, const sidelock_lease *lease)
+{
+    struct visit visit;
+    sidelock_result result = enter_lease(&visit, handle, lease);
+    return result == SIDELOCK_OK
+               ? leave(&visit, sidelock_internal_publish(session_mark_done(visit.lease)))
+               : result;
 }
 
 struct lease_view {
@@ -274,13 +233,13 @@ struct lease_view {
 
 static struct lease_view view_lease(sidelock *sl, const sidelock_lease *value)
 {
-    struct lease_view view = {0};
-    struct lease *lease = NULL;
-    view.result = enter_lease(sl, value, &lease, &view.now);
+    struct visit visit;
+    struct lease_view view = {.result = enter_lease(&visit, sl, value)};
     if (view.result == SIDELOCK_OK) {
-        view.loss = lease->loss;
-        view.validity = lease_validity(sl, lease);
-        view.result = leave_with(sl, standing(lease));
+        view = (struct lease_view){sidelock_internal_publish(session_check(visit.lease)),
+                                   visit.lease->loss, session_validity(&sl->session, visit.lease),
+                                   visit.now};
+        leave(&visit, view.result);
     }
     return view;
 }
@@ -303,6 +262,50 @@ sidelock_loss sidelock_lost(sidelock *handle, const sidelock_lease *lease, int64
         *stop_within_ms = milliseconds_until(view.validity.ends_at, view.now);
     }
     return view.loss;
+}
+
+bool sidelock_next_event(sidelock *handle, sidelock_event *event)
+{
+    if (!handle || !event) {
+        return false;
+    }
+    *event = (sidelock_event){0};
+    struct outcome outcome = {0};
+    int entry = driver_enter(handle);
+    nanos now = clock_now();
+    driver_gather_events(handle, now);
+    bool has_event = session_next_event(&handle->session, event, &outcome, now);
+    handle->events_owed -= has_event && event->type != SIDELOCK_EVENT_LOSS;
+    driver_leave(handle, entry);
+    sidelock_internal_publish(outcome);
+    return has_event;
+}
+
+const char *sidelock_version(void)
+{
+    return SIDELOCK_VERSION;
+}
+
+/* --- sharing.h --- */
+
+void sharing_set_hook(sidelock *handle, sharing_hook *hook, void *context)
+{
+    handle->hook = hook;
+    handle->hook_context = context;
+}
+
+void sharing_set_label(sidelock *handle, const char *label)
+{
+    (void)snprintf(handle->label, sizeof handle->label, "%s", label);
+}
+
+void sharing_give_back(sidelock *handle, const sidelock_lease *lease)
+{
+    struct visit visit;
+    if (enter_lease(&visit, handle, lease) == SIDELOCK_OK) {
+        session_give_back(&handle->session, visit.lease, visit.now);
+        leave(&visit, SIDELOCK_OK);
+    }
 }
 
 sidelock_result sharing_lease_times(sidelock *handle, const sidelock_lease *lease,

@@ -5,15 +5,21 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+sidelock_result channel_check_name(const char *name)
+{
+    const char *fault = name_fault(text_of(name ? name : ""));
+    return fault ? FAIL(SIDELOCK_INVALID, "%s", fault) : SIDELOCK_OK;
+}
+
 void channel_init(struct channel *channel, const struct socket_path *path)
 {
     *channel = (struct channel){.path = path, .socket = -1};
-    transport_arena_init(&channel->arena);
+    arena_init(&channel->arena, FRAME_UNPACKED_SIZE_MAX);
 }
 
 void channel_close(struct channel *channel)
 {
-    transport_close(&channel->socket);
+    descriptor_close(&channel->socket);
     buffer_free(&channel->in);
     arena_reset(&channel->arena);
 }
@@ -21,7 +27,7 @@ void channel_close(struct channel *channel)
 static sidelock_result break_off(struct channel *channel, struct outcome outcome)
 {
     channel_close(channel);
-    return outcome_publish(outcome);
+    return sidelock_internal_publish(outcome);
 }
 
 static sidelock_result unavailable(struct channel *channel, const char *cause)
@@ -36,8 +42,8 @@ sidelock_result channel_send(struct channel *channel, const char *method, uint8_
     if (channel->socket >= 0) {
         channel->stream += 2;
     } else {
-        struct transport_fault fault;
-        channel->socket = transport_connect(channel->path, &fault);
+        struct socket_fault fault;
+        channel->socket = socket_connect(channel->path, &fault);
         channel->stream = 1;
         if (channel->socket < 0) {
             return unavailable(channel, fault.message);
@@ -83,7 +89,7 @@ static sidelock_result take_frame(struct channel *channel, const struct frame *f
             return break_off(channel, outcome_of_refusal(&frame->response));
         }
         errno = 0;
-        *message = transport_unpack(&channel->arena, type, frame);
+        *message = frame_unpack(&channel->arena, type, frame);
         if (!*message) {
             return unavailable(channel, errno == ENOMEM ? OUT_OF_MEMORY : SIDECAR_GARBLED);
         }
@@ -98,7 +104,7 @@ sidelock_result channel_receive(struct channel *channel, const ProtobufCMessageD
     *message = NULL;
     sidelock_result result = SIDELOCK_OK;
     while (result == SIDELOCK_OK && !*message) {
-        struct frame frame = transport_peek(&channel->in);
+        struct frame frame = frame_peek(&channel->in);
         if (frame.kind != FRAME_INCOMPLETE) {
             result = take_frame(channel, &frame, type, message);
             continue;
@@ -106,9 +112,9 @@ sidelock_result channel_receive(struct channel *channel, const ProtobufCMessageD
         if (!await_input(channel, deadline, interrupt)) {
             break;
         }
-        enum transport_input input = transport_read(channel->socket, &channel->in);
-        if (input == TRANSPORT_CLOSED || input == TRANSPORT_NO_MEMORY) {
-            result = unavailable(channel, input == TRANSPORT_CLOSED ? SIDECAR_GONE : OUT_OF_MEMORY);
+        enum socket_input input = socket_read(channel->socket, &channel->in);
+        if (input == SOCKET_CLOSED || input == SOCKET_NO_MEMORY) {
+            result = unavailable(channel, input == SOCKET_CLOSED ? SIDECAR_GONE : OUT_OF_MEMORY);
         }
     }
     return result;

@@ -3,7 +3,9 @@
 #ifndef SIDELOCK_CLIENT_REPORTS_CHANNEL_H
 #define SIDELOCK_CLIENT_REPORTS_CHANNEL_H
 
-#include "client/transport.h"
+#include "client/session/frame.h"
+#include "client/socket.h"
+#include "client/thread.h"
 
 /* Must not be moved once initialised. Every function that fails sets sidelock_last_error. */
 struct channel {
@@ -14,6 +16,9 @@ struct channel {
     struct buffer in;
     struct arena arena;
 };
+
+/* OK or INVALID. */
+sidelock_result channel_check_name(const char *name);
 
 void channel_init(struct channel *channel, const struct socket_path *path);
 

@@ -1,6 +1,6 @@
 /* The public calls that ask the sidecar a question. */
+#include "client/driver.h"
 #include "client/reports/channel.h"
-#include "client/handle.h"
 #include "client/reports/report.h"
 #include "client/thread.h"
 
@@ -19,14 +19,15 @@ struct query {
     sidelock_result result;
     struct channel channel;
     struct report *report;
+    int cancellation;
 };
 
 static void begin(struct query *query, sidelock *sl, bool has_place_for_report)
 {
-    thread_suspend_cancellation();
+    query->cancellation = thread_suspend_cancellation();
     channel_init(&query->channel, sl ? &sl->path : NULL);
     query->report = report_new();
-    query->result = handle_check(sl);
+    query->result = driver_check(sl);
     if (query->result == SIDELOCK_OK && !has_place_for_report) {
         query->result = FAIL(SIDELOCK_INVALID, "the place for the report is NULL");
     }
@@ -35,7 +36,7 @@ static void begin(struct query *query, sidelock *sl, bool has_place_for_report)
 static struct text checked_name(struct query *query, const char *name)
 {
     if (query->result == SIDELOCK_OK) {
-        query->result = terms_check_name(name);
+        query->result = channel_check_name(name);
     }
     return text_of(name ? name : "");
 }
@@ -60,7 +61,7 @@ static void *ask(struct query *query, const char *method, const ProtobufCMessage
 static void *end(struct query *query)
 {
     channel_close(&query->channel);
-    thread_restore_cancellation();
+    thread_restore_cancellation(query->cancellation);
     return report_finish(query->report, &query->result);
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "client/outcome.h"
+#include "client/thread.h"
 
 /* The enums of the public header have the numbers of the API's, so casts convert them. */
 

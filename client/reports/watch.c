@@ -2,8 +2,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "client/driver.h"
 #include "client/reports/channel.h"
-#include "client/handle.h"
 #include "client/reports/report.h"
 #include "client/thread.h"
 
@@ -24,14 +24,11 @@ sidelock_result sidelock_watch_open(sidelock *handle, const char *name, sidelock
         return FAIL(SIDELOCK_INVALID, "the place for the watch is NULL");
     }
     *watch = NULL;
-    if (handle_check(handle) != SIDELOCK_OK || terms_check_name(name) != SIDELOCK_OK) {
+    if (driver_check(handle) != SIDELOCK_OK || channel_check_name(name) != SIDELOCK_OK) {
         return SIDELOCK_INVALID;
     }
-    handle_enter(handle);
-    sidelock_result result = handle_start(handle);
-    handle_leave(handle);
-    if (result != SIDELOCK_OK) {
-        return result;
+    if (sidelock_internal_start(handle) < 0) {
+        return SIDELOCK_UNAVAILABLE;
     }
     *watch = calloc(1, sizeof **watch + strlen(name) + 1);
     if (!*watch) {
@@ -46,10 +43,10 @@ sidelock_result sidelock_watch_open(sidelock *handle, const char *name, sidelock
 void sidelock_watch_close(sidelock_watch *watch)
 {
     if (watch) {
-        thread_suspend_cancellation();
+        int cancellation = thread_suspend_cancellation();
         channel_close(&watch->channel);
         free(watch);
-        thread_restore_cancellation();
+        thread_restore_cancellation(cancellation);
     }
 }
 
@@ -92,7 +89,7 @@ static sidelock_result hear(sidelock_watch *watch, const Sidelock__V1__WatchResp
 /* OK with no report means that there is nothing to tell yet. */
 static sidelock_result step(sidelock_watch *watch, nanos deadline, sidelock_lock_report **lock)
 {
-    int interrupt = atomic_load(&watch->handle->keeper.shutdown_signal);
+    int interrupt = atomic_load(&watch->handle->driver.shutdown_signal);
     void *event = NULL;
     sidelock_result result =
         watch->channel.socket < 0
@@ -123,16 +120,16 @@ sidelock_result sidelock_watch_next(sidelock_watch *watch, int64_t wait_ms,
     if (!watch || !report) {
         return FAIL(SIDELOCK_INVALID, "the watch, or the place for the report, is NULL");
     }
-    if (terms_check_wait(wait_ms) != SIDELOCK_OK) {
+    if (driver_check_wait(wait_ms) != SIDELOCK_OK) {
         return SIDELOCK_INVALID;
     }
     nanos deadline = clock_after(clock_now(), from_milliseconds(wait_ms));
     sidelock_result result;
-    thread_suspend_cancellation();
+    int cancellation = thread_suspend_cancellation();
     do {
-        result = atomic_load(&watch->handle->shut_down) ? FAIL(SIDELOCK_CANCELLED, SHUT_DOWN)
-                                                        : step(watch, deadline, report);
+        result = atomic_load(&watch->handle->is_shut_down) ? FAIL(SIDELOCK_CANCELLED, SHUT_DOWN)
+                                                           : step(watch, deadline, report);
     } while (result == SIDELOCK_OK && !*report && clock_now() < deadline);
-    thread_restore_cancellation();
+    thread_restore_cancellation(cancellation);
     return result;
 }

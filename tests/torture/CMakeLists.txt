@@ -13,7 +13,7 @@ add_test_program(sidelockd_without_owner_check "${layers}" ${PROJECT_SOURCE_DIR}
 
 # Its leases last until the sidecar says otherwise.
 set(copy ${CMAKE_CURRENT_BINARY_DIR}/without_deadline.c)
-mutate(${copy} client/validity.c "s/nanos held_until =/& 3600 * SECOND +/")
+mutate(${copy} client/session/validity.c "s/nanos held_until =/& 3600 * SECOND +/")
 add_test_program(
   torture_worker_without_deadline sidelock_common worker.c ${copy}
   "$<FILTER:$<TARGET_OBJECTS:sidelock_objects>,EXCLUDE,/validity\\.c\\.o$>")

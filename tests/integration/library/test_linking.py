@@ -56,7 +56,18 @@ def pkg_config(prefix, *arguments):
 @pytest.mark.parametrize(("library", "table"), [("libsidelock.so", "-D"), ("libsidelock.a", "-g")])
 def test_exactly_the_headers_functions_are_visible(library, table):
     symbols = output("nm", table, "--defined-only", "-j", BUILD / "lib" / library).split()
-    assert set(symbols) == set(re.findall(r"\b(sidelock_\w+)(?<!_fn)\(", HEADER))
+    # The two objects of the archive need these to find each other.
+    between = {"sidelock_internal_publish", "sidelock_internal_start"} if table == "-g" else set()
+    assert set(symbols) - between == set(re.findall(r"\b(sidelock_\w+)(?<!_fn)\(", HEADER))
+
+
+@pytest.mark.parametrize("call", ["sidelock_unlock(sl, 0)", "sidelock_ping(sl, 0)"])
+def test_a_static_link_takes_the_reports_only_if_it_uses_them(world, call):
+    source, built = world.folder / "user.c", world.folder / "user"
+    source.write_text(f"#include <sidelock.h>\nsidelock *sl; int main(void) {{ return {call}; }}")
+    library = [f"-I{ROOT / 'client'}", BUILD / "lib/libsidelock.a", "-lprotobuf-c"]
+    output("cc", *sanitizers(), source, "-o", built, *library)
+    assert ("sidelock_watch_next" in output("nm", built)) == ("ping" in call)
 
 
 def test_it_needs_only_libc_and_protobuf_c():

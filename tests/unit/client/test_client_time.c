@@ -1,4 +1,4 @@
-/* The library's timers and heartbeats, against the obvious slow way to do the same. */
+/* The library's orders and clocks. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -6,83 +6,39 @@
 
 #include <cmocka.h>
 
-#include "client/timers.h"
-#include "client/validity.h"
+#include "client/session/order.h"
+#include "client/session/validity.h"
 
 enum {
     SEEDS = 50,
     STEPS = 400,
-    TIMERS = 40,
+    PLACES = 40,
 };
 
-static nanos earliest(const struct timer *all, const bool *added)
+static uint64_t least_from(const struct place *all, uint64_t key)
 {
-    nanos at = NEVER;
-    for (size_t i = 0; i < TIMERS; i++) {
-        at = added[i] ? clock_min(at, all[i].at) : at;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < PLACES; i++) {
+        least = all[i].key >= key && all[i].key < least ? all[i].key : least;
     }
-    return at;
+    return least;
 }
 
-static void timers_give_the_earliest(void **state)
+static void an_order_agrees_with_a_search_of_everything(void **state)
 {
     (void)state;
     for (unsigned seed = 1; seed <= SEEDS; seed++) {
         unsigned random = seed;
-        struct timers timers = {0};
-        struct timer all[TIMERS];
-        bool added[TIMERS] = {0};
+        struct order order = {0};
+        struct place all[PLACES] = {0};
         for (int step = 0; step < STEPS; step++) {
-            int i = rand_r(&random) % TIMERS;
-            if (!added[i]) {
-                assert_true(added[i] = timers_add(&timers, &all[i]));
-            } else if (rand_r(&random) % 4 == 0) {
-                timers_remove(&timers, &all[i]);
-                added[i] = false;
-            } else {
-                timers_set(&timers, &all[i], rand_r(&random) % 100);
-            }
-            nanos at = earliest(all, added);
-            assert_int_equal(timers_next(&timers), at);
-            assert_null(timers_due(&timers, at - 1));
-            assert_true(at == NEVER || timers_due(&timers, at)->at == at);
+            order_set(&order, &all[rand_r(&random) % PLACES],
+                      rand_r(&random) % 4 == 0 ? 0 : (uint64_t)rand_r(&random) % 60);
+            uint64_t key = 1 + (uint64_t)rand_r(&random) % 60;
+            const struct place *found = order_from(&order, key);
+            assert_int_equal(found ? found->key : UINT64_MAX, least_from(all, key));
+            assert_int_equal(order_find(&order, key) != NULL, least_from(all, key) == key);
         }
-        timers_free(&timers);
-    }
-}
-
-/* `drift` is the mean change from one heartbeat to the next. */
-static void compare_heartbeats(unsigned random, int drift, bool exact)
-{
-    struct heartbeats heartbeats = {0};
-    nanos sent[STEPS];
-    for (int count = 1; count <= STEPS; count++) {
-        sent[count - 1] = 100000 + count * drift + rand_r(&random) % 50;
-        heartbeats_add(&heartbeats, (struct validity){sent[count - 1], sent[count - 1] + 5, 0});
-        assert_int_equal(heartbeats_since(&heartbeats, count).held_until, 0);
-        nanos best = 0;
-        for (int grant = count - 1; grant >= 0; grant--) {
-            best = clock_max(best, sent[grant]);
-            struct validity found = heartbeats_since(&heartbeats, grant);
-            assert_in_range(found.held_until, exact ? best : sent[count - 1], best);
-            assert_int_equal(found.ends_at, found.held_until + 5);
-        }
-    }
-}
-
-static void a_lease_gets_the_best_heartbeat_since_its_grant(void **state)
-{
-    (void)state;
-    for (unsigned seed = 1; seed <= 5; seed++) {
-        compare_heartbeats(seed, 10, true);
-    }
-}
-
-static void falling_heartbeats_never_give_more_than_was_sent(void **state)
-{
-    (void)state;
-    for (unsigned seed = 1; seed <= 5; seed++) {
-        compare_heartbeats(seed, -10, false);
     }
 }
 
@@ -138,9 +94,7 @@ static void a_measured_clock_makes_even_the_first_message_true(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(timers_give_the_earliest),
-        cmocka_unit_test(a_lease_gets_the_best_heartbeat_since_its_grant),
-        cmocka_unit_test(falling_heartbeats_never_give_more_than_was_sent),
+        cmocka_unit_test(an_order_agrees_with_a_search_of_everything),
         cmocka_unit_test(a_late_message_gains_no_time_whatever_the_clocks),
         cmocka_unit_test(a_measured_clock_makes_even_the_first_message_true),
     };

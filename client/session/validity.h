@@ -1,7 +1,6 @@
-/* How long leases last. A heartbeat extends every lease granted before it, yet touches none: each
- * lease looks up, when asked, the best heartbeat since its grant. */
-#ifndef SIDELOCK_CLIENT_VALIDITY_H
-#define SIDELOCK_CLIENT_VALIDITY_H
+/* How long leases last, on this process's clock. */
+#ifndef SIDELOCK_CLIENT_SESSION_VALIDITY_H
+#define SIDELOCK_CLIENT_SESSION_VALIDITY_H
 
 #include "common/wire.h"
 
@@ -49,25 +48,5 @@ static inline struct validity validity_within(struct validity validity, struct v
                              clock_min(validity.ends_at, limit.ends_at),
                              clock_min(validity.as_sent, limit.as_sent)};
 }
-
-enum {
-    HEARTBEATS_KEPT = 8
-};
-
-/* The heartbeats that no later one has outdone: mostly just the last. All zeroes is empty. */
-struct heartbeats {
-    uint64_t received;
-    size_t count;
-    struct heartbeat {
-        uint64_t number;
-        struct validity validity;
-    } kept[HEARTBEATS_KEPT];
-};
-
-void heartbeats_add(struct heartbeats *heartbeats, struct validity validity);
-
-/* The best one since `received` had that value, or VALIDITY_NONE. Never more than was sent; less
- * only after HEARTBEATS_KEPT heartbeats that each gave less than the one before. */
-struct validity heartbeats_since(const struct heartbeats *heartbeats, uint64_t received);
 
 #endif

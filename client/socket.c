@@ -1,4 +1,4 @@
-#include "client/transport.h"
+#include "client/socket.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,7 +7,6 @@
 
 enum {
     READ_SIZE = 32 * 1024,
-    UNPACKED_SIZE_MAX = 16 * TTRPC_DATA_MAX,
 };
 
 static const char *remedy_for(int error)
@@ -39,7 +38,7 @@ static bool is_this_users(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-int transport_connect(const struct socket_path *path, struct transport_fault *fault)
+int socket_connect(const struct socket_path *path, struct socket_fault *fault)
 {
     /* A sidecar that started after this process may have made the default directory since. */
     static const struct socket_path standard = {.address = {AF_UNIX, SOCKET_DEFAULT}};
@@ -60,11 +59,11 @@ int transport_connect(const struct socket_path *path, struct transport_fault *fa
     }
     (void)snprintf(fault->message, sizeof fault->message, "cannot reach the sidecar at %s: %s",
                    path->address.sun_path, cause);
-    transport_close(&fd);
+    descriptor_close(&fd);
     return -1;
 }
 
-void transport_close(int *descriptor)
+void descriptor_close(int *descriptor)
 {
     if (*descriptor >= 0) {
         close(*descriptor);
@@ -72,60 +71,16 @@ void transport_close(int *descriptor)
     }
 }
 
-enum transport_input transport_read(int socket, struct buffer *in)
+enum socket_input socket_read(int socket, struct buffer *in)
 {
     uint8_t *room = buffer_reserve(in, READ_SIZE);
     if (!room) {
-        return TRANSPORT_NO_MEMORY;
+        return SOCKET_NO_MEMORY;
     }
     ssize_t size = recv(socket, room, READ_SIZE, MSG_DONTWAIT);
     if (size > 0) {
         buffer_commit(in, (size_t)size);
-        return size == READ_SIZE ? TRANSPORT_MORE : TRANSPORT_DRAINED;
+        return size == READ_SIZE ? SOCKET_MORE : SOCKET_DRAINED;
     }
-    return size == 0 || errno == ECONNRESET ? TRANSPORT_CLOSED : TRANSPORT_DRAINED;
-}
-
-struct frame transport_peek(const struct buffer *in)
-{
-    struct frame frame = {.kind = FRAME_INCOMPLETE};
-    if (buffer_size(in) < TTRPC_HEADER_SIZE) {
-        return frame;
-    }
-    struct ttrpc_header header = ttrpc_read_header(buffer_data(in));
-    if (header.size > TTRPC_DATA_MAX) {
-        frame.kind = FRAME_MALFORMED;
-        return frame;
-    }
-    frame.size = TTRPC_HEADER_SIZE + (size_t)header.size;
-    if (buffer_size(in) < frame.size) {
-        return frame;
-    }
-    struct text data = {(const char *)buffer_data(in) + TTRPC_HEADER_SIZE, header.size};
-    frame.stream = header.stream;
-    frame.response = (struct ttrpc_response){RPC_OK, text_of(""), data};
-    if (header.type == TTRPC_RESPONSE) {
-        frame.kind = ttrpc_read_response(data, &frame.response) ? FRAME_RESPONSE : FRAME_MALFORMED;
-    } else if (header.type != TTRPC_DATA) {
-        frame.kind = FRAME_UNKNOWN;
-    } else if (!(header.flags & TTRPC_NO_DATA)) {
-        frame.kind = FRAME_MESSAGE;
-    } else {
-        frame.kind = header.flags & TTRPC_REMOTE_CLOSED ? FRAME_RESPONSE : FRAME_UNKNOWN;
-    }
-    return frame;
-}
-
-void transport_arena_init(struct arena *arena)
-{
-    arena_init(arena, UNPACKED_SIZE_MAX);
-}
-
-void *transport_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
-                       const struct frame *frame)
-{
-    struct text payload = frame->response.payload;
-    arena_reset(arena);
-    return protobuf_c_message_unpack(type, &arena->allocator, payload.size,
-                                     (const uint8_t *)payload.data);
+    return size == 0 || errno == ECONNRESET ? SOCKET_CLOSED : SOCKET_DRAINED;
 }

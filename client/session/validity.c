@@ -1,4 +1,4 @@
-#include "client/validity.h"
+#include "client/session/validity.h"
 
 void sidecar_clock_measure(struct sidecar_clock *clock, nanos asked_at, nanos read_at)
 {
@@ -27,28 +27,4 @@ struct validity validity_from_wire(struct sidecar_clock *clock,
         sidecar_clock_read(clock, as_sent, wire_to_duration(message->held_for, NEVER), now);
     nanos grace = clock_max(wire_to_duration(message->grace, 0), 0);
     return (struct validity){held_until, clock_after(held_until, grace), as_sent};
-}
-
-void heartbeats_add(struct heartbeats *heartbeats, struct validity validity)
-{
-    struct heartbeat *kept = heartbeats->kept;
-    size_t count = heartbeats->count;
-    while (count > 0 && kept[count - 1].validity.held_until <= validity.held_until) {
-        count--;
-    }
-    if (count == HEARTBEATS_KEPT) {
-        memmove(kept, kept + 1, --count * sizeof *kept);
-    }
-    kept[count] = (struct heartbeat){++heartbeats->received, validity};
-    heartbeats->count = count + 1;
-}
-
-struct validity heartbeats_since(const struct heartbeats *heartbeats, uint64_t received)
-{
-    for (size_t i = 0; i < heartbeats->count; i++) {
-        if (heartbeats->kept[i].number > received) {
-            return heartbeats->kept[i].validity;
-        }
-    }
-    return VALIDITY_NONE;
 }

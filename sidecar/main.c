@@ -206,7 +206,7 @@ static int serve(struct ev_loop *loop, const struct config *config)
     }
     struct budget budget;
     budget_init(&budget, max_memory(config), resident_gauge());
-    struct service *service = service_new(loop, &config->store, store, &budget);
+    struct service *service = service_new(loop, config, store, &budget);
     sidecar.service = service;
     watch_signals(&sidecar);
     struct rpc_server *server =
@@ -214,8 +214,9 @@ static int serve(struct ev_loop *loop, const struct config *config)
     bool is_listening = server && (!config->listen.port || listen_on_tcp(server, &config->listen));
     struct metrics *metrics = NULL;
     if (is_listening && config->metrics.port) {
-        metrics = metrics_new(loop, &config->metrics,
-                              &(struct metrics_sources){service->core, store, server});
+        metrics =
+            metrics_new(loop, &config->metrics,
+                        &(struct metrics_sources){service->core, &service->groups, store, server});
     }
     if (is_listening && (metrics || !config->metrics.port)) {
         run(&sidecar, config, store);
@@ -250,6 +251,9 @@ int main(int argc, char **argv)
         config_set_redis(&config, dev_redis_url(dev));
     }
     if (dev || !config.dev) {
+        if (config.log_leases) {
+            log_in_background();
+        }
         /* Not the default loop, which would reap the keeper of the private Redis. */
         struct ev_loop *loop = must_allocate(ev_loop_new(EVFLAG_NOENV | EVBACKEND_EPOLL));
         status = serve(loop, &config);
@@ -257,5 +261,6 @@ int main(int argc, char **argv)
     }
     dev_redis_stop(dev);
     config_free(&config);
+    log_finish();
     return status;
 }

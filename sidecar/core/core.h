@@ -7,7 +7,6 @@
 #define SIDELOCK_CORE_CORE_H
 
 #include "common/name.h"
-#include "sidecar/core/histogram.h"
 #include "sidecar/core/store.h"
 
 enum {
@@ -99,6 +98,28 @@ struct core_successor {
     struct text owner;
 };
 
+enum core_ending {
+    CORE_ENDING_WAIT, /* an acquire was answered, with a lease or without; the rest end leases */
+    CORE_ENDING_RELEASED,
+    CORE_ENDING_HUNG_UP,
+    CORE_ENDING_DROPPED, /* its session ended, and not by its client's act */
+    CORE_ENDING_LOST,
+    CORE_ENDING_NOT_RESUMED,
+};
+
+/* A wait or a lease that has ended. The texts are valid only during the event. */
+struct core_record {
+    enum core_ending ending;
+    enum core_result result; /* of a wait */
+    enum core_loss loss;     /* of a lease that was lost */
+    const struct text *names;
+    size_t name_count;
+    struct text client, owner;
+    uint64_t token;
+    bool is_resumed; /* so its wait is not known */
+    nanos waited, held;
+};
+
 /* `owner` is the pointer given to core_session_open. */
 struct core_events {
     /* Every held lease of the session is valid for at least this long, or up to its limit. */
@@ -110,6 +131,8 @@ struct core_events {
     void (*ended)(void *owner, uint64_t lease_id, bool released);
     /* Only after core_session_take_successors. */
     void (*offered)(void *owner, const struct core_offer *offer);
+    /* Once for each wait, and once for each lease. It may be NULL. */
+    void (*recorded)(void *owner, const struct core_record *record, nanos now);
 };
 
 /* Everything is copied. */
@@ -138,7 +161,6 @@ struct core_stats {
     uint64_t acquires[CORE_RESULTS];
     uint64_t losses[CORE_LOSSES];
     uint64_t hand_overs, renewals, renewal_failures;
-    struct histogram wait, hold;
 };
 
 struct core;
@@ -180,7 +202,7 @@ struct core_session *core_session_open(struct core *core, struct text client, vo
 
 void core_session_take_successors(struct core_session *session);
 
-/* Ends a session, and answers its calls with CANCELLED; it raises no events. If its client
+/* Ends a session, and answers its calls with CANCELLED; its only events are records. If its client
  * `hung_up`, its locks are freed. Otherwise the client may still be at work, so their keys stay
  * until they expire or the leases are resumed. */
 void core_session_close(struct core_session *session, bool hung_up, nanos now);
@@ -238,6 +260,7 @@ struct core_lease_report {
     struct text names[NAMES_PER_LEASE_MAX];
     size_t name_count;
     enum core_lease_state state;
+    bool is_resuming; /* it waits only for Redis to confirm it, and its age is from its grant */
     uint32_t capacity, hold_count, renewals, waiters;
     struct text owner, client, value;
     uint64_t token;

@@ -87,12 +87,34 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
     return lease;
 }
 
+void lease_record(struct core *core, const struct lease *lease, struct core_record record,
+                  nanos now)
+{
+    if (!core->events->recorded) {
+        return;
+    }
+    struct text names[NAMES_PER_LEASE_MAX];
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        names[i] = lock_name(lease->claims[i].lock);
+    }
+    record.names = names;
+    record.name_count = lease->claim_count;
+    record.client = (struct text){lease->session->client, lease->session->client_size};
+    record.owner = lease_owner(lease);
+    record.token = lease->token;
+    record.is_resumed = lease->is_resumed;
+    nanos age =
+        lease_is_releasing(lease) ? (nanos)lease->held_for : clock_max(now - lease->since, 0);
+    record.waited = record.ending == CORE_ENDING_WAIT ? age : (nanos)lease->waited;
+    record.held = record.ending == CORE_ENDING_WAIT ? 0 : age;
+    core->events->recorded(lease->session->owner, &record, now);
+}
+
 /* The only way to change its state, as counts and heartbeats follow that. */
 static void set_state(struct core *core, struct lease *lease, enum lease_state state, nanos now)
 {
     if (lease->state == LEASE_HELD) {
         core->stats.held--;
-        histogram_add(&core->stats.hold, now - lease->since);
         heartbeat_track(lease, NEVER, now);
     }
     if (lease->state == LEASE_WAITING) {
@@ -106,6 +128,15 @@ static void set_state(struct core *core, struct lease *lease, enum lease_state s
 void lease_discard(struct core *core, struct lease *lease, struct core_answer *answer,
                    enum leaving leaving, nanos now)
 {
+    if (lease->state == LEASE_HELD) {
+        enum core_ending how =
+            leaving == LEAVING_DROPPED ? CORE_ENDING_DROPPED : CORE_ENDING_HUNG_UP;
+        lease_record(core, lease, (struct core_record){.ending = how}, now);
+    } else if (lease->state == LEASE_RELEASING) { /* only Redis's answer shows a key to be gone */
+        enum core_ending how =
+            answer->result == CORE_LOST ? CORE_ENDING_LOST : CORE_ENDING_RELEASED;
+        lease_record(core, lease, (struct core_record){how, .loss = CORE_LOSS_GONE}, now);
+    }
     lease_answer(lease, answer);
     lease_detach(core, lease, leaving, now);
     set_state(core, lease, LEASE_OVER, now);
@@ -271,7 +302,10 @@ void lease_grant(struct core *core, struct lease *lease, nanos now)
 {
     char receipt[CORE_RECEIPT_SIZE_MAX];
     lease->wait = NULL;
-    lease->since = lease->is_resumed ? lease->since : now;
+    if (!lease->is_resumed) {
+        lease->waited = (float)(now - lease->since);
+        lease->since = now;
+    }
     struct core_answer answer = lease_describe(core, lease, receipt);
     lease_answer(lease, &answer);
     set_state(core, lease, LEASE_HELD, now);
@@ -281,8 +315,19 @@ void lease_grant(struct core *core, struct lease *lease, nanos now)
 
 /* --- Loss --- */
 
-static void lose(struct core *core, struct lease *lease, enum core_loss loss, nanos now)
+/* For a held lease that is no longer valid. */
+static enum core_loss record_loss(struct core *core, struct lease *lease, nanos now)
 {
+    const struct grant *lost = lost_grant(core, lease, now);
+    enum core_loss loss =
+        !lost || limits_are_over(lease->limits, now) ? CORE_LOSS_MAX_HOLD : lost->loss;
+    lease_record(core, lease, (struct core_record){CORE_ENDING_LOST, .loss = loss}, now);
+    return loss;
+}
+
+static void lose(struct core *core, struct lease *lease, nanos now)
+{
+    enum core_loss loss = record_loss(core, lease, now);
     nanos end = clock_min(lease_end(lease), lease->limits ? lease->limits->end : NEVER);
     nanos notice = timeline_notice(core->config.ttl);
     set_state(core, lease, LEASE_LOST, now);
@@ -351,10 +396,8 @@ static nanos review_downgrade(struct lease *lease, nanos now)
 
 static void review_held(struct core *core, struct lease *lease, nanos now)
 {
-    const struct grant *lost = lost_grant(core, lease, now);
-    if (lost || limits_are_over(lease->limits, now)) {
-        lose(core, lease, limits_are_over(lease->limits, now) ? CORE_LOSS_MAX_HOLD : lost->loss,
-             now);
+    if (!lease_is_valid(core, lease, now)) {
+        lose(core, lease, now);
         review_lost(core, lease, now);
         return;
     }
@@ -369,8 +412,12 @@ bool lease_begin_release(struct core *core, struct lease *lease, struct core_cal
 {
     bool was_over = lease->state == LEASE_OVER;
     bool is_valid = lease_is_valid(core, lease, now);
+    if (!is_valid && lease->state == LEASE_HELD) {
+        record_loss(core, lease, now);
+    }
     lease_replace_call(lease, call, "the lease was released");
     set_state(core, lease, is_valid ? LEASE_RELEASING : LEASE_RELEASING_LATE, now);
+    lease->held_for = (float)clock_max(now - lease->since, 0);
     lease->remaining_count = was_over ? 0 : lease_hold_count(lease) - 1;
     lease->answer_by = now + ANSWER_TIME_LIMIT;
     return is_valid;

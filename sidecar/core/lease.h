@@ -37,6 +37,10 @@ bool lease_is_written(const struct lease *lease);
 struct core_answer lease_describe(const struct core *core, const struct lease *lease,
                                   char receipt[CORE_RECEIPT_SIZE_MAX]);
 
+/* Fills in the rest of a record that says how its wait or it has ended, and raises the event. */
+void lease_record(struct core *core, const struct lease *lease, struct core_record record,
+                  nanos now);
+
 /* --- Calls --- */
 
 /* Answers its call, if it has one. */

@@ -225,16 +225,20 @@ struct lease {
     struct core_call *call; /* the acquire, downgrade or release that is not answered yet */
     struct wait *wait;
     struct limits *limits;
+    uint64_t token;
     union {
-        uint64_t token;
-        uint32_t remaining_count; /* while it is releasing: the owner's other leases */
+        nanos since;
+        struct {                      /* while it is releasing */
+            float held_for;           /* nanoseconds, for its record */
+            uint32_t remaining_count; /* the owner's other leases */
+        };
     };
-    nanos since;
     union {
         nanos answer_by; /* for a downgrade or a release */
         nanos ends_at;   /* once it is lost */
     };
     struct heap_node held; /* heartbeat.c's */
+    float waited;          /* nanoseconds, for its record */
     uint32_t slot;         /* in the catalog */
     uint16_t owner_size, value_size;
     uint8_t claim_count, state;

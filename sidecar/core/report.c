@@ -19,6 +19,7 @@ static void describe(const struct lease *lease, struct core_lease_report *report
     const struct grant *grant = lease->wait ? NULL : lease->claims[0].grant;
     bool held = lease->state == LEASE_HELD;
     report->state = held ? CORE_LEASE_HELD : lease->wait ? CORE_LEASE_WAITING : CORE_LEASE_LOST;
+    report->is_resuming = lease->wait && lease->is_resumed;
     report->waiters = queue ? queue->waiter_count : 0;
     report->capacity = lease->state == LEASE_OVER ? 0 : lease_capacity(lease);
     report->hold_count = grant ? lease_hold_count(lease) : 0;

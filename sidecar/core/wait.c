@@ -57,7 +57,9 @@ static void count_outcome(struct core *core, const struct lease *lease, enum cor
 {
     if (lease->wait->state != WAIT_RESUMING) {
         core->stats.acquires[result]++;
-        histogram_add(&core->stats.wait, now - lease->since);
+        lease_record(core, lease, (struct core_record){CORE_ENDING_WAIT, .result = result}, now);
+    } else if (result == CORE_LOST) {
+        lease_record(core, lease, (struct core_record){.ending = CORE_ENDING_NOT_RESUMED}, now);
     }
 }
 

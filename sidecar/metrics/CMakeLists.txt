@@ -2,4 +2,4 @@
 find_library(HTTP_PARSER http_parser REQUIRED)
 
 add_library(sidelockd_metrics STATIC http.c metrics.c)
-target_link_libraries(sidelockd_metrics PUBLIC sidelockd_process PRIVATE ${HTTP_PARSER})
+target_link_libraries(sidelockd_metrics PUBLIC sidelockd_history sidelockd_process PRIVATE ${HTTP_PARSER})

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "sidecar/history/words.h"
 #include "sidecar/metrics/http.h"
 #include "sidecar/process/must.h"
 
@@ -10,25 +11,11 @@ struct metrics {
     struct http_server *server;
 };
 
-/* One series for each value of a label. No label ever carries a user's text. */
+/* One series for each value of a label. No label ever carries a client's text. */
 struct label {
     const char *name;
     const char *const *values;
     size_t count;
-};
-
-static const char *const result_names[CORE_RESULTS] = {
-    [CORE_OK] = "ok",           [CORE_BUSY] = "busy",           [CORE_UNAVAILABLE] = "unavailable",
-    [CORE_LOST] = "lost",       [CORE_NOT_HELD] = NULL, /* only a release ends so */
-    [CORE_INVALID] = "invalid", [CORE_CANCELLED] = "cancelled", [CORE_EXHAUSTED] = "exhausted",
-    [CORE_DONE] = "done",
-};
-
-static const char *const loss_names[CORE_LOSSES] = {
-    [CORE_LOSS_UNCONFIRMED] = "unconfirmed",
-    [CORE_LOSS_GONE] = "gone",
-    [CORE_LOSS_MAX_HOLD] = "max_hold",
-    [CORE_LOSS_REVOKED] = "revoked",
 };
 
 static const char *const state_names[STORE_STATES] = {
@@ -67,23 +54,37 @@ static void write_labelled(FILE *out, const char *name, const char *type, struct
     }
 }
 
-static void write_histogram(FILE *out, const char *name, const struct histogram *histogram,
-                            const char *help)
+/* `label` is empty, or a whole name="value". */
+static void write_series(FILE *out, const char *name, const char *label,
+                         const struct histogram *histogram)
 {
-    write_heading(out, name, "histogram", help);
+    const char *comma = *label ? "," : "", *open = *label ? "{" : "", *close = *label ? "}" : "";
     uint64_t total = 0;
     for (int bucket = 0; bucket < HISTOGRAM_BOUNDS; bucket++) {
         total += histogram->counts[bucket];
-        fprintf(out, "sidelock_%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
+        fprintf(out, "sidelock_%s_bucket{%s%sle=\"%g\"} %" PRIu64 "\n", name, label, comma,
                 clock_seconds(histogram_bound(bucket)), total);
     }
     total += histogram->counts[HISTOGRAM_BOUNDS];
-    fprintf(out, "sidelock_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, total);
-    fprintf(out, "sidelock_%s_sum %.15g\n", name, histogram->seconds);
-    fprintf(out, "sidelock_%s_count %" PRIu64 "\n", name, total);
+    fprintf(out, "sidelock_%s_bucket{%s%sle=\"+Inf\"} %" PRIu64 "\n", name, label, comma, total);
+    fprintf(out, "sidelock_%s_sum%s%s%s %.15g\n", name, open, label, close, histogram->seconds);
+    fprintf(out, "sidelock_%s_count%s%s%s %" PRIu64 "\n", name, open, label, close, total);
 }
 
-static void write_locks(FILE *out, const struct core_stats *stats)
+/* Without any group, there is no label. */
+static void write_by_group(FILE *out, const char *name, const struct group_list *list,
+                           const struct histogram *histograms, const char *help)
+{
+    write_heading(out, name, "histogram", help);
+    for (size_t group = 0; group < list->count; group++) {
+        char label[sizeof "group=\"*\"" + GROUP_PREFIX_SIZE_MAX];
+        snprintf(label, sizeof label, "group=\"%.*s*\"", TEXT_ARGS(list->prefixes[group]));
+        write_series(out, name, label, &histograms[group]);
+    }
+    write_series(out, name, list->count > 0 ? "group=\"other\"" : "", &histograms[list->count]);
+}
+
+static void write_locks(FILE *out, const struct core_stats *stats, const struct groups *groups)
 {
     write_gauge(out, "sessions", stats->sessions, "Open sessions.");
     write_gauge(out, "leases_held", stats->held, "Leases that are held.");
@@ -91,19 +92,20 @@ static void write_locks(FILE *out, const struct core_stats *stats)
     write_gauge(out, "releases_pending", stats->releasing,
                 "Releases that Redis has not confirmed yet.");
     write_labelled(out, "acquires_total", "counter",
-                   (struct label){"result", result_names, CORE_RESULTS}, stats->acquires,
+                   (struct label){"result", words_results, CORE_RESULTS}, stats->acquires,
                    "Acquires that have ended, by result.");
     write_labelled(out, "losses_total", "counter",
-                   (struct label){"reason", loss_names, CORE_LOSSES}, stats->losses,
+                   (struct label){"reason", words_losses, CORE_LOSSES}, stats->losses,
                    "Leases that were taken from their holders, by reason.");
     write_counter(out, "hand_overs_total", stats->hand_overs,
                   "Locks passed to a local waiter without a round trip to Redis.");
     write_counter(out, "renewals_total", stats->renewals, "Renewals that Redis confirmed.");
     write_counter(out, "renewal_failures_total", stats->renewal_failures,
                   "Attempts to renew that failed.");
-    write_histogram(out, "wait_seconds", &stats->wait,
-                    "Time that an acquire took, however it ended.");
-    write_histogram(out, "hold_seconds", &stats->hold, "Time from a grant to the lease's end.");
+    write_by_group(out, "wait_seconds", groups->list, groups->waits,
+                   "Time that an acquire took, however it ended.");
+    write_by_group(out, "hold_seconds", groups->list, groups->holds,
+                   "Time from a grant to the lease's end.");
 }
 
 static void write_redis(FILE *out, const struct store_status *status)
@@ -129,8 +131,9 @@ static void write_redis(FILE *out, const struct store_status *status)
                 "Pods whose answer to a roll call grants are waiting for.");
     write_counter(out, "redis_reconnects_total", status->reconnects,
                   "Connections to Redis that were made again.");
-    write_histogram(out, "redis_latency_seconds", &status->latency,
-                    "Time that Redis took to answer a batch of operations.");
+    write_heading(out, "redis_latency_seconds", "histogram",
+                  "Time that Redis took to answer a batch of operations.");
+    write_series(out, "redis_latency_seconds", "", &status->latency);
 }
 
 static void write_page(void *context, FILE *out)
@@ -142,7 +145,7 @@ static void write_page(void *context, FILE *out)
                 "Clients connected to the socket.");
     write_counter(out, "calls_refused_total", rpc_server_refusals(sources->server),
                   "Calls refused at the limits on memory, connections and open calls.");
-    write_locks(out, core_stats(sources->core));
+    write_locks(out, core_stats(sources->core), sources->groups);
     struct store_status status;
     store_status(sources->store, &status);
     write_redis(out, &status);

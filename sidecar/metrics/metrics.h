@@ -5,7 +5,7 @@
 
 #include <ev.h>
 
-#include "sidecar/core/core.h"
+#include "sidecar/history/groups.h"
 #include "sidecar/process/values.h"
 #include "sidecar/rpc/rpc.h"
 #include "sidecar/store/store.h"
@@ -13,6 +13,7 @@
 /* They are only read, and must outlive the metrics. */
 struct metrics_sources {
     const struct core *core;
+    const struct groups *groups;
     struct store *store;
     const struct rpc_server *server;
 };

@@ -7,6 +7,7 @@
 #include <sysexits.h>
 
 #include "common/socket_path.h"
+#include "sidecar/history/groups.h"
 #include "sidecar/process/flags.h"
 #include "sidecar/process/log.h"
 #include "sidecar/process/values.h"
@@ -22,6 +23,8 @@ struct config {
     struct listen_address listen;  /* off if its port is NULL */
     size_t max_memory;             /* 0 if it was not given */
     struct listen_address metrics; /* off if its port is NULL */
+    struct group_list groups;
+    bool log_leases;
     enum log_level log_level;
     enum log_format log_format;
 

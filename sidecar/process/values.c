@@ -6,6 +6,7 @@
 
 #include "common/duration.h"
 #include "sidecar/core/core.h"
+#include "sidecar/history/groups.h"
 #include "sidecar/memory/budget.h"
 #include "sidecar/process/log.h"
 #include "sidecar/store/store.h"
@@ -275,6 +276,38 @@ const char *value_tcp_address(char *text, void *target)
                "alone, or 0.0.0.0:7479 in a container";
     }
     return NULL;
+}
+
+static const char *add_group(struct group_list *list, char *word)
+{
+    struct text prefix = text_of(word);
+    prefix.size -= word[prefix.size - 1] == '*';
+    word[prefix.size] = '\0';
+    char escaped[GROUP_PREFIX_SIZE_MAX + 1];
+    if (prefix.size == 0 || strpbrk(word, "*?[\\\"'") ||
+        strcmp(text_escape(prefix, escaped, sizeof escaped), word) != 0) {
+        return "a group is the beginning of names, in up to 128 printable bytes, and no pattern; "
+               "write it like order:,stock: with no quotes or backslashes";
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        if (text_equal(list->prefixes[i], prefix)) {
+            return NULL;
+        }
+    }
+    if (list->count == GROUPS_MAX) {
+        return "there are over 32 groups, and each adds 34 series; list fewer";
+    }
+    list->prefixes[list->count++] = prefix;
+    return NULL;
+}
+
+const char *value_groups(char *text, void *target)
+{
+    const char *fault = NULL;
+    for (char *word; !fault && (word = strtok_r(text, ", \t\r\n", &text));) {
+        fault = add_group(target, word);
+    }
+    return fault;
 }
 
 const char *value_log_level(char *text, void *target)

@@ -29,6 +29,7 @@ const char *value_socket_mode(char *text, void *target);    /* mode_t */
 const char *value_max_memory(char *text, void *target);     /* size_t */
 const char *value_listen_address(char *text, void *target); /* struct listen_address */
 const char *value_tcp_address(char *text, void *target);    /* the same, with a host */
+const char *value_groups(char *text, void *target);         /* struct group_list */
 const char *value_log_level(char *text, void *target);      /* enum log_level */
 const char *value_log_format(char *text, void *target);     /* enum log_format */
 

@@ -1,8 +1,6 @@
 #include "sidecar/service/service.h"
 
-#include "sidecar/process/log.h"
 #include "sidecar/process/must.h"
-#include "sidecar/process/timer.h"
 #include "sidecar/service/handlers.h"
 #include "sidecar/service/session.h"
 
@@ -18,6 +16,7 @@ static const struct rpc_method methods[] = {
     {"Downgrade", &sidelock__v1__downgrade_request__descriptor, RPC_UNARY, handle_downgrade,
      rpc_is_upkeep},
     {"Status", &sidelock__v1__status_request__descriptor, RPC_UNARY, handle_status, rpc_is_upkeep},
+    {"Top", &sidelock__v1__top_request__descriptor, RPC_UNARY, handle_top, rpc_is_upkeep},
     {"Inspect", &sidelock__v1__inspect_request__descriptor, RPC_UNARY, handle_inspect,
      rpc_is_new_work},
     {"List", &sidelock__v1__list_request__descriptor, RPC_UNARY, handle_list, rpc_is_new_work},
@@ -36,25 +35,18 @@ static void tick(void *argument)
     core_tick(service->core, clock_now());
 }
 
-static void log_losses(struct ev_loop *loop, ev_timer *timer, int events)
+void service_record(struct service *service, const struct core_record *record, nanos now)
 {
-    (void)loop;
-    (void)events;
-    struct service *service = timer->data;
-    log_warning("leases were lost: %u with no renewal confirmed in time, %u whose keys were gone, "
-                "%u that reached their max_hold",
-                service->unconfirmed, service->gone, service->overlong);
-    service->unconfirmed = service->gone = service->overlong = 0;
-}
-
-void service_note_loss(struct service *service, enum core_loss loss)
-{
-    service->unconfirmed += loss == CORE_LOSS_UNCONFIRMED;
-    service->gone += loss == CORE_LOSS_GONE;
-    service->overlong += loss == CORE_LOSS_MAX_HOLD;
-    if (loss != CORE_LOSS_REVOKED && !ev_is_active(&service->loss_log)) {
-        timer_set(service->loop, &service->loss_log, SECOND);
+    if (record->ending == CORE_ENDING_WAIT) {
+        bool failed = record->result != CORE_OK && record->result != CORE_DONE;
+        top_add(&service->most_waited, record->names, record->name_count, record->waited, failed,
+                now);
+    } else {
+        top_add(&service->most_held, record->names, record->name_count, record->held,
+                journal_is_loss(record), now);
     }
+    groups_add(&service->groups, record);
+    lease_log_add(&service->lease_log, record, now);
 }
 
 /* The alarm is only ever brought forward: an early tick does nothing, and comes less often than the
@@ -77,9 +69,10 @@ static size_t memory_owed(const void *argument)
     return core_memory_owed(service->core) + store_memory_owed(service->store, &load);
 }
 
-struct service *service_new(struct ev_loop *loop, const struct store_config *config,
+struct service *service_new(struct ev_loop *loop, const struct config *settings,
                             struct store *store, struct budget *budget)
 {
+    const struct store_config *config = &settings->store;
     const struct core_config core_config = {config->ttl, config->instance,
                                             text_of(config->identity), config->redisson,
                                             budget->limit / 8};
@@ -87,6 +80,7 @@ struct service *service_new(struct ev_loop *loop, const struct store_config *con
     *service = (struct service){
         .rpc = {WIRE_SERVICE, methods, sizeof methods / sizeof *methods, service},
         .core = core_new(&core_config, store, &session_events),
+        .groups.list = &settings->groups,
         .loop = loop,
         .config = config,
         .store = store,
@@ -95,7 +89,8 @@ struct service *service_new(struct ev_loop *loop, const struct store_config *con
     budget->owed = memory_owed;
     budget->context = service;
     alarm_start(&service->alarm, loop, tick, service);
-    timer_init(&service->loss_log, log_losses, service);
+    lease_log_start(&service->lease_log, loop, settings->log_leases);
+    service->most_waited.began_at = service->most_held.began_at = clock_now();
     ev_prepare_init(&service->before_sleep, set_alarm);
     service->before_sleep.data = service;
     ev_prepare_start(loop, &service->before_sleep);
@@ -116,14 +111,13 @@ void service_stop(struct service *service)
     ev_prepare_stop(service->loop, &service->before_sleep);
     alarm_stop(&service->alarm);
     service->budget->owed = NULL;
-    if (ev_is_active(&service->loss_log)) {
-        ev_timer_stop(service->loop, &service->loss_log);
-        log_losses(service->loop, &service->loss_log, 0);
-    }
+    lease_log_stop(&service->lease_log);
 }
 
 void service_free(struct service *service)
 {
     core_free(service->core);
+    top_clear(&service->most_waited);
+    top_clear(&service->most_held);
     free(service);
 }

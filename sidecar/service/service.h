@@ -4,8 +4,11 @@
 #define SIDELOCK_SERVICE_SERVICE_H
 
 #include "sidecar/core/core.h"
+#include "sidecar/history/top.h"
 #include "sidecar/process/alarm.h"
+#include "sidecar/process/config.h"
 #include "sidecar/rpc/rpc.h"
+#include "sidecar/service/lease_log.h"
 #include "sidecar/store/store.h"
 
 enum {
@@ -15,11 +18,13 @@ enum {
     SERVICE_QUESTIONS_MAX = 32768,       /* names that Inspect, List and Revoke have out at once */
     SERVICE_WATCHES_MAX = 16384,
     SERVICE_PODS_MAX = 10000, /* in an answer to Pods */
+    SERVICE_TOP_MAX = 100,    /* names in each list of Top */
 };
 
 struct service {
     struct rpc_service rpc;
     struct core *core;
+    struct groups groups;
 
     /* The rest is private to sidecar/service. */
     struct ev_loop *loop;
@@ -31,12 +36,12 @@ struct service {
     struct alarm alarm;
     uint32_t questions, watches;
     size_t watched_bytes; /* of their names */
-    ev_timer loss_log;
-    unsigned unconfirmed, gone, overlong; /* losses that are not logged yet */
+    struct lease_log lease_log;
+    struct top most_waited, most_held;
 };
 
-/* `config`, `store` and `budget` must outlive it. */
-struct service *service_new(struct ev_loop *loop, const struct store_config *config,
+/* `settings`, `store` and `budget` must outlive it. */
+struct service *service_new(struct ev_loop *loop, const struct config *settings,
                             struct store *store, struct budget *budget);
 
 static inline bool service_has_memory(struct service *service, size_t wanted)
@@ -47,8 +52,8 @@ static inline bool service_has_memory(struct service *service, size_t wanted)
 /* How many entries a page gets, if each may need `entry_cost` bytes. */
 unsigned service_page_size(struct service *service, uint32_t wanted, size_t entry_cost);
 
-/* Losses that nobody asked for are logged, a second's worth in one line. */
-void service_note_loss(struct service *service, enum core_loss loss);
+/* Gives it to the log, the metrics and Top. */
+void service_record(struct service *service, const struct core_record *record, nanos now);
 
 /* After rpc_server_free, and before store_free. Keys stay in Redis. */
 void service_stop(struct service *service);

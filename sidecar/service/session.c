@@ -153,7 +153,6 @@ static void lost(void *owner, uint64_t lease_id, enum core_loss loss, nanos ends
 {
     struct session *session = owner;
     struct loss_message room;
-    service_note_loss(session->service, loss);
     session->kind->lost(session, message_loss(&room, lease_id, loss, ends_at));
 }
 
@@ -180,7 +179,13 @@ static void offered(void *owner, const struct core_offer *offer)
     session_send(owner, &response.base);
 }
 
-const struct core_events session_events = {heartbeat, lost, lease_ended, offered};
+static void recorded(void *owner, const struct core_record *record, nanos now)
+{
+    const struct session *session = owner;
+    service_record(session->service, record, now);
+}
+
+const struct core_events session_events = {heartbeat, lost, lease_ended, offered, recorded};
 
 /* --- OpenSession --- */
 

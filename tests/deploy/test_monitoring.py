@@ -31,7 +31,8 @@ def check(world, promtool):
 @pytest.fixture
 def page(world, redis):
     port = world.port()
-    world.sidecar(redis, metrics=f"127.0.0.1:{port}").session().acquire("stock")
+    sidecar = world.sidecar(redis, metrics=f"127.0.0.1:{port}", metric_groups="stock,{é}")
+    sidecar.session().acquire("stock")
     return fetch(port)[1]
 
 

@@ -16,6 +16,12 @@ static void check(const struct config *config)
     MUST(store->redisson == (*store->prefix == '\0'));
     MUST(strlen(store->prefix) <= STORE_PREFIX_SIZE_MAX);
     MUST(strlen(store->identity) <= STORE_IDENTITY_SIZE_MAX && is_utf8(text_of(store->identity)));
+    MUST(config->dev || !config->listen.port);
+    for (size_t i = 0; i < config->groups.count; i++) {
+        struct text prefix = config->groups.prefixes[i];
+        MUST(prefix.size > 0 && prefix.size <= GROUP_PREFIX_SIZE_MAX && is_utf8(prefix));
+        MUST(strcspn(prefix.data, "\"\\\n") == prefix.size);
+    }
     MUST(config->socket_mode <= 0777 && (config->socket_mode & 0200));
 }
 

@@ -253,4 +253,4 @@ def test_a_lease_that_reaches_its_max_hold_is_logged(world, redis, stops_at_once
     if stops_at_once:
         session.pod.stop()
 
-    session.pod.wait_for_log("warning: .* 1 that reached their max_hold")
+    session.pod.wait_for_log("warning: lease ended how=max_hold")

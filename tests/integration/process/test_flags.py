@@ -56,6 +56,11 @@ REFUSALS = [
         for text in ("7479", ":7479", "localhost", "::1:7479", "/run/a.sock")
     ),
     (REDIS, {"SIDELOCK_SOCKET": "tcp://127.0.0.1:7479"}, "sidelockd --dev --listen"),
+    *(
+        ([*REDIS, "--metric-groups", text], {}, "the beginning of names")
+        for text in ("*", "a,*:b", '"order:"', "a\x1b", b"\xff", "g" * 129)
+    ),
+    ([*REDIS, "--metric-groups", ",".join(map(str, range(33)))], {}, "over 32 groups"),
     ([*REDIS, "--log-level=loud"], {}, "debug, info, warning or error"),
     ([*REDIS, "--log-format=xml"], {}, "text or json"),
 ]

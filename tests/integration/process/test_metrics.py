@@ -30,6 +30,24 @@ def connect(world, port, sent=b""):
     return connection
 
 
+def test_waits_and_holds_count_once_for_their_longest_prefix(world, redis, port):
+    groups = "order:, order:eu:* other,order:"
+    session = world.sidecar(redis, metrics=f"127.0.0.1:{port}", metric_groups=groups).session()
+    before = scrape(port)
+    for names in (["order:1"], ["order:2"], ["a", "order:1", "order:eu:1"], ["order"]):
+        session.unlock(session.acquire(*names))
+    session.acquire("otherwise")
+
+    after = scrape(port)
+    assert after.keys() == before.keys()
+    counts = {
+        group: tuple(after[f'{kind}_seconds_count{{group="{group}"}}'] for kind in ("wait", "hold"))
+        for group in ("order:*", "order:eu:*", "other*", "other")
+    }
+    assert counts == {"order:*": (2, 2), "order:eu:*": (1, 1), "other*": (1, 0), "other": (1, 1)}
+    assert after['hold_seconds_bucket{group="order:*",le="+Inf"}'] == 2
+
+
 def test_they_follow_the_locks_and_name_none(sidecar, port):
     before = scrape(port)
     holder, other = sidecar.session(), sidecar.session()

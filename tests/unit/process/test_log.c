@@ -80,6 +80,56 @@ static void any_bytes_make_one_line_of_json(void **state)
     }
 }
 
+static bool shows(const json_t *value, struct text given)
+{
+    char escaped[8 * PIPE_BUF];
+    struct text whole = text_of(text_escape(given, escaped, sizeof escaped));
+    struct text shown = text_of(json_string_value(value));
+    if (shown.size >= 3 && strcmp(shown.data + shown.size - 3, "...") == 0) {
+        return text_starts_with(whole, (struct text){shown.data, shown.size - 3});
+    }
+    return text_equal(shown, whole);
+}
+
+static void any_texts_in_fields_make_one_line_of_json(void **state)
+{
+    (void)state;
+    log_configure(LOG_LEVEL_INFO, LOG_FORMAT_JSON);
+    static const char awkward[] = "a\"\\\n\xc3\xa9\xf0\x9f\x94\x92\x7f";
+    unsigned seed = 1;
+    for (int round = 0; round < 1000; round++) {
+        char bytes[2048];
+        size_t variety = 1 + (size_t)rand_r(&seed) % (sizeof awkward - 1);
+        for (size_t i = 0; i < sizeof bytes; i++) {
+            bytes[i] = awkward[i % variety];
+        }
+        struct text texts[64];
+        size_t longest = (size_t)2 << rand_r(&seed) % 11;
+        for (size_t i = 0; i < 64; i++) {
+            texts[i] = (struct text){bytes, (size_t)rand_r(&seed) % longest};
+        }
+        const struct log_field list = {"list", LOG_TEXTS, .texts = texts, .number = 64};
+        const struct log_field fields[] = {list,
+                                           list,
+                                           {"text", LOG_TEXT, .texts = texts},
+                                           {"ms", LOG_MILLISECONDS, .number = 12004999}};
+        log_fields(LOG_LEVEL_INFO, "event", fields, sizeof fields / sizeof *fields);
+
+        const char *line = logged();
+        assert_in_range(strlen(line), 1, 3 * LOG_TEXTS_SIZE_MAX + 128);
+        assert_non_null(strstr(line, ",\"ms\":12.004}\n"));
+        json_t *record = json_loads(line, 0, NULL);
+        assert_true(shows(json_object_get(record, "text"), texts[0]));
+        const json_t *shown = json_object_get(record, "list");
+        size_t count = json_array_size(shown);
+        for (size_t i = 0; i < count; i++) {
+            assert_true(shows(json_array_get(shown, i), texts[i]));
+        }
+        assert_true(count == 64 || strstr(line, "...\"]"));
+        json_decref(record);
+    }
+}
+
 static void a_stalled_reader_costs_lines_which_are_counted(void **state)
 {
     (void)state;
@@ -114,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_message_cannot_forge_a_line),
         TEST(any_bytes_make_one_line_of_json),
+        TEST(any_texts_in_fields_make_one_line_of_json),
         TEST(a_stalled_reader_costs_lines_which_are_counted),
         TEST(a_closed_stream_is_not_left_for_a_socket_to_take),
     };

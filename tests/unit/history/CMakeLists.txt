@@ -1,0 +1,2 @@
+add_cmocka_test(test_journal sidelockd_history)
+add_cmocka_test(test_top sidelockd_history)

@@ -296,12 +296,20 @@ public final class LockTest {
   @Test
   public void aJobNeverReentersAndLockAtLeastForOutlastsIt() {
     SidelockProvider provider = new SidelockProvider(client);
-    LockConfiguration job = job(Duration.ofDays(1000), ofMinutes(5));
+    LockConfiguration job = job(ofMinutes(5), ofMinutes(5));
     SimpleLock running = provider.lock(job).orElseThrow();
     assertTrue(provider.lock(job).isEmpty());
     running.unlock();
     assertThrows(IllegalStateException.class, SidelockProvider::currentLease);
     assertTrue(provider.lock(job).isEmpty());
+  }
+
+  @Test
+  public void aJobMayHaveAnEndlessLockAtMostFor() {
+    SidelockProvider provider = new SidelockProvider(client);
+    SimpleLock running = provider.lock(job(Duration.ofDays(1000), Duration.ZERO)).orElseThrow();
+    assertTrue(SidelockProvider.currentLease().isHeld());
+    running.unlock();
   }
 
   @Test

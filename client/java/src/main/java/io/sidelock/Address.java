@@ -50,7 +50,8 @@ record Address(String place, int port, boolean isPerUser) {
           "write the sidecar's address without quotes, as tcp://HOST:PORT or a path such as "
               + STANDARD);
     }
-    Address address = text.isEmpty() ? byDefault() : new Address(text, 0, false);
+    Address address =
+        text.isEmpty() ? byDefault() : new Address(Path.of(text).toString(), 0, false);
     if (address.place.getBytes(StandardCharsets.UTF_8).length > PATH_BYTES_MAX) {
       throw new IllegalArgumentException("the socket path is over 106 bytes; use a shorter one");
     }

@@ -5,7 +5,8 @@ import io.sidelock.SidecarClock.Deadline;
 import io.sidelock.v1.AcquireRequest;
 import io.sidelock.v1.Mode;
 import io.sidelock.v1.Successor;
-import java.util.concurrent.CompletableFuture;
+import java.util.ArrayList;
+import java.util.List;
 
 /** What a Session knows of one lease, from the request until nothing is left to do for it. */
 final class Claim {
@@ -23,7 +24,7 @@ final class Claim {
 
   final AcquireRequest terms;
   final Outcome granted = new Outcome();
-  final CompletableFuture<Void> lost = new CompletableFuture<>();
+  final List<Runnable> lossListeners = new ArrayList<>();
 
   State state = State.WAITING;
   long id;

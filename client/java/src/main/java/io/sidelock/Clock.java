@@ -67,7 +67,7 @@ final class Clock {
   private static long readUptime() {
     try (InputStream file = new FileInputStream("/proc/uptime")) {
       String text = new String(file.readAllBytes(), StandardCharsets.US_ASCII);
-      return (long) (Double.parseDouble(text.split(" ")[0]) * Nanos.SECOND);
+      return (long) (Double.parseDouble(text.split(" ", 2)[0]) * Nanos.SECOND);
     } catch (IOException | NumberFormatException absent) {
       return -1;
     }

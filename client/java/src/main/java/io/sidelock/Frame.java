@@ -19,6 +19,7 @@ record Frame(int stream, boolean isLast, int code, String message, ByteString pa
   static final int NOT_FOUND = 5;
   static final int FAILED_PRECONDITION = 9;
   static final int ABORTED = 10;
+  static final Set<String> STREAMING = Set.of("OpenSession", "Watch");
 
   private static final int HEADER_SIZE = 10;
   private static final int SIZE_MAX = 4 << 20;
@@ -28,7 +29,6 @@ record Frame(int stream, boolean isLast, int code, String message, ByteString pa
   private static final int REMOTE_CLOSED = 1;
   private static final int NO_DATA = 4;
   private static final String SERVICE = "sidelock.v1.Locks";
-  private static final Set<String> STREAMING = Set.of("OpenSession", "Watch");
 
   /** Why the call was refused. */
   String cause() {

@@ -48,7 +48,13 @@ public final class Lease implements AutoCloseable {
   public void onLoss(Consumer<? super LostException> listener) {
     Objects.requireNonNull(listener);
     Runnable tell = () -> listener.accept(link.examine(claim, claim::lostException));
-    claim.lost.thenRun(() -> link.callbacks.execute(tell));
+    link.run(
+        now -> {
+          claim.lossListeners.add(tell);
+          if (claim.loss != null) {
+            link.lost(claim);
+          }
+        });
   }
 
   /**

@@ -37,7 +37,7 @@ final class Link implements Session.Port {
   final Session session;
 
   /** Runs the application's callbacks, which must never hold up the keeper. */
-  final ExecutorService callbacks = threads("sidelock-loss", 16);
+  private final ExecutorService callbacks = threads("sidelock-loss", 16);
 
   private final ExecutorService dialer = threads("sidelock-connect", 1);
   private final Address address;
@@ -210,17 +210,30 @@ final class Link implements Session.Port {
   // ---- The keeper ----
 
   private void keep() {
+    boolean hasFailed = false;
     for (long sleep = 1; sleep >= 0; ) {
-      int ready;
       try {
         Thread.interrupted(); // Otherwise one stray interrupt would end each select at once.
-        ready = selector.select(key -> {}, sleep);
+        int ready = selector.select(key -> {}, sleep);
+        if (hasFailed) {
+          run(this::distrust);
+          hasFailed = false;
+        }
+        sleep = takeTurn(ready > 0);
       } catch (ClosedSelectorException closed) {
         return;
-      } catch (IOException error) {
-        throw new UncheckedIOException(error);
+      } catch (IOException | OutOfMemoryError error) {
+        // An answer may have been missed. Without this thread, no call would ever end.
+        hasFailed = true;
+        sleep = 1;
+        LockSupport.parkNanos(NAP);
       }
-      sleep = takeTurn(ready > 0);
+    }
+  }
+
+  private void distrust(long now) {
+    if (connection != null) {
+      session.distrust(now);
     }
   }
 
@@ -287,9 +300,9 @@ final class Link implements Session.Port {
           try {
             SocketChannel channel = address.connect();
             run(now -> adopt(channel, now));
-          } catch (IOException | UncheckedIOException error) {
+          } catch (IOException | RuntimeException error) {
             boolean isForbidden = error instanceof Address.Forbidden;
-            run(now -> session.disconnected(error.getMessage(), isForbidden, now));
+            run(now -> session.disconnected(String.valueOf(error.getMessage()), isForbidden, now));
           }
         });
   }
@@ -354,6 +367,7 @@ final class Link implements Session.Port {
 
   @Override
   public void lost(Claim claim) {
-    claim.lost.complete(null);
+    claim.lossListeners.forEach(callbacks::execute);
+    claim.lossListeners.clear();
   }
 }

@@ -16,6 +16,7 @@ final class Query implements AutoCloseable {
   private final Selector selector;
   private final Connection connection;
   private int stream = -1;
+  private boolean isStreaming;
 
   Query(Address address) throws InterruptedException {
     Selector opened = null;
@@ -41,7 +42,9 @@ final class Query implements AutoCloseable {
   }
 
   void send(String method, MessageLite request) {
-    connection.append(Frame.request(stream += 2, method, request));
+    stream += 2;
+    isStreaming = Frame.STREAMING.contains(method);
+    connection.append(Frame.request(stream, method, request));
   }
 
   /** The call's next message, or null if none comes in time. */
@@ -56,6 +59,8 @@ final class Query implements AutoCloseable {
         Frame frame = nextFrame();
         if (frame != null && frame.code() != Frame.OK) {
           throw frame.refusal();
+        } else if (frame != null && frame.isLast() && isStreaming) {
+          throw new UnavailableException(Session.GONE);
         } else if (frame != null) {
           return parser.parseFrom(frame.payload());
         } else if (left <= 0) {

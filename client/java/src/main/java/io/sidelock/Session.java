@@ -21,13 +21,11 @@ import io.sidelock.v1.ReleaseResult;
 import io.sidelock.v1.Resume;
 import io.sidelock.v1.Successor;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CancellationException;
-import java.util.function.Predicate;
+import java.util.function.Supplier;
 
 /**
  * The rules of docs/clients.md, whose numbers the comments cite. It does no I/O and reads no clock,
@@ -78,8 +76,6 @@ final class Session {
     void hear(Frame answer, long now) throws IOException;
   }
 
-  private record Holding(String owner, String name) {}
-
   /** A Release or a Downgrade that has been sent, or that waits for its lease's resume. */
   private record Errand(Claim claim, Outcome outcome, Timers.Timer timer) {}
 
@@ -87,8 +83,7 @@ final class Session {
   private final Timers.Timer retry = timers.new Timer(this::retry);
   private final Port port;
   private final String label;
-  private final Map<Long, Claim> claims = new LinkedHashMap<>();
-  private final Map<Holding, List<Claim>> byOwner = new HashMap<>();
+  private final Claims claims = new Claims();
   private final Map<Integer, Listener> calls = new HashMap<>();
   private final Map<Outcome, Errand> errands = new HashMap<>();
 
@@ -99,7 +94,6 @@ final class Session {
   private long openedAt;
   private long backOff = BACK_OFF_MIN;
   private long forbiddenSince = NEVER;
-  private long lastId;
   private long grants;
   private int waits;
   private int lastStream = SESSION_STREAM;
@@ -118,14 +112,10 @@ final class Session {
       throw new CancellationException(SHUT_DOWN);
     }
     waits++;
-    claim.id = ++lastId;
+    claims.add(claim);
     claim.timer = timers.new Timer(time -> expire(claim, time));
     claim.waitEndsAt = now + wait;
     claim.giveUpAt = Math.max(claim.waitEndsAt + SECOND / 2, now + PATIENCE); // rule 12
-    claims.put(claim.id, claim);
-    for (Holding holding : holdings(claim)) {
-      byOwner.computeIfAbsent(holding, key -> new ArrayList<>(2)).add(claim);
-    }
     if (phase == Phase.CLOSED) {
       connect();
     } else if (phase == Phase.OPEN) {
@@ -170,10 +160,10 @@ final class Session {
   }
 
   void downgrade(Claim claim, Outcome outcome, long now) {
-    if (claim.terms.getPermits() > 0) {
-      throw new IllegalArgumentException("a permit cannot be downgraded");
+    if (claim.terms.getPermits() > 0 || claim.terms.hasOnce()) {
+      throw new IllegalArgumentException("a lease with permits or once cannot be downgraded");
     }
-    if (hasExclusiveTwin(claim)) {
+    if (claims.hasExclusiveTwin(claim)) {
       throw new IllegalArgumentException(
           "the lock has been re-entered; unlock its other leases first");
     }
@@ -202,24 +192,22 @@ final class Session {
 
   void shutDown(long now) {
     isShutDown = true;
-    for (Claim claim : select(each -> each.state == State.WAITING)) {
-      endWait(claim, new CancellationException(SHUT_DOWN), now);
-    }
+    endWaits(() -> new CancellationException(SHUT_DOWN), now);
   }
 
   boolean hasUnconfirmedReleases() {
     return errands.values().stream().anyMatch(errand -> errand.claim.state != State.HELD)
-        || !select(claim -> claim.state == State.UNLOCKED && claim.isDue).isEmpty();
+        || !claims.select(claim -> claim.state == State.UNLOCKED && claim.isDue).isEmpty();
   }
 
   boolean hasLeases() {
-    return claims.size() > waits;
+    return claims.all().size() > waits;
   }
 
   /** The last call. What is still held is lost before the hang-up frees it. */
   void close(long now) {
     shutDown(now);
-    for (Claim claim : select(Claim::isInUse)) {
+    for (Claim claim : claims.select(Claim::isInUse)) {
       lose(claim, Reason.GONE, "the client was closed", now, now);
       claim.state = State.SPENT;
     }
@@ -245,20 +233,20 @@ final class Session {
   void disconnected(String cause, boolean isForbidden, long now) {
     port.hangUp();
     breakOff(Phase.CLOSED, cause, now);
-    // A socket may be forbidden while a sidecar starts. Later, a wait would only hide a mistake.
-    forbiddenSince = isForbidden ? Math.min(forbiddenSince, now) : NEVER;
-    for (Claim claim : select(each -> true)) {
+    for (Claim claim : claims.all()) {
       claim.isKnown = false;
       claim.isDue = true;
-      if (claim.state == State.WAITING && forbiddenSince < now - SECOND) {
-        endWait(claim, new UnavailableException(cause), now);
-      }
+    }
+    // A socket may be forbidden while a sidecar starts. Later, a wait would only hide a mistake.
+    forbiddenSince = isForbidden ? Math.min(forbiddenSince, now) : NEVER;
+    if (forbiddenSince < now - SECOND) {
+      endWaits(() -> new UnavailableException(cause), now);
     }
   }
 
   /** Rule 2. */
   void distrust(long now) {
-    if (sessionId == null || claims.values().stream().noneMatch(Claim::isInUse)) {
+    if (sessionId == null || claims.all().stream().noneMatch(Claim::isInUse)) {
       disconnected(GARBLED, false, now);
     } else {
       breakOff(Phase.DISTRUSTED, GARBLED, now);
@@ -272,7 +260,7 @@ final class Session {
   private void breakOff(Phase next, String cause, long now) {
     phase = next;
     fault = cause;
-    for (Claim claim : select(each -> true)) {
+    for (Claim claim : claims.select(each -> true)) {
       claim.isConfirmed = false;
       claim.successor = null;
       forgetAcquire(claim);
@@ -292,17 +280,13 @@ final class Session {
       catchUp(now);
     } else if (phase == Phase.DISTRUSTED) {
       distrust(now);
-    } else if (phase == Phase.CLOSED && !claims.isEmpty()) {
+    } else if (phase == Phase.CLOSED && !claims.all().isEmpty()) {
       connect();
     }
   }
 
-  private boolean isDown() {
-    return !isListening();
-  }
-
   private String obstacle() {
-    return isDown() ? fault : "the lease was not yet resumed after the sidecar's restart";
+    return isListening() ? "the lease was not yet resumed after the sidecar's restart" : fault;
   }
 
   /** Throws if the frame is malformed. */
@@ -325,7 +309,7 @@ final class Session {
       case HEARTBEAT -> extend(clock.convert(event.getHeartbeat().getValidity(), now));
       case LOST -> hearLoss(event.getLost(), now);
       case SUCCESSOR -> {
-        Claim before = claims.get(event.getSuccessor().getAfterLeaseId());
+        Claim before = claims.find(event.getSuccessor().getAfterLeaseId());
         if (before != null) {
           before.successor = event.getSuccessor();
         }
@@ -341,9 +325,7 @@ final class Session {
     if (opened.getApiLevel() == 0) {
       String cause = "the sidecar is of version 0.1, and this package needs 0.2; upgrade sidelockd";
       disconnected(cause, false, now);
-      for (Claim claim : select(each -> each.state == State.WAITING)) {
-        endWait(claim, new UnavailableException(cause), now);
-      }
+      endWaits(() -> new UnavailableException(cause), now);
       return;
     }
     phase = Phase.OPEN;
@@ -355,12 +337,14 @@ final class Session {
 
   /** Rules 16 to 20. */
   private void catchUp(long now) {
-    List<Claim> unlocked = select(claim -> claim.isDue && claim.state == State.UNLOCKED);
+    List<Claim> unlocked = claims.select(claim -> claim.isDue && claim.state == State.UNLOCKED);
     unlocked.sort((a, b) -> Long.compare(b.grantNumber, a.grantNumber));
-    resumeHeld(select(claim -> claim.isDue), now);
+    resumeHeld(claims.select(claim -> claim.isDue), now);
     unlocked.forEach(claim -> resume(claim, now));
     unlocked.forEach(claim -> release(claim, null, now));
-    select(claim -> claim.isDue && claim.state == State.WAITING).forEach(claim -> ask(claim, now));
+    claims
+        .select(claim -> claim.isDue && claim.state == State.WAITING)
+        .forEach(claim -> ask(claim, now));
   }
 
   private void resumeHeld(List<Claim> some, long now) {
@@ -388,7 +372,7 @@ final class Session {
 
   /** With no sidecar there is no answer to allow time for. */
   private long waitDeadline(Claim claim) {
-    return isDown() ? claim.waitEndsAt : claim.giveUpAt;
+    return isListening() ? claim.giveUpAt : claim.waitEndsAt;
   }
 
   private void ask(Claim claim, long now) {
@@ -400,6 +384,7 @@ final class Session {
     if (claim.waitEndsAt < NEVER) {
       request.setWait(Nanos.toWire(Math.max(claim.waitEndsAt - now, 0)));
     }
+    // Behind a holder that was just passed the lock, a moment's delay costs nothing.
     boolean mustQueue =
         heir != null
             && heir.state == State.HELD
@@ -411,7 +396,7 @@ final class Session {
 
   private void resume(Claim claim, long now) {
     boolean isWeak = claim.state == State.UNLOCKED || !claim.isExclusive();
-    if (isWeak && twins(claim).stream().anyMatch(t -> t.state == State.LOST && !t.isKnown)) {
+    if (isWeak && claims.twins(claim).stream().anyMatch(twin -> twin.state == State.LOST)) {
       retry.setNoLaterThan(now + REST); // rule 22
       return;
     }
@@ -522,6 +507,12 @@ final class Session {
     settle(claim.granted, failure);
   }
 
+  private void endWaits(Supplier<RuntimeException> failure, long now) {
+    claims
+        .select(each -> each.state == State.WAITING)
+        .forEach(each -> endWait(each, failure.get(), now));
+  }
+
   private void waitOn(Claim claim, String cause, long now) {
     if (now >= claim.waitEndsAt) {
       endWait(claim, new UnavailableException(cause), now);
@@ -535,9 +526,8 @@ final class Session {
   private void withdraw(Claim claim, long now) {
     if (!claim.isDue) {
       release(claim, null, now);
-      claims.remove(claim.id);
-      claim.id = ++lastId;
-      claims.put(claim.id, claim);
+      claims.remove(claim);
+      claims.add(claim);
       claim.successor = null;
       claim.isDue = true;
     }
@@ -547,7 +537,7 @@ final class Session {
 
   /** Rule 6. Timers notice the new deadline when the old one comes. */
   private void extend(Deadline deadline) {
-    for (Claim claim : claims.values()) {
+    for (Claim claim : claims.all()) {
       if (claim.state == State.HELD && claim.isConfirmed) {
         claim.validity = claim.validity.orLater(deadline);
       }
@@ -563,7 +553,7 @@ final class Session {
           case LOSS_REASON_REVOKED -> Reason.REVOKED;
           default -> Reason.GONE;
         };
-    Claim claim = claims.get(loss.getLeaseId());
+    Claim claim = claims.find(loss.getLeaseId());
     if (claim != null && claim.isInUse()) {
       String message = loss.getMessage().isEmpty() ? "the lease is lost" : loss.getMessage();
       lose(claim, reason, message, endsAt, now);
@@ -584,7 +574,7 @@ final class Session {
 
   private void expire(Claim claim, long now) {
     if (claim.state == State.WAITING && now >= waitDeadline(claim)) {
-      endWait(claim, new UnavailableException(isDown() ? fault : SILENT), now);
+      endWait(claim, new UnavailableException(isListening() ? SILENT : fault), now);
     } else if (claim.state == State.WAITING) {
       claim.timer.set(waitDeadline(claim));
     } else if (claim.state == State.HELD) {
@@ -602,7 +592,7 @@ final class Session {
   /** Rules 23 to 25. */
   private boolean passOn(Claim claim, long now) {
     Successor offer = claim.successor;
-    Claim next = offer == null ? null : claims.get(offer.getLeaseId());
+    Claim next = offer == null ? null : claims.find(offer.getLeaseId());
     if (next == null
         || next.state != State.WAITING
         || next.stream == 0
@@ -610,7 +600,7 @@ final class Session {
         || !claim.wasReceived
         || offer.getToken() != claim.token + 1
         || clock.convert(offer.getUntilBoottimeNanos()) <= now
-        || twins(claim).stream().anyMatch(twin -> twin.state != State.UNLOCKED)) {
+        || claims.twins(claim).stream().anyMatch(twin -> twin.state != State.UNLOCKED)) {
       return false;
     }
     next.validity = claim.validity;
@@ -643,7 +633,8 @@ final class Session {
       return false;
     }
     if (phase == Phase.OPEN && claim.state != State.WAITING) {
-      resumeHeld(twins(claim), now); // A lock is freed with the last lease that the sidecar knows.
+      resumeHeld(
+          claims.twins(claim), now); // A lock is freed with the last lease that the sidecar knows.
     }
     forgetAcquire(claim);
     claim.isKnown = false;
@@ -733,48 +724,11 @@ final class Session {
     forgetAcquire(claim);
     claim.state = State.OVER;
     claim.timer.set(NEVER);
-    if (claims.remove(claim.id) != null) {
-      for (Holding holding : holdings(claim)) {
-        List<Claim> alike = byOwner.get(holding);
-        alike.remove(alike.lastIndexOf(claim));
-        if (alike.isEmpty()) {
-          byOwner.remove(holding);
-        }
-      }
-    }
-  }
-
-  private List<Claim> select(Predicate<Claim> wanted) {
-    List<Claim> chosen = new ArrayList<>(claims.values());
-    chosen.removeIf(wanted.negate());
-    return chosen;
-  }
-
-  private static List<Holding> holdings(Claim claim) {
-    String owner = claim.terms.getOwner();
-    List<Holding> holdings = new ArrayList<>(1);
-    for (int i = 0; !owner.isEmpty() && i < claim.terms.getNamesCount(); i++) {
-      holdings.add(new Holding(owner, claim.terms.getNames(i)));
-    }
-    return holdings;
-  }
-
-  /** The other claims of the same owner on any of its names. */
-  private List<Claim> twins(Claim claim) {
-    List<Claim> twins = new ArrayList<>();
-    for (Holding holding : holdings(claim)) {
-      twins.addAll(byOwner.getOrDefault(holding, List.of()));
-    }
-    twins.removeIf(twin -> twin == claim);
-    return twins;
-  }
-
-  private boolean hasExclusiveTwin(Claim claim) {
-    return twins(claim).stream().anyMatch(twin -> twin.isInUse() && twin.isExclusive());
+    claims.remove(claim);
   }
 
   /** A re-entry may have been granted before the sidecar heard of the downgrade. */
   private boolean mayAdmitReaders(Claim claim) {
-    return claim.isDowngraded && !hasExclusiveTwin(claim);
+    return claim.isDowngraded && !claims.hasExclusiveTwin(claim);
   }
 }

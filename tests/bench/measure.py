@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bench.drivers import PATIENCE, BenchError, cpu_seconds
 from bench.results import Sample, Samples
@@ -15,6 +16,7 @@ WARM = 0.1
 # In rounds: the most that it gets before each row, and at the start on rows that run the most code.
 LONGEST_WARM_UP = 3
 FIRST_WARM_UP = {"threads": 20, "async": 5, "hot-near": 15}
+PACKAGE_WARM_UP = 15
 SERVER_RECORDS = 1  # the key in which sidecars count tokens
 # What Sidelock sends. Redis's own total also counts the commands inside scripts.
 CALLS = ("eval", "evalsha", "subscribe", "unsubscribe", "ssubscribe", "sunsubscribe")
@@ -90,6 +92,9 @@ def set_up_row(stage: Stage, row: Row, seconds: float) -> Iterator[None]:
         if row.background:
             stack.enter_context(standing(stage, stage.job(row, SIDELOCK) | row.background))
         for contender in row.contenders:
+            if contender.ours and contender.driver == "java":
+                # Redisson has had its first warm-up on loopback too.
+                _warm_up(stage, replace(row, site="near"), contender, seconds, PACKAGE_WARM_UP)
             _warm_up(stage, row, contender, seconds, LONGEST_WARM_UP)
         yield
 

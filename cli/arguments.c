@@ -24,6 +24,8 @@ enum {
     KEY_MIN_HOLD,
     KEY_MAX_HOLD,
     KEY_CRASH_DELAY,
+    KEY_ONCE,
+    KEY_VALUE,
     KEY_NAME,
     KEY_JSON,
     KEY_WATCH,
@@ -53,10 +55,13 @@ static const struct known_option {
     {OPTIONS_RUN, KEY_MIN_HOLD, "min-hold", "D", "keep the lock closed this long after the grant"},
     {OPTIONS_RUN, KEY_MAX_HOLD, "max-hold", "D", "stop the command this long after the grant"},
     {OPTIONS_RUN, KEY_CRASH_DELAY, "crash-delay", "D", "keep it closed this long after a kill"},
+    {OPTIONS_RUN, KEY_ONCE, "once", "D",
+     "succeed once in the fleet within D; others\nwait, take over if it fails, or exit with 0"},
+    {OPTIONS_RUN, KEY_VALUE, "value", "TEXT", "show TEXT with the holder, as its address"},
     {OPTIONS_RUN, 'o', "close", NULL, "let go of what the command leaves running"},
     {OPTIONS_RUN, KEY_NAME, "name", "NAME", "a lock name, which may begin with a dash"},
     {OPTIONS_RUN, 'c', "command", "TEXT", "run TEXT with /bin/sh, in place of -- CMD"},
-    {OPTIONS_RUN, 'q', "quiet", NULL, "say nothing about a busy lock"},
+    {OPTIONS_RUN, 'q', "quiet", NULL, "say nothing about a busy lock or a done job"},
     {OPTIONS_STATUS, KEY_WATCH, "watch", NULL, "show it again every second"},
     {OPTIONS_REVOKE, KEY_IF_TOKEN, "if-token", "N", "only from the holder with this token"},
     {OPTIONS_HEALTH, KEY_REDIS, "redis", NULL, "also require that Redis can grant locks"},
@@ -170,6 +175,15 @@ static int64_t read_milliseconds(const struct parser *parser, int key, int64_t l
     return (duration + MILLISECOND - 1) / MILLISECOND;
 }
 
+static const char *read_value(const struct parser *parser)
+{
+    const char *fault = value_fault(text_of(optarg));
+    if (fault) {
+        refuse(parser, "--value: %s", fault);
+    }
+    return optarg;
+}
+
 static void add_operand(struct parser *parser, const char *operand)
 {
     struct arguments *arguments = parser->arguments;
@@ -233,6 +247,12 @@ static void apply_run_option(struct parser *parser, int key)
         break;
     case KEY_CRASH_DELAY:
         arguments->lock.crash_delay_ms = read_milliseconds(parser, key, 0);
+        break;
+    case KEY_ONCE:
+        arguments->lock.once_ms = read_milliseconds(parser, key, 1);
+        break;
+    case KEY_VALUE:
+        arguments->lock.value = read_value(parser);
         break;
     case KEY_NAME:
         add_operand(parser, optarg);
@@ -350,6 +370,11 @@ static void check_run(const struct parser *parser)
     }
     if (parser->exclusive + arguments->lock.shared + (arguments->lock.permits > 0) > 1) {
         refuse(parser, "a lock has one mode; give one of -x, -s and --permits");
+    }
+    if (arguments->lock.once_ms > 0 &&
+        (arguments->operand_count > 1 || arguments->lock.shared || arguments->lock.permits > 0)) {
+        refuse(parser, "--once is for one exclusive name; give it without -s and --permits, and "
+                       "with one name");
     }
 }
 

@@ -10,8 +10,8 @@
 #include "cli/table.h"
 #include "cli/words.h"
 
-static const char *const headings[] = {"NAME",  "MODE", "HOLDER", "STATE",   "TOKEN",
-                                       "HOLDS", "AGE",  "TTL",    "WAITING", NULL};
+static const char *const headings[] = {"NAME", "MODE", "HOLDER",  "STATE",  "TOKEN", "HOLDS",
+                                       "AGE",  "TTL",  "WAITING", "CLIENT", "VALUE", NULL};
 
 static void add_holder(struct table *table, const sidelock_lock_report *lock,
                        const sidelock_holder_report *holder)
@@ -54,6 +54,8 @@ static void add_lock(struct table *table, const sidelock_lock_report *lock)
             add_unlisted(table, unlisted);
         }
         table_add(table, "%s", row == 0 ? waiting : "");
+        table_add(table, "%s", row < listed ? lock->holders[row]->client : "");
+        table_add(table, "%s", row < listed ? lock->holders[row]->value : "");
     }
     free(waiting);
 }
@@ -112,15 +114,6 @@ int command_list(sidelock *handle, const struct arguments *arguments)
     return EXIT_SUCCESS;
 }
 
-static struct phrase time_of_day(void)
-{
-    struct phrase phrase;
-    struct tm utc;
-    time_t now = time(NULL);
-    strftime(phrase.text, sizeof phrase.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-    return phrase;
-}
-
 static void describe_holders(FILE *out, const sidelock_lock_report *lock)
 {
     for (size_t i = 0; i < lock->holder_count; i++) {
@@ -129,7 +122,8 @@ static void describe_holders(FILE *out, const sidelock_lock_report *lock)
         if (lock->foreign) {
             fputs("foreign)", out);
         } else {
-            fprintf(out, "%s, token %" PRIu64 ")", words_holder_state(holder), holder->token);
+            fprintf(out, "%s, token %" PRIu64 "%s%s)", words_holder_state(holder), holder->token,
+                    *holder->value ? ", value " : "", holder->value);
         }
     }
     if (lock->holder_total > lock->holder_count) {
@@ -144,7 +138,7 @@ static void print_change(const sidelock_lock_report *lock)
     FILE *out = output_need(open_memstream(&holders, &size));
     describe_holders(out, lock);
     fclose(out);
-    output_line("%s %s%s", time_of_day().text,
+    output_line("%s %s%s", words_moment(0).text,
                 words_mode_with_permits(lock->mode, lock->permits).text,
                 (char *)output_need(holders));
     free(holders);
@@ -152,7 +146,7 @@ static void print_change(const sidelock_lock_report *lock)
 
 static void print_outage(const char *cause)
 {
-    output_line("%s unavailable: %s", time_of_day().text, cause);
+    output_line("%s unavailable: %s", words_moment(0).text, cause);
 }
 
 int command_watch(sidelock *handle, const struct arguments *arguments)

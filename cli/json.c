@@ -105,6 +105,7 @@ static json_t *lease_object(const sidelock_lease_report *lease)
     put_duration(object, "valid_for_ms", lease->valid_for_ms);
     put_number(object, "renewals", lease->renewals);
     put_number(object, "waiters", lease->waiters);
+    put_text(object, "value", lease->value);
     return object;
 }
 
@@ -155,6 +156,8 @@ static json_t *holder_object(const sidelock_holder_report *holder)
     put_number(object, "hold_count", holder->hold_count);
     put_duration(object, "age_ms", holder->age_ms);
     put_duration(object, "remaining_ttl_ms", holder->remaining_ttl_ms);
+    put_text(object, "client", holder->client);
+    put_text(object, "value", holder->value);
     return object;
 }
 

@@ -31,7 +31,8 @@ static const struct command commands[] = {
      .ask = command_watch},
     {"revoke", "NAME", 1, 1, REPORTS | OPTIONS_REVOKE, "Take a lock away from its holders",
      "They are told at once, and the lock is free when they have stopped, or within\n"
-     "a TTL. It also clears a --min-hold or a --crash-delay.\n"
+     "a TTL. It also clears a --min-hold or a --crash-delay, and lets a job with\n"
+     "--once run again.\n"
      "Exits with 1 if there was nobody to take it from.",
      .ask = command_revoke},
     {"pods", "", 0, 0, REPORTS | OPTIONS_PODS, "Show the sidecars that use this Redis",

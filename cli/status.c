@@ -41,6 +41,7 @@ static void add_lease(struct table *table, const sidelock_lease_report *lease)
     table_add(table, "%s", words_duration(held ? lease->valid_for_ms : -1).text);
     table_add(table, "%" PRIu32, lease->renewals);
     table_add(table, "%" PRIu32, lease->waiters);
+    table_add(table, "%s", lease->value);
 }
 
 static void print_totals(const sidelock_status_report *status)
@@ -61,9 +62,9 @@ static void print_totals(const sidelock_status_report *status)
 
 static void show_lease(struct listing *listing, const sidelock_lease_report *lease)
 {
-    static const char *const headings[] = {"NAME",   "STATE",    "MODE",    "OWNER",
-                                           "CLIENT", "HOLDS",    "TOKEN",   "AGE",
-                                           "VALID",  "RENEWALS", "WAITERS", NULL};
+    static const char *const headings[] = {"NAME",    "STATE", "MODE", "OWNER", "CLIENT",
+                                           "HOLDS",   "TOKEN", "AGE",  "VALID", "RENEWALS",
+                                           "WAITERS", "VALUE", NULL};
     bool is_first = listing->count++ == 0;
     if (listing->as_json) {
         json_add_lease(lease, is_first);

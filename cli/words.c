@@ -70,7 +70,7 @@ const char *words_severity(sidelock_severity severity)
 const char *words_holder_state(const sidelock_holder_report *holder)
 {
     if (holder->gone) {
-        return "gone";
+        return holder->done ? "done" : "gone";
     }
     return holder->revoked ? "revoked" : "held";
 }
@@ -92,6 +92,17 @@ struct phrase words_token(uint64_t token)
     if (token != 0) {
         snprintf(phrase.text, sizeof phrase.text, "%" PRIu64, token);
     }
+    return phrase;
+}
+
+struct phrase words_moment(int64_t milliseconds_ago)
+{
+    struct phrase phrase;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    time_t then = (now.tv_sec * 1000 + now.tv_nsec / MILLISECOND - milliseconds_ago) / 1000;
+    struct tm utc;
+    strftime(phrase.text, sizeof phrase.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&then, &utc));
     return phrase;
 }
 

@@ -12,7 +12,7 @@ const char *words_redis_state(sidelock_redis_state state);
 const char *words_pod_state(sidelock_pod_state state);
 const char *words_severity(sidelock_severity severity);
 
-/* "held", "revoked" or "gone". */
+/* "held", "revoked", "gone" or "done". */
 const char *words_holder_state(const sidelock_holder_report *holder);
 
 struct phrase {
@@ -24,6 +24,9 @@ struct phrase words_mode_with_permits(sidelock_mode mode, uint32_t permits);
 
 /* Empty for 0, which is no token. */
 struct phrase words_token(uint64_t token);
+
+/* The date and time in UTC that was so long ago. */
+struct phrase words_moment(int64_t milliseconds_ago);
 
 /* Empty for a duration that is not known. */
 struct duration_text words_duration(int64_t milliseconds);

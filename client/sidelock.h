@@ -232,6 +232,7 @@ typedef struct sidelock_lease_report {
     int64_t valid_for_ms;
     uint32_t renewals;
     uint32_t waiters; /* this sidecar's callers that wait for its first name */
+    const char *value;
 } sidelock_lease_report;
 
 typedef enum sidelock_redis_state {
@@ -286,9 +287,12 @@ typedef struct sidelock_holder_report {
     uint64_t token; /* 0 for a foreign holder */
     uint32_t hold_count;
     bool revoked; /* and has not stopped yet */
-    bool gone;    /* min_hold or crash_delay keeps the lock closed */
+    bool gone;    /* min_hold, crash_delay or once keeps the lock closed */
     int64_t age_ms;
     int64_t remaining_ttl_ms;
+    const char *value;
+    const char *client; /* names its process, from about 20 ms after the grant */
+    bool done;          /* it is gone, and its job with once_ms has succeeded */
 } sidelock_holder_report;
 
 typedef struct sidelock_lock_report {

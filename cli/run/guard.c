@@ -6,7 +6,6 @@
  *   3/4    KILL to the job
  *   7/8    the tripwire's deadline, in case the guard has not got that far */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -14,7 +13,9 @@
 
 #include "cli/run/descendants.h"
 #include "cli/run/job.h"
+#include "cli/run/label.h"
 #include "cli/run/notes.h"
+#include "cli/run/once.h"
 #include "cli/run/waiting.h"
 #include "cli/words.h"
 #include "client/sharing.h"
@@ -31,6 +32,7 @@ struct guard {
     sidelock_lease lease;
     struct tripwire tripwire;
     struct job job;
+    nanos granted_at;
     nanos term_at, kill_at; /* they only ever come closer */
     bool sent_term, lost;
 };
@@ -145,9 +147,13 @@ static void guard_job(struct guard *guard)
 
 static void release(struct guard *guard)
 {
+    bool is_done = guard->run->arguments->lock.once_ms > 0 && guard->job.status == 0 &&
+                   !guard->lost && sidelock_mark_done(guard->handle, &guard->lease) == SIDELOCK_OK;
     sidelock_result result = sidelock_unlock(guard->handle, &guard->lease);
     if (result == SIDELOCK_LOST) {
         note_loss(guard);
+    } else if (result != SIDELOCK_OK && is_done) {
+        once_confirm(guard->run, guard->handle, guard->granted_at);
     } else if (result != SIDELOCK_OK && !guard->lost) {
         notes_say(guard->run->channel, "%s", sidelock_last_error());
     }
@@ -165,7 +171,8 @@ static bool export_lease(const struct guard *guard)
 
 static int work_under_lease(struct guard *guard)
 {
-    follow_lease(guard, clock_now());
+    guard->granted_at = clock_now();
+    follow_lease(guard, guard->granted_at);
     bool started =
         !guard->lost && export_lease(guard) && job_start(&guard->job, guard->run, &guard->tripwire);
     if (!started) {
@@ -194,16 +201,6 @@ static bool keep_connection(int descriptor, void *anchor)
     return anchor_keep(anchor, descriptor);
 }
 
-/* Not the command's arguments, which may hold secrets. */
-static void label_session(const struct guard *guard)
-{
-    char program[64];
-    char label[LABEL_SIZE_MAX];
-    text_escape(text_of(basename(guard->run->program[0])), program, sizeof program);
-    snprintf(label, sizeof label, "run:%s[%d]", program, guard->run->front);
-    sharing_set_label(guard->handle, label);
-}
-
 int guard_main(struct run *run)
 {
     struct guard guard = {.run = run, .term_at = NEVER, .kill_at = NEVER};
@@ -217,7 +214,9 @@ int guard_main(struct run *run)
         return output_status_of(result);
     }
     sharing_set_hook(guard.handle, keep_connection, &run->anchor);
-    label_session(&guard);
+    char label[LABEL_SIZE_MAX];
+    label_describe(run, label);
+    sharing_set_label(guard.handle, label);
     if (sidelock_fd(guard.handle) < 0) {
         return system_failure(run, "wait for the sidecar");
     }

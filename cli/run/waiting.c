@@ -1,8 +1,10 @@
 #include "cli/run/waiting.h"
 
 #include <poll.h>
+#include <stdlib.h>
 
 #include "cli/run/notes.h"
+#include "cli/words.h"
 
 enum stage {
     STAGE_DUE, /* a request is to be made */
@@ -49,6 +51,20 @@ static int64_t milliseconds_left(const struct waiter *waiter)
     return (clock_max(waiter->deadline - clock_now(), 0) + MILLISECOND - 1) / MILLISECOND;
 }
 
+static void skip_job(struct waiter *waiter)
+{
+    const struct arguments *arguments = waiter->run->arguments;
+    const sidelock_done *done = sidelock_last_done();
+    if (!arguments->quiet) {
+        notes_say(waiter->run->channel,
+                  "'%s' is done: %s%s%s succeeded at %s, %s ago; it may run again in %s",
+                  arguments->operands[0], done->client, *done->client ? " on " : "", done->holder,
+                  words_moment(done->age_ms).text, words_duration(done->age_ms).text,
+                  words_duration(done->remaining_ms).text);
+    }
+    give_up(waiter, EXIT_SUCCESS);
+}
+
 static void follow_refusal(struct waiter *waiter, sidelock_result result)
 {
     const struct arguments *arguments = waiter->run->arguments;
@@ -92,6 +108,8 @@ static void read_events(struct waiter *waiter)
         if (event.result == SIDELOCK_OK) {
             waiter->stage = STAGE_GRANTED;
             waiter->lease = event.lease;
+        } else if (event.result == SIDELOCK_DONE) {
+            skip_job(waiter);
         } else if (event.result == SIDELOCK_CANCELLED) {
             waiter->stage = STAGE_DUE;
         } else {

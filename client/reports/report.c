@@ -149,6 +149,7 @@ void report_add_leases(struct report *report, const Sidelock__V1__StatusResponse
             .valid_for_ms = milliseconds(from->valid_for),
             .renewals = from->renewals,
             .waiters = from->waiters,
+            .value = string(report, from->value),
         };
         add_item(report, &lease, sizeof lease);
     }
@@ -166,6 +167,9 @@ static const sidelock_holder_report *holder_from(struct report *report,
         .gone = from->gone,
         .age_ms = milliseconds(from->age),
         .remaining_ttl_ms = milliseconds(from->remaining_ttl),
+        .value = string(report, from->value),
+        .client = string(report, from->client),
+        .done = from->done,
     };
     return copy(report, &holder, sizeof holder);
 }

@@ -164,13 +164,18 @@ def test_before_1_29_containers_may_start_and_stop_in_any_order(node, redis, tmp
 
 def test_a_cronjob_that_fires_twice_runs_once(node, redis):
     def fire(name):
-        job = pod(node, name, K8S / "examples/cronjob").start()
+        return pod(node, name, K8S / "examples/cronjob").start()
+
+    def outcome(job):
         status = job["report"].wait()
         job["sidelockd"].signal(signal.SIGTERM)
         assert job["sidelockd"].wait() == 0
         return status, "sending the report" in job["report"].log
 
-    assert fire("report-early") == (69, False)
+    first = fire("report-first")
+    first["report"].wait_for_log("waiting")
     start_redis(redis)
-    assert fire("report-first") == (0, True)
-    assert fire("report-second") == (0, False)
+    assert outcome(first) == (0, True)
+    second = fire("report-second")
+    assert outcome(second) == (0, False)
+    assert "on report-first succeeded" in second["report"].log

@@ -1,22 +1,17 @@
-# Kubernetes may start two Jobs for one schedule. The second finds the lock busy, even if the first
-# is over and its pod gone, and ends with success without running the command.
+# Kubernetes may start two Jobs for one schedule. The second waits while the first runs, and takes over
+# if that fails. After a success it ends without running the command, even if the first pod is gone.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
   name: report
 spec:
   schedule: "0 * * * *"
-  # Both deadlines together stay under --min-hold, and that under the schedule's period.
+  # Both deadlines together stay under --once, and all three under the schedule's period.
   startingDeadlineSeconds: 300
   jobTemplate:
     spec:
       activeDeadlineSeconds: 1200
-      # Try again only after 69, which says that Redis was unavailable and nothing ran.
-      backoffLimit: 0
-      podFailurePolicy:
-        rules:
-          - action: Ignore
-            onExitCodes: {containerName: report, operator: In, values: [69]}
+      backoffLimit: 3
       template:
         spec:
           restartPolicy: Never
@@ -27,7 +22,7 @@ spec:
           containers:
             - name: report
               image: alpine:3
-              command: [/run/sidelock/sidelock, run, -n, -E, "0", --min-hold, 30m, report, --]
+              command: [/run/sidelock/sidelock, run, --once, 30m, report, --]
               args: [echo, sending the report]
               securityContext:
                 allowPrivilegeEscalation: false

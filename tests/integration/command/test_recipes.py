@@ -7,7 +7,7 @@ import sqlite3
 
 import pytest
 
-from integration.command.helpers import UNAVAILABLE, path_with_sidelock
+from integration.command.helpers import LOST
 from support.paths import ROOT
 from support.waiting import now, stays_true, wait_until
 
@@ -34,8 +34,7 @@ class Kitchen:
         path.chmod(0o755)
 
     def start(self, pod, recipe, **variables):
-        path = path_with_sidelock(ROOT / "client/examples")
-        env = pod.env | {"PATH": path, "POD": pod.sidecar.identity} | variables
+        env = pod.env | {"POD": pod.sidecar.identity} | variables
         return self.world.spawn("sh", "-c", recipe, env=env, cwd=self.world.folder)
 
     @property
@@ -52,18 +51,18 @@ def kitchen(world):
 
 
 def test_the_page_has_no_recipe_without_a_test():
-    assert [len(blocks) for blocks in RECIPES.values()] == [1, 1, 1, 1, 2, 1]
+    assert [len(blocks) for blocks in RECIPES.values()] == [1, 1, 2, 1, 2, 1]
 
 
 def test_cron_job(kitchen, pod, other):
     (recipe,) = RECIPES["A cron job that runs once"]
-    kitchen.program("nightly-report", "echo report >>events")
-    firings = [kitchen.start(each, recipe) for each in (pod, other, pod)]
-    assert [(firing.wait(), firing.log) for firing in firings] == [(0, "")] * 3
+    kitchen.program("nightly-report", "echo report >>events; [ $(wc -l <events) -gt 1 ]")
+    firings = [kitchen.start(each, recipe) for each in (pod, other, pod, other)]
+    assert sorted(firing.wait() for firing in firings) == [0, 0, 0, 1]
+    assert sum("is done: run:nightly-report[" in firing.log for firing in firings) == 2
     pod.sidecar.kill()
     assert kitchen.start(other, recipe).wait() == 0
-    assert kitchen.start(pod, recipe).wait() == UNAVAILABLE
-    assert kitchen.events == ["report"]
+    assert kitchen.events == ["report"] * 2
 
 
 def test_cron_job_runs_again_after_a_revoke(kitchen, pod):
@@ -93,20 +92,23 @@ def test_singleton_daemon(kitchen, pod, other):
 
 
 def test_leader_election(kitchen, pod, other):
-    (recipe,) = RECIPES["Leader election"]
+    candidate, follower = RECIPES["Leader election"]
     kitchen.program("lead", DAEMON)
-    first = kitchen.start(pod, recipe)
+    following = kitchen.start(other, follower)
+    following.wait_for_log(r"\A\n")
+    first = kitchen.start(pod, candidate, POD_IP="10.0.0.1")
     kitchen.await_events("start pod-1")
-    second = kitchen.start(other, recipe)
-    second.wait_for_log(r"exclusive: pod-1 \(held")
-    wait_until(lambda: pod.sidecar.inspect("leader").waiting)
+    following.wait_for_log(r"\n10.0.0.1:8080\n")
+    second = kitchen.start(other, candidate, POD_IP="10.0.0.2")
+    second.wait_for_log("waiting")
 
     pod.call("revoke", "leader")
+    assert first.wait() == LOST
     kitchen.await_events("start pod-1", "stop pod-1", "start pod-2")
-    first.wait_for_log(r"exclusive: pod-2 \(held")
+    following.wait_for_log(r"\n10.0.0.2:8080\n")
     second.signal(signal.SIGTERM)
-    assert second.wait() == 0
-    kitchen.await_events("start pod-1", "stop pod-1", "start pod-2", "stop pod-2", "start pod-1")
+    following.wait_for_log(r"\n10.0.0.2:8080\n\n")
+    assert set(following.log.split()) == {"10.0.0.1:8080", "10.0.0.2:8080"}
 
 
 def test_order_with_fencing(kitchen, pod, other, world):

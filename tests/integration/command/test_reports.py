@@ -6,6 +6,8 @@ import re
 import signal
 import unicodedata
 
+import pytest
+
 from integration.command.helpers import LOST, UNAVAILABLE, USAGE, Pod
 from support.providers import PROVIDERS
 from support.waiting import wait_until
@@ -83,6 +85,38 @@ def test_other_people_s_text_cannot_steer_the_terminal(pod):
         done = pod.call(*words)
         assert HOSTILE_SHOWN in done.stdout + done.stderr
         assert (done.stdout + done.stderr).replace("\n", "").isprintable()
+
+
+def test_a_value_and_a_client_are_shown_everywhere_as_text(pod, other):
+    watch = other.start("watch", "leader")
+    watch.wait_for_log("free")
+    run = pod.hold("--value", HOSTILE, "leader")
+
+    watch.wait_for_log(re.escape(f", value {HOSTILE_SHOWN})"))
+    (holder,) = other.json("inspect", "leader")["holders"]
+    assert (holder["client"], holder["value"]) == (f"run:sh[{run.pid}]", HOSTILE)
+    assert other.json("list")["locks"][0]["holders"][0]["value"] == HOSTILE
+    assert pod.json("status")["leases"][0]["value"] == HOSTILE
+    tables = [other.call("inspect", "leader").stdout, other.call("list").stdout, status_table(pod)]
+    for (row,) in map(rows, tables):
+        assert (row["CLIENT"], row["VALUE"]) == (holder["client"], HOSTILE_SHOWN)
+
+
+@pytest.mark.parametrize(
+    ("words", "label"),
+    [
+        (["--", "./ask"], "ask"),
+        (["--", "nice", "sh", "-e", "./ask", "secret"], "nice ask"),
+        (["--", "env", "PASSWORD=secret", "sidelock", "status", "--json"], "env"),
+        (["-c", " exec ./ask secret"], "ask"),
+        (["-c", "PASSWORD=secret ./ask"], "sh"),
+    ],
+)
+def test_the_label_of_a_run_names_files_and_no_other_argument(world, pod, words, label):
+    (world.folder / "ask").write_text("#!/bin/sh\nexec sidelock status --json\n")
+    (world.folder / "ask").chmod(0o755)
+    (lease,) = json.loads(pod.call("run", "job", *words).stdout)["leases"]
+    assert re.fullmatch(rf"run:{label}\[\d+\]", lease["client"])
 
 
 def test_a_foreign_holder_may_have_any_bytes_in_its_name(world, redis):

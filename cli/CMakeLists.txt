@@ -1,5 +1,6 @@
 add_executable(sidelock_command
-  arguments.c doctor.c fleet.c install.c json.c main.c output.c pods.c status.c table.c words.c
+  arguments.c doctor.c fleet.c install.c json.c main.c output.c pods.c status.c table.c top.c
+  words.c
   run/anchor.c run/descendants.c run/front.c run/guard.c run/job.c run/label.c run/notes.c
   run/once.c run/run.c run/signals.c run/terminal.c run/tripwire.c run/waiting.c)
 set_target_properties(sidelock_command PROPERTIES OUTPUT_NAME sidelock)

@@ -13,6 +13,7 @@
 
 #define TOKEN_MAX ((UINT64_C(1) << 53) - 1)
 #define MAX_HOLD_MIN_MS 100
+#define TOP_LIMIT_MAX 100
 #define EN_DASH "\xe2\x80\x93"
 #define EM_DASH "\xe2\x80\x94"
 
@@ -29,6 +30,7 @@ enum {
     KEY_NAME,
     KEY_JSON,
     KEY_WATCH,
+    KEY_LIMIT,
     KEY_IF_TOKEN,
     KEY_REDIS,
     KEY_FORGET_OLD_VERSION,
@@ -63,6 +65,7 @@ static const struct known_option {
     {OPTIONS_RUN, 'c', "command", "TEXT", "run TEXT with /bin/sh, in place of -- CMD"},
     {OPTIONS_RUN, 'q', "quiet", NULL, "say nothing about a busy lock or a done job"},
     {OPTIONS_STATUS, KEY_WATCH, "watch", NULL, "show it again every second"},
+    {OPTIONS_TOP, KEY_LIMIT, "limit", "N", "names in each list (default: 10)"},
     {OPTIONS_REVOKE, KEY_IF_TOKEN, "if-token", "N", "only from the holder with this token"},
     {OPTIONS_HEALTH, KEY_REDIS, "redis", NULL, "also require that Redis can grant locks"},
     {OPTIONS_PODS, KEY_FORGET_OLD_VERSION, "forget-0.1", NULL,
@@ -303,6 +306,9 @@ static void apply_option(struct parser *parser, int key, const char *word)
         break;
     case KEY_FORGET_OLD_VERSION:
         arguments->forget_old_version = true;
+        break;
+    case KEY_LIMIT:
+        arguments->limit = (uint32_t)read_number(parser, key, 1, TOP_LIMIT_MAX);
         break;
     case KEY_IF_TOKEN:
         arguments->if_token = read_number(parser, key, 1, TOKEN_MAX);

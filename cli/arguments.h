@@ -14,6 +14,7 @@ enum option_set {
     OPTIONS_REVOKE = 1 << 4,
     OPTIONS_HEALTH = 1 << 5,
     OPTIONS_PODS = 1 << 6,
+    OPTIONS_TOP = 1 << 7,
 };
 
 /* All strings are argv's. */
@@ -23,6 +24,7 @@ struct arguments {
     const char *socket;
     bool json, watch, redis, quiet, forget_old_version;
     uint64_t if_token;
+    uint32_t limit;
 
     int64_t wait_ms;
     int busy_status;

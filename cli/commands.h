@@ -8,6 +8,7 @@ int command_run(const struct arguments *arguments);
 int command_install(const struct arguments *arguments);
 
 int command_status(sidelock *handle, const struct arguments *arguments);
+int command_top(sidelock *handle, const struct arguments *arguments);
 int command_health(sidelock *handle, const struct arguments *arguments);
 int command_doctor(sidelock *handle, const struct arguments *arguments);
 

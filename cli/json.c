@@ -209,6 +209,32 @@ static json_t *pod_object(const sidelock_pod_report *pod)
     return object;
 }
 
+static void put_top_names(json_t *object, const char *key, const sidelock_top_name *const *names,
+                          size_t count)
+{
+    json_t *array = nest(object, key, json_array());
+    for (size_t i = 0; i < count; i++) {
+        json_t *entry = json_object();
+        put_text(entry, "name", names[i]->name);
+        put_duration(entry, "total_ms", names[i]->total_ms);
+        put_duration(entry, "doubt_ms", names[i]->doubt_ms);
+        put_duration(entry, "longest_ms", names[i]->longest_ms);
+        put_number(entry, "count", names[i]->count);
+        put_number(entry, "failed", names[i]->failed);
+        put_number(entry, "ongoing", names[i]->ongoing);
+        append(array, entry);
+    }
+}
+
+void json_print_top(const sidelock_top_report *report)
+{
+    json_t *object = json_object();
+    put_duration(object, "period_ms", report->period_ms);
+    put_top_names(object, "waited", report->waited, report->waited_count);
+    put_top_names(object, "held", report->held, report->held_count);
+    print(object);
+}
+
 void json_print_pods(const sidelock_pods_report *report)
 {
     json_t *object = json_object();

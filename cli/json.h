@@ -13,6 +13,7 @@ void json_add_lock(const sidelock_lock_report *lock, bool is_first);
 void json_end_listing(bool is_complete);
 
 void json_print_lock(const sidelock_lock_report *lock);
+void json_print_top(const sidelock_top_report *report);
 void json_print_pods(const sidelock_pods_report *report);
 void json_print_diagnosis(const sidelock_diagnosis *diagnosis);
 void json_print_revoked(const char *name, uint32_t count);

@@ -21,6 +21,11 @@ static const struct command commands[] = {
     {"status", "", 0, 0, REPORTS | OPTIONS_STATUS,
      "Show this sidecar's leases and waiters, and its Redis",
      "For the locks of the whole fleet, use 'sidelock list'.", .ask = command_status},
+    {"top", "", 0, 0, REPORTS | OPTIONS_TOP,
+     "Show this sidecar's most contended and longest-held names",
+     "It adds up the waits and leases that go on, and those that ended in the last\n"
+     "five to ten minutes.",
+     .ask = command_top},
     {"inspect", "NAME", 1, 1, REPORTS, "Show who holds a lock, anywhere in the fleet",
      "Exits with 0 whether the lock is held or free.", .ask = command_inspect},
     {"list", "[PREFIX]", 0, 1, REPORTS, "Show the held locks of the whole fleet",

@@ -329,6 +329,30 @@ sidelock_result sidelock_list_each(sidelock *handle, const char *prefix, sideloc
 sidelock_result sidelock_revoke(sidelock *handle, const char *name, uint64_t if_token,
                                 uint32_t *revoked);
 
+/* The waits, or the leases, on one name. */
+typedef struct sidelock_top_name {
+    const char *name;
+    int64_t total_ms;
+    /* How much more the total may be. Unless this is 0, the figures below may be too low too. */
+    int64_t doubt_ms;
+    int64_t longest_ms;
+    uint64_t count;
+    uint64_t failed;  /* waits that got no lease, or leases that were lost */
+    uint32_t ongoing; /* those that have not ended */
+} sidelock_top_name;
+
+typedef struct sidelock_top_report {
+    int64_t period_ms;                      /* what ended before that is not counted */
+    const sidelock_top_name *const *waited; /* the most time first */
+    size_t waited_count;
+    const sidelock_top_name *const *held;
+    size_t held_count;
+} sidelock_top_report;
+
+/* The names that this sidecar's clients have lately waited for and held the most: up to `limit` of
+ * each, where 0 means 10 and the most is 100. A sidecar of version 0.1 gives UNAVAILABLE. */
+sidelock_result sidelock_top(sidelock *handle, uint32_t limit, sidelock_top_report **report);
+
 typedef enum sidelock_pod_state {
     SIDELOCK_POD_MEMBER = 1,
     SIDELOCK_POD_JOINING = 2, /* it has not been admitted yet */

@@ -226,6 +226,28 @@ sidelock_result sidelock_revoke(sidelock *handle, const char *name, uint64_t if_
     return query.result;
 }
 
+sidelock_result sidelock_top(sidelock *handle, uint32_t limit, sidelock_top_report **report)
+{
+    struct query query;
+    begin(&query, handle, report != NULL);
+    Sidelock__V1__TopRequest request = SIDELOCK__V1__TOP_REQUEST__INIT;
+    request.limit = limit;
+    const Sidelock__V1__TopResponse *response = ask(&query, "Top", &request.base);
+    if (response) {
+        report_set_top(query.report, response);
+    } else if (query.channel.method_unknown) {
+        query.result =
+            FAIL(SIDELOCK_UNAVAILABLE,
+                 "this pod's sidecar is of version 0.1, which keeps no history of locks; "
+                 "upgrade it");
+    }
+    sidelock_top_report *top = end(&query);
+    if (report) {
+        *report = top;
+    }
+    return query.result;
+}
+
 static sidelock_result ask_for_pods(sidelock *handle, bool forget, sidelock_pods_report **report)
 {
     struct query query;

@@ -230,6 +230,39 @@ void report_sort_locks(struct report *report)
     report->as.list = (sidelock_list_report){locks, kept};
 }
 
+static const sidelock_top_name *const *top_names(struct report *report,
+                                                 Sidelock__V1__TopName *const *names, size_t count)
+{
+    const sidelock_top_name **array = allocate(report, count * sizeof(void *));
+    for (size_t i = 0; array && i < count; i++) {
+        const Sidelock__V1__TopName *from = names[i];
+        sidelock_top_name name = {
+            .name = string(report, from->name),
+            .total_ms = milliseconds(from->total),
+            /* Rounded up, as 0 says that all is exact. */
+            .doubt_ms = to_milliseconds(
+                clock_after(clock_max(wire_to_duration(from->doubt, 0), 0), MILLISECOND - 1)),
+            .longest_ms = milliseconds(from->longest),
+            .count = from->count,
+            .failed = from->failed,
+            .ongoing = from->ongoing,
+        };
+        array[i] = copy(report, &name, sizeof name);
+    }
+    return array;
+}
+
+void report_set_top(struct report *report, const Sidelock__V1__TopResponse *response)
+{
+    report->as.top = (sidelock_top_report){
+        .period_ms = milliseconds(response->period),
+        .waited = top_names(report, response->waited, response->n_waited),
+        .waited_count = response->n_waited,
+        .held = top_names(report, response->held, response->n_held),
+        .held_count = response->n_held,
+    };
+}
+
 void report_set_pods(struct report *report, const Sidelock__V1__PodsResponse *response)
 {
     for (size_t i = 0; i < response->n_pods; i++) {

@@ -12,6 +12,7 @@ struct report {
         sidelock_status_report status;
         sidelock_lock_report lock;
         sidelock_list_report list;
+        sidelock_top_report top;
         sidelock_pods_report pods;
         sidelock_diagnosis diagnosis;
     } as;                /* first, because its address is what sidelock_free gets */
@@ -34,6 +35,7 @@ void report_add_leases(struct report *report, const Sidelock__V1__StatusResponse
 void report_set_lock(struct report *report, const Sidelock__V1__Lock *lock);
 void report_add_locks(struct report *report, const Sidelock__V1__ListResponse *page);
 void report_sort_locks(struct report *report);
+void report_set_top(struct report *report, const Sidelock__V1__TopResponse *response);
 void report_set_pods(struct report *report, const Sidelock__V1__PodsResponse *response);
 void report_set_findings(struct report *report, const Sidelock__V1__DiagnoseResponse *response);
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.results import Results
-from bench.rows import FAILOVERS, LANGUAGES, ROWS, Row
+from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
 
 Figure = Callable[[Results], tuple[float, str]]  # the value, and what it is compared with
 PEERS = {row.key: [each.key for each in row.contenders if not each.ours] for row in ROWS}
@@ -111,6 +111,14 @@ GOALS = [
             0.9,
         )
         for site, where in (("replica", "with a replica"), ("cluster", "on a Cluster"))
+    ),
+    *(
+        Goal(
+            f"{row.title}: rate with --log-leases, against without",
+            growth(row.key, row.key, "rate", "sidelock-logged"),
+            0.9,
+        )
+        for row in LEASE_LOG
     ),
     Goal("Redlock, one thread: rate", best("redlock-1"), 1),
     Goal("Redlock, 64 threads: rate", best("redlock-64"), 1),

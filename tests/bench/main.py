@@ -15,7 +15,7 @@ from bench import chart, compare, failover, machine, report, scale
 from bench.drivers import BenchError
 from bench.measure import measure, warm_up_jvm
 from bench.results import Results, Samples
-from bench.rows import FAILOVERS, LANGUAGES, ROWS, Row
+from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
 from bench.special import PROCEDURES
 from bench.stage import Stage
 from support.paths import BUILD, ROOT
@@ -87,13 +87,13 @@ def _failovers(rows: list[Row]) -> list[Row]:
 
 
 def _comparable(rows: list[Row], build: Path) -> list[Row]:
-    """Sidelock's own part of the rows, less those of pauses and of the packages."""
+    """Sidelock's own part of the rows, less those of pauses, of the packages and of the log."""
     for name in ("bin/sidelockd", "bin/sidelock", "tests/bin/bench-driver"):
         if not (build / name).exists():
             raise BenchError(
                 f"{build} has no {name}: run tests/bench/build-driver c in its checkout"
             )
-    left_out = {row.key for row in (*FAILOVERS, *LANGUAGES)}
+    left_out = {row.key for row in (*FAILOVERS, *LANGUAGES, *LEASE_LOG)}
     return [
         dataclasses.replace(row, contenders=ours)
         for row in rows

@@ -5,7 +5,7 @@ import re
 
 from bench.goals import GOALS, Goal
 from bench.results import Results
-from bench.rows import COMPARISONS, FAILOVERS, INTERFACES, KILLED, LANGUAGES, WIDE, Row
+from bench.rows import COMPARISONS, FAILOVERS, INTERFACES, KILLED, LANGUAGES, LEASE_LOG, WIDE, Row
 
 Table = list[list[str]]
 MARKED = re.compile(r"(<!-- scripts/bench writes from here -->\n).*(<!-- to here -->)", re.DOTALL)
@@ -83,7 +83,11 @@ def _comparison(results: Results, row: Row) -> Table:
 
 def _comparisons(results: Results) -> str:
     header = ["Work", "Lock", "Pairs/s", "Spread", "p50", "p99", "Worst", "Redis CPU", "Client CPU"]
-    groups = {"Side by side": COMPARISONS, "The packages, with Redis 0.5 ms away": LANGUAGES}
+    groups = {
+        "Side by side": COMPARISONS,
+        "The packages, with Redis 0.5 ms away": LANGUAGES,
+        "With a log line for every lease, on loopback": LEASE_LOG,
+    }
     return "".join(
         section(title, header, [line for row in rows for line in _comparison(results, row)], 2)
         for title, rows in groups.items()

@@ -125,6 +125,22 @@ COMPARISONS = [
 ]
 
 
+def _logged(key: str, title: str, contender: Contender, pods: int = 1, **words: int) -> Row:
+    quiet = replace(contender, key="sidelock")
+    logged = replace(contender, key="sidelock-logged", site="logged")
+    return Row(f"log-{key}", title, [quiet, logged], dict(words), pods=pods)
+
+
+LEASE_LOG = [
+    _logged("one", "One thread", SIDELOCK),
+    _logged("threads", "Own names, 64 threads", SIDELOCK, callers=64),
+    _logged("async", "Own names, 64 calls in flight", SIDELOCK_ASYNC),
+    _logged(
+        "hot", "One hot lock, 4 pods of 16 threads", SIDELOCK, 4, hot=1, capacity=1, callers=64
+    ),
+]
+
+
 def _language(
     key: str, title: str, contenders: list[Contender], eager: list[Contender]
 ) -> list[Row]:
@@ -212,4 +228,4 @@ FAILOVERS = [
     _failover("frozen", "Redis restarts empty, and a pod is frozen", peers=False),
 ]
 
-ROWS = [*COMPARISONS, *LANGUAGES, KILLED, IDLE, HELD, *WIDE, *FAILOVERS]
+ROWS = [*COMPARISONS, *LEASE_LOG, *LANGUAGES, KILLED, IDLE, HELD, *WIDE, *FAILOVERS]

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 import types
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from support.waiting import wait_until
 from support.world import World
 
 DELAY_MS = 0.5
+# A container's log is a pipe too. A file would grow by gigabytes.
+TO_A_READER = ["bash", "-c", 'exec "$@" 2> >(exec cat >/dev/null)', "bash"]
 
 
 def wait_out_first_use(sidecars: list[Any]) -> None:
@@ -38,6 +40,7 @@ class Site:
     servers: list[Any]
     address: str = ""  # for the peers
     sidecars: list[Any] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)  # for World.sidecar
 
     def round_trip_ms(self) -> float:
         host, port = self.address.split(":")
@@ -63,7 +66,8 @@ class Stage:
 
     def site(self, name: str) -> Site:
         """One server on loopback is "near", and the same behind the delay proxy is "far". The
-        others are on loopback too: "replica", "cluster", "tls" and "redlock"."""
+        others are on loopback too: "replica", "cluster", "tls" and "redlock". "logged" is "near"
+        with sidecars that have --log-leases."""
         if name not in self._sites:
             self._sites[name] = self._start_site(name)
         return self._sites[name]
@@ -72,6 +76,9 @@ class Stage:
         if name == "near":
             server = self.world.redis()
             return Site(server, [server], server.address)
+        if name == "logged":
+            options = {"log_leases": True, "wrapper": TO_A_READER}
+            return replace(self.site("near"), sidecars=[], options=options)
         if name == "far":
             return self._start_far_site()
         if name == "tls":
@@ -108,7 +115,9 @@ class Stage:
 
     def _start_sidecar(self, site: Site) -> Any:
         binary = self._build / "bin/sidelockd"
-        return self.world.sidecar(site.target, wait=None, binary=binary, settle=None)
+        return self.world.sidecar(
+            site.target, wait=None, binary=binary, settle=None, **site.options
+        )
 
     def open_sites(self, rows: list[Row]) -> None:
         """Gives each a sidecar now, so that their first uses pass together."""

@@ -13,6 +13,7 @@ from support.paths import BUILD, ROOT, program
 COMMANDS = [
     "run",
     "status",
+    "top",
     "inspect",
     "list",
     "watch",

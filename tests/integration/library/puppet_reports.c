@@ -161,6 +161,11 @@ json_t *obey_report(sidelock *sl, const char *call, const json_t *order)
         sidelock_result result = sidelock_list(sl, string_in(order, "prefix"), &list);
         return answer(result, list, list ? list_to_json(list) : NULL);
     }
+    if (strcmp(call, "top") == 0) {
+        sidelock_top_report *top;
+        sidelock_result result = sidelock_top(sl, 0, &top);
+        return answer(result, top, NULL);
+    }
     if (strcmp(call, "pods") == 0) {
         sidelock_pods_report *roster;
         sidelock_result result = sidelock_pods(sl, &roster);

@@ -120,7 +120,7 @@ def test_a_restart(world, app, redis, sidecar):
         wait_until_free(redis, sidecar)
 
 
-@pytest.mark.parametrize("call", ["status", "ping", "inspect", "list", "pods", "diagnose"])
+@pytest.mark.parametrize("call", ["status", "ping", "inspect", "list", "top", "pods", "diagnose"])
 def test_reports(app, rival, call):
     for number in range(40):
         rival.lock(f"{number:0>1000}")

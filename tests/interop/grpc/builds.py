@@ -6,13 +6,13 @@ import shutil
 import subprocess
 import sys
 
+from packages.java.builds import MAVEN, QUICK_JVM
 from support.paths import BUILD, ROOT
 
 EXAMPLES = ROOT / "client/examples"
 HERE = ROOT / "tests/interop/grpc"
 PROTO = ROOT / "proto/sidelock/v1/locks.proto"
 SOURCES = ("*.go", "go.mod", "pom.xml", "*.java", "package.json")
-QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
 def _build(folder, script, name=None):
@@ -72,7 +72,7 @@ def go_endings():
 def java_endings():
     script = f"""
         export MAVEN_OPTS='{" ".join(QUICK_JVM)}'
-        mvn -q -B -Dout="$OUT" compile dependency:copy-dependencies
+        {" ".join(MAVEN)} -Dout="$OUT" compile dependency:copy-dependencies
     """
     out = _build(HERE / "endings", script, "java-endings")
     return ["java", *QUICK_JVM, "-cp", f"{out}/classes:{out}/dependency/*", "Endings"]

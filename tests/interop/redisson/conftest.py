@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from interop.grpc.builds import QUICK_JVM
 from interop.redisson.agent import Redisson
+from packages.java.builds import MAVEN, QUICK_JVM
 from support.paths import BUILD
 from support.world import World
 
@@ -33,7 +33,7 @@ def build(version):
         fcntl.flock(guard, fcntl.LOCK_EX)
         newest = max((HERE / source).stat().st_mtime for source in ("Agent.java", "pom.xml"))
         if not built.exists() or built.stat().st_mtime < newest:
-            maven = ["mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies"]
+            maven = [*MAVEN, "dependency:copy-dependencies"]
             settings = [f"-Dredisson.version={version}", f"-DoutputDirectory={folder}/lib"]
             javac = ["javac", "-Xlint:all,-path", "-Werror", "-cp", path, "-d", folder]
             env = os.environ | {"JAVA_TOOL_OPTIONS": " ".join(QUICK_JVM)}

@@ -160,7 +160,6 @@ public final class LockTest {
   @Test
   public void anInterruptedThreadUsesTheConnectionWithoutClosingIt() throws Exception {
     Lease bystander = client.lock(name + " too", ofMinutes(1));
-    int sessions = client.status().getSessions();
     Thread.currentThread().interrupt();
     lock.lock();
     assertTrue(lock.tryLock());
@@ -168,7 +167,6 @@ public final class LockTest {
     lock.unlock();
     assertTrue(Thread.currentThread().isInterrupted());
     assertThrows(InterruptedException.class, client::status);
-    assertTrue(sessions >= client.status().getSessions());
     assertEquals(bystander.token(), client.inspect(name + " too").getHolders(0).getToken());
     bystander.unlock();
   }

@@ -11,7 +11,8 @@ from support.paths import ROOT
 
 HERE = Path(__file__).parent
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-MAVEN = ["mvn", "--batch-mode", "--quiet"]
+# Mavens that run side by side must not resume each other's downloads.
+MAVEN = ["mvn", "--batch-mode", "--quiet", "-Daether.connector.resumeDownloads=false"]
 MAVEN_ENV = {"MAVEN_OPTS": " ".join(QUICK_JVM)}
 COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 PACKAGE = ("client/java/pom.xml", "client/java/src/**/*.java", "proto/**/*.proto")

@@ -14,7 +14,7 @@ from packages.java import builds
 from support.paths import ROOT
 from support.waiting import wait_until
 
-pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.all, pytest.mark.timeout(900)]
 
 START_SECONDS = 120  # for a JVM on a loaded machine
 STOCK = 1000

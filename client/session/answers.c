@@ -249,7 +249,7 @@ void session_hear(struct session *session, nanos now)
         if (frame.kind == FRAME_RESPONSE && is_event) {
             /* The sidecar has let go of the session, so hanging up frees nothing. */
             struct text cause = frame.response.message;
-            link_close(session, cause.size > 0 ? cause : text_of(SIDECAR_GONE), now);
+            link_end(session, cause.size > 0 ? cause : text_of(SIDECAR_GONE), now);
         } else if (frame.kind == FRAME_MALFORMED ||
                    (frame.kind == FRAME_RESPONSE && !hear_answer(session, &frame, now)) ||
                    (frame.kind == FRAME_MESSAGE && is_event && !hear_event(session, &frame, now))) {

@@ -80,7 +80,7 @@ static void go_down(struct session *session, enum link_state state, struct text 
     buffer_free(&session->in);
 }
 
-void link_close(struct session *session, struct text cause, nanos now)
+void link_end(struct session *session, struct text cause, nanos now)
 {
     go_down(session, LINK_CLOSED, cause, now);
     buffer_free(&session->out);
@@ -90,7 +90,7 @@ void link_distrust(struct session *session, nanos now)
 {
     if (session->link == LINK_OPENING ||
         session->counts[LEASE_HELD] + session->counts[LEASE_LOST] == 0) {
-        link_close(session, text_of(SIDECAR_GARBLED), now);
+        link_end(session, text_of(SIDECAR_GARBLED), now);
     } else {
         go_down(session, LINK_DISTRUSTED, text_of(SIDECAR_GARBLED), now);
     }

@@ -7,7 +7,7 @@
 void link_open(struct session *session);
 
 /* No answer will come to what was sent. Leases keep the time that they have, and waits go on. */
-void link_close(struct session *session, struct text cause, nanos now);
+void link_end(struct session *session, struct text cause, nanos now);
 
 /* The same after a malformed frame, but the connection stays while the application needs it. */
 void link_distrust(struct session *session, nanos now);

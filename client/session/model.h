@@ -26,14 +26,14 @@ enum {
 #define REST (50 * MILLISECOND)
 
 /* Part of a call or, for a loss, of a lease, so that queueing it cannot fail. */
-struct event {
+struct notice {
     struct list link;
     sidelock_event_type type;
 };
 
 /* A call of the application's. The session frees an `async` one once its event is read. */
 struct call {
-    struct event event;
+    struct notice event;
     bool async;
     void *context;
     sidelock_lease lease;
@@ -104,7 +104,7 @@ struct lease {
 
     sidelock_loss loss;
     char *loss_message; /* NULL for the usual words */
-    struct event loss_event;
+    struct notice loss_event;
 };
 
 /* Each goes back to CLOSED when the sidecar ends the connection or the session. Hanging up from

@@ -65,13 +65,13 @@ void session_connected(struct session *session, const char *label, nanos now)
     session->retry_at = session->forbidden_since = NEVER;
     if (!ttrpc_write_request(&session->out, SESSION_STREAM, TTRPC_REMOTE_CLOSED, WIRE_SERVICE,
                              "OpenSession", &message.base)) {
-        link_close(session, text_of(OUT_OF_MEMORY), now);
+        link_end(session, text_of(OUT_OF_MEMORY), now);
     }
 }
 
 void session_disconnected(struct session *session, const char *cause, bool forbidden, nanos now)
 {
-    link_close(session, text_of(cause), now);
+    link_end(session, text_of(cause), now);
     /* A socket may be forbidden for a moment while a sidecar starts. After that, a wait would only
      * hide a mistake in the set-up. */
     session->forbidden_since = forbidden ? clock_min(session->forbidden_since, now) : NEVER;
@@ -345,7 +345,7 @@ bool session_next_event(struct session *session, sidelock_event *event, struct o
     if (!link) {
         return false;
     }
-    *event = (sidelock_event){.type = CONTAINER_OF(link, struct event, link)->type};
+    *event = (sidelock_event){.type = CONTAINER_OF(link, struct notice, link)->type};
     if (event->type == SIDELOCK_EVENT_LOSS) {
         struct lease *lease = CONTAINER_OF(link, struct lease, loss_event.link);
         *outcome = lease_loss_outcome(lease);

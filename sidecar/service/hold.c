@@ -147,7 +147,8 @@ void handle_hold(void *context, struct rpc_call *call, const ProtobufCMessage *r
     };
     struct text names[NAMES_PER_LEASE_MAX];
     struct core_request wanted;
-    const char *fault = message_read_request(context, &acquire, &wanted, names);
+    const char *fault =
+        message_read_request(((struct service *)context)->config, &acquire, &wanted, names);
     if (fault) {
         rpc_finish(call, RPC_INVALID_ARGUMENT, fault);
         return;

@@ -43,48 +43,35 @@ static void caller_left(void *argument, enum rpc_end end)
     }
 }
 
-static struct core_call *pending_new(struct session *session, struct rpc_call *rpc, reply_fn *reply,
-                                     uint64_t waiting_lease)
+static struct core_call *pending_new(struct session *session, struct rpc_call *rpc,
+                                     reply_fn *replier, uint64_t waiting_lease)
 {
     struct pending *pending = must_allocate(malloc(sizeof *pending));
-    *pending = (struct pending){{answered}, session, rpc, reply, waiting_lease, clock_now()};
+    *pending = (struct pending){{answered}, session, rpc, replier, waiting_lease, clock_now()};
     session->calls++;
     rpc_call_on_end(rpc, caller_left, pending);
     return &pending->core;
 }
 
-static void reply_done(struct rpc_call *rpc, const struct core_answer *answer)
+/* With a NULL response, the call fails as the answer says. */
+static void reply(const struct pending *pending, const ProtobufCMessage *response,
+                  const struct core_answer *answer)
 {
-    struct arena arena;
-    arena_init(&arena, SIZE_MAX);
-    Sidelock__V1__AcquireResponse response = SIDELOCK__V1__ACQUIRE_RESPONSE__INIT;
-    response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_DONE;
-    response.done = message_done(&arena, answer);
-    rpc_reply(rpc, &response.base);
-    arena_reset(&arena);
+    if (response) {
+        rpc_reply(pending->rpc, response);
+    } else {
+        rpc_finish(pending->rpc, message_code(answer->result), answer->message);
+    }
 }
 
 static void reply_acquire(const struct pending *pending, const struct core_answer *answer)
 {
-    struct rpc_call *rpc = pending->rpc;
-    Sidelock__V1__AcquireResponse response = SIDELOCK__V1__ACQUIRE_RESPONSE__INIT;
-    struct lease_message lease;
-    struct busy_message busy;
-    if (answer->result == CORE_OK) {
-        response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_LEASE;
-        response.lease =
-            message_lease(&lease, answer, pending->session->heartbeats, pending->asked_at);
-    } else if (answer->result == CORE_BUSY) {
-        response.outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_BUSY;
-        response.busy = message_busy(&busy, answer);
-    } else if (answer->result == CORE_DONE) {
-        reply_done(rpc, answer);
-        return;
-    } else {
-        rpc_finish(rpc, message_code(answer->result), answer->message);
-        return;
-    }
-    rpc_reply(rpc, &response.base);
+    struct arena arena;
+    arena_init(&arena, SIZE_MAX);
+    reply(pending,
+          message_acquired(&arena, answer, pending->session->heartbeats, pending->asked_at),
+          answer);
+    arena_reset(&arena);
 }
 
 enum rpc_purpose purpose_of_acquire(const ProtobufCMessage *request)
@@ -101,9 +88,10 @@ void handle_acquire(void *context, struct rpc_call *call, const ProtobufCMessage
     }
     struct text names[NAMES_PER_LEASE_MAX];
     struct core_request wanted;
-    const char *fault = session->kind == &session_kind_plain
-                            ? message_read_request(context, message, &wanted, names)
-                            : "the session of a Hold call has one lease; use OpenSession for more";
+    const char *fault =
+        session->kind == &session_kind_plain
+            ? message_read_request(session->service->config, message, &wanted, names)
+            : "the session of a Hold call has one lease; use OpenSession for more";
     if (fault) {
         rpc_finish(call, RPC_INVALID_ARGUMENT, fault);
         return;
@@ -124,21 +112,8 @@ void handle_acquire(void *context, struct rpc_call *call, const ProtobufCMessage
 
 static void reply_release(const struct pending *pending, const struct core_answer *answer)
 {
-    struct rpc_call *rpc = pending->rpc;
-    static const Sidelock__V1__ReleaseResult results[CORE_RESULTS] = {
-        [CORE_OK] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_RELEASED,
-        [CORE_LOST] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_LOST,
-        [CORE_NOT_HELD] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_NOT_HELD,
-        [CORE_CANCELLED] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_CANCELLED,
-    };
-    Sidelock__V1__ReleaseResponse response = SIDELOCK__V1__RELEASE_RESPONSE__INIT;
-    response.result = results[answer->result];
-    response.hold_count = answer->hold_count;
-    if (response.result == SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_UNSPECIFIED) {
-        rpc_finish(rpc, message_code(answer->result), answer->message);
-    } else {
-        rpc_reply(rpc, &response.base);
-    }
+    Sidelock__V1__ReleaseResponse room;
+    reply(pending, message_released(&room, answer), answer);
 }
 
 void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage *request)
@@ -159,25 +134,17 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     if (message->succeeded) {
         core_note_success(session->core, message->lease_id, now);
     }
-    struct core_successor successor = {0};
-    if (message->successor) {
-        successor = (struct core_successor){message->successor->lease_id, message->successor->token,
-                                            wire_to_text(message->successor->owner)};
-    }
     bool has_successor = message->successor && session->kind == &session_kind_plain;
+    struct core_successor successor =
+        has_successor ? message_read_successor(message->successor) : (struct core_successor){0};
     core_release_to(session->core, message->lease_id, has_successor ? &successor : NULL,
                     pending_new(session, call, reply_release, 0), now);
 }
 
 static void reply_downgrade(const struct pending *pending, const struct core_answer *answer)
 {
-    struct rpc_call *rpc = pending->rpc;
     Sidelock__V1__DowngradeResponse response = SIDELOCK__V1__DOWNGRADE_RESPONSE__INIT;
-    if (answer->result == CORE_OK) {
-        rpc_reply(rpc, &response.base);
-    } else {
-        rpc_finish(rpc, message_code(answer->result), answer->message);
-    }
+    reply(pending, answer->result == CORE_OK ? &response.base : NULL, answer);
 }
 
 void handle_downgrade(void *context, struct rpc_call *call, const ProtobufCMessage *request)

@@ -2,7 +2,7 @@
 
 #include "sidecar/process/must.h"
 
-static const char *read_capacity(const struct service *service, Sidelock__V1__Mode mode,
+static const char *read_capacity(const struct store_config *config, Sidelock__V1__Mode mode,
                                  uint32_t permits, uint32_t *capacity)
 {
     switch (mode) {
@@ -21,7 +21,7 @@ static const char *read_capacity(const struct service *service, Sidelock__V1__Mo
     default:
         return "this sidecar does not know the mode; upgrade it";
     }
-    if (permits > 0 && service->config->redlock) {
+    if (permits > 0 && config->redlock) {
         return "Redlock refuses permits, as majorities cannot count holders; use one Redis, "
                "Sentinel or a Cluster";
     }
@@ -30,7 +30,7 @@ static const char *read_capacity(const struct service *service, Sidelock__V1__Mo
     return NULL;
 }
 
-const char *message_read_request(const struct service *service,
+const char *message_read_request(const struct store_config *config,
                                  const Sidelock__V1__AcquireRequest *message,
                                  struct core_request *request,
                                  struct text names[NAMES_PER_LEASE_MAX])
@@ -57,7 +57,7 @@ const char *message_read_request(const struct service *service,
         request->token = message->resume->token;
         request->held_until = message->resume->held_until_boottime_nanos;
     }
-    return read_capacity(service, message->mode, message->permits, &request->capacity);
+    return read_capacity(config, message->mode, message->permits, &request->capacity);
 }
 
 enum rpc_code message_code(enum core_result result)
@@ -149,6 +149,57 @@ Sidelock__V1__Loss *message_loss(struct loss_message *room, uint64_t lease_id, e
     room->loss.grace = wire_from_duration(&room->grace, ends_at - clock_now());
     room->loss.ends_at_boottime_nanos = ends_at;
     return &room->loss;
+}
+
+struct core_successor message_read_successor(const Sidelock__V1__Successor *message)
+{
+    return (struct core_successor){message->lease_id, message->token, wire_to_text(message->owner)};
+}
+
+Sidelock__V1__Successor *message_offer(Sidelock__V1__Successor *room,
+                                       const struct core_offer *offer)
+{
+    *room = (Sidelock__V1__Successor)SIDELOCK__V1__SUCCESSOR__INIT;
+    room->lease_id = offer->lease_id;
+    room->token = offer->token;
+    room->after_lease_id = offer->after_lease_id;
+    room->until_boottime_nanos = offer->until;
+    return room;
+}
+
+const ProtobufCMessage *message_acquired(struct arena *arena, const struct core_answer *answer,
+                                         uint64_t heartbeats, nanos asked_at)
+{
+    Sidelock__V1__AcquireResponse *response = message_allocate(arena, 1, sizeof *response);
+    *response = (Sidelock__V1__AcquireResponse)SIDELOCK__V1__ACQUIRE_RESPONSE__INIT;
+    if (answer->result == CORE_OK) {
+        response->outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_LEASE;
+        response->lease = message_lease(message_allocate(arena, 1, sizeof(struct lease_message)),
+                                        answer, heartbeats, asked_at);
+    } else if (answer->result == CORE_BUSY) {
+        response->outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_BUSY;
+        response->busy =
+            message_busy(message_allocate(arena, 1, sizeof(struct busy_message)), answer);
+    } else if (answer->result == CORE_DONE) {
+        response->outcome_case = SIDELOCK__V1__ACQUIRE_RESPONSE__OUTCOME_DONE;
+        response->done = message_done(arena, answer);
+    }
+    return response->outcome_case ? &response->base : NULL;
+}
+
+const ProtobufCMessage *message_released(Sidelock__V1__ReleaseResponse *room,
+                                         const struct core_answer *answer)
+{
+    static const Sidelock__V1__ReleaseResult results[CORE_RESULTS] = {
+        [CORE_OK] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_RELEASED,
+        [CORE_LOST] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_LOST,
+        [CORE_NOT_HELD] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_NOT_HELD,
+        [CORE_CANCELLED] = SIDELOCK__V1__RELEASE_RESULT__RELEASE_RESULT_CANCELLED,
+    };
+    *room = (Sidelock__V1__ReleaseResponse)SIDELOCK__V1__RELEASE_RESPONSE__INIT;
+    room->result = results[answer->result];
+    room->hold_count = answer->hold_count;
+    return room->result ? &room->base : NULL;
 }
 
 void *message_allocate(struct arena *arena, size_t count, size_t size)

@@ -4,10 +4,12 @@
 #define SIDELOCK_SERVICE_MESSAGES_H
 
 #include "common/arena.h"
-#include "sidecar/service/service.h"
+#include "common/wire.h"
+#include "sidecar/core/core.h"
+#include "sidecar/store/store.h"
 
 /* Returns NULL, or why the request is invalid. It leaves the rest to core_acquire. */
-const char *message_read_request(const struct service *service,
+const char *message_read_request(const struct store_config *config,
                                  const Sidelock__V1__AcquireRequest *message,
                                  struct core_request *request,
                                  struct text names[NAMES_PER_LEASE_MAX]);
@@ -51,6 +53,16 @@ struct loss_message {
 /* Its text is static, and NUL-terminated. */
 Sidelock__V1__Loss *message_loss(struct loss_message *room, uint64_t lease_id, enum core_loss loss,
                                  nanos ends_at);
+
+struct core_successor message_read_successor(const Sidelock__V1__Successor *message);
+Sidelock__V1__Successor *message_offer(Sidelock__V1__Successor *room,
+                                       const struct core_offer *offer);
+
+/* The response to an Acquire or a Release, or NULL if the answer is an error. */
+const ProtobufCMessage *message_acquired(struct arena *arena, const struct core_answer *answer,
+                                         uint64_t heartbeats, nanos asked_at);
+const ProtobufCMessage *message_released(Sidelock__V1__ReleaseResponse *room,
+                                         const struct core_answer *answer);
 
 /* These borrow nothing. Text is made UTF-8, as other languages reject a string that is not. */
 void *message_allocate(struct arena *arena, size_t count, size_t size);

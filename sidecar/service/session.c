@@ -168,14 +168,10 @@ static void lease_ended(void *owner, uint64_t lease_id, bool released)
 
 static void offered(void *owner, const struct core_offer *offer)
 {
-    Sidelock__V1__Successor successor = SIDELOCK__V1__SUCCESSOR__INIT;
-    successor.lease_id = offer->lease_id;
-    successor.token = offer->token;
-    successor.after_lease_id = offer->after_lease_id;
-    successor.until_boottime_nanos = offer->until;
+    Sidelock__V1__Successor room;
     Sidelock__V1__OpenSessionResponse response = SIDELOCK__V1__OPEN_SESSION_RESPONSE__INIT;
     response.event_case = SIDELOCK__V1__OPEN_SESSION_RESPONSE__EVENT_SUCCESSOR;
-    response.successor = &successor;
+    response.successor = message_offer(&room, offer);
     session_send(owner, &response.base);
 }
 

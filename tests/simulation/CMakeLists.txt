@@ -4,19 +4,23 @@ pkg_check_modules(LUA REQUIRED lua5.1)
 find_library(LUA_ARCHIVE NAMES liblua5.1.a ${LUA_LIBRARIES} HINTS ${LUA_LIBRARY_DIRS} REQUIRED)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 
+file(GLOB session CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/client/session/*.c)
+add_library(sidelock_session STATIC ${session})
+target_link_libraries(sidelock_session PUBLIC sidelock_common)
+
 # These objects define sidecar/redis/redis.h, the log and as much of libev as the store uses, so the
 # linker leaves the real ones out.
 add_library(
   simulation_objects OBJECT
   app.c audit.c connection.c core_remains.c liveness.c loop.c main.c pod.c probe.c remains.c run.c safety.c
-  schedule.c sidecar.c summary.c tap.c wishes.c
+  schedule.c sidecar.c summary.c tap.c wire.c wishes.c ${PROJECT_SOURCE_DIR}/sidecar/service/messages.c
   faults/failovers.c faults/faults.c faults/moves.c faults/pods.c faults/sequences.c
   faults/servers.c
   network/link.c network/look.c network/node.c network/redis.c network/routes.c
   network/subscriptions.c network/trace.c
   redis/commands.c redis/deployment.c redis/info.c redis/keyspace.c redis/redirection.c
   redis/script.c redis/server.c)
-target_link_libraries(simulation_objects PUBLIC sidelockd_store sidelockd_core ${LUA_ARCHIVE} m
+target_link_libraries(simulation_objects PUBLIC sidelock_session sidelockd_store sidelockd_core ${LUA_ARCHIVE} m
                                                 PkgConfig::CRYPTO)
 target_include_directories(simulation_objects SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
 foreach(function clock_gettime arc4random arc4random_buf arc4random_uniform)

@@ -1,92 +1,81 @@
 #include "tests/simulation/app.h"
 
+#include <stdlib.h>
+
+#include "client/session/session.h"
+#include "sidecar/process/must.h"
 #include "tests/simulation/audit.h"
+#include "tests/simulation/wire.h"
 #include "tests/simulation/wishes.h"
 
 static void start_job(void *argument);
+static void follow_up(struct app *app);
 
 static nanos some_time(struct fleet *fleet, nanos longest)
 {
     return random_duration(&fleet->schedule, 50 * MICROSECOND, longest);
 }
 
-static void send_request(struct job *job, enum message_kind kind)
+static nanos own_time(const struct app *app)
 {
-    struct core_request *request = &connection_send(job->app->connection, kind, job)->request;
-    *request = job->request;
-    if (kind == MESSAGE_RESUME) {
-        request->resume = true;
-        request->receipt = job->receipt;
-        request->token = job->token;
-        request->held_until = job->validity.held_until;
+    return app->fleet->schedule.now + app->clock_offset;
+}
+
+static struct job *latest_attempt(struct job *job)
+{
+    while (job->next_attempt) {
+        job = job->next_attempt;
     }
-    job->sent_on = job->app->connection;
+    return job;
 }
 
-static bool is_known_to_sidecar(const struct job *job)
+static struct lease *lease_of_job(struct job *job)
 {
-    return job->sent_on && job->sent_on == job->app->connection;
-}
-
-static void forget(struct job *job)
-{
-    job->state = JOB_DONE;
-    list_remove(&job->link);
-    job->app->fleet->open_jobs--;
+    return session_look_up(job->app->session, (sidelock_lease){job_number(job), job->token},
+                           own_time(job->app));
 }
 
 static void finish(struct job *job)
 {
     struct fleet *fleet = job->app->fleet;
-    forget(job);
-    schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl), start_job, job->app);
-}
-
-/* Whether a timer of the job is to act now. An application that wakes reads its socket first. */
-static bool is_due(struct job *job, event_fn *run)
-{
-    struct app *app = job->app;
-    return job->state != JOB_DONE && !put_off(app->fleet, app->paused_until + 1, run, job);
-}
-
-static void check_clock(struct job *job)
-{
-    nanos held_until = clock_min(job->validity.held_until, job->limit.held_until);
-    if (job->state == JOB_HELD && job->app->fleet->schedule.now >= held_until) {
-        job->state = JOB_LOST;
+    job->state = JOB_DONE;
+    list_remove(&job->link);
+    fleet->open_jobs--;
+    if (!job->is_in_crowd && !job->app->dead) {
+        schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl), start_job, job->app);
     }
 }
+
+/* Whether a timer is to act now. An application that wakes reads its socket first. */
+static bool is_due(struct app *app, event_fn *run, void *argument)
+{
+    return !app->dead && !put_off(app->fleet, app->paused_until + 1, run, argument);
+}
+
+/* --- What the application does --- */
 
 /* It comes late for a lease that has lapsed, and sometimes twice. */
-static void release(void *argument)
+static void unlock(void *argument)
 {
     struct job *job = argument;
-    struct schedule *schedule = &job->app->fleet->schedule;
-    if (!is_due(job, release)) {
+    struct app *app = job->app;
+    struct lease *lease = is_due(app, unlock, job) ? lease_of_job(job) : NULL;
+    if (!lease) {
         return;
     }
-    TRACE(schedule, "job %u stops", job_number(job));
-    if (is_known_to_sidecar(job)) {
-        do {
-            send_request(job, MESSAGE_RELEASE);
-        } while (random_percent(schedule, 5));
-    }
+    TRACE(&app->fleet->schedule, "job %u stops", job_number(job));
     finish(job);
+    session_unlock(app->session, lease, NULL, own_time(app));
+    app->unlocking = job;
+    follow_up(app);
+    app->unlocking = NULL;
 }
 
 static void cancel(void *argument)
 {
     struct job *job = argument;
-    if (job->state == JOB_WAITING && is_due(job, cancel)) {
-        release(job);
-    }
-}
-
-static void repeat(void *argument)
-{
-    struct job *job = argument;
-    if (job->state == JOB_WAITING && is_due(job, repeat) && is_known_to_sidecar(job)) {
-        send_request(job, MESSAGE_ACQUIRE);
+    if (is_due(job->app, cancel, job) && session_cancel(job->app->session, job_number(job))) {
+        follow_up(job->app);
     }
 }
 
@@ -101,49 +90,56 @@ static bool may_be_reentered(const struct job *job)
     return job->audit.reentered;
 }
 
+/* A downgrade that waits for its lease's confirmation could be overtaken by a re-entry, and then be
+ * refused. The audit does not follow that. */
 static void downgrade(void *argument)
 {
     struct job *job = argument;
-    if (!is_due(job, downgrade)) {
+    struct app *app = job->app;
+    struct lease *lease = is_due(app, downgrade, job) ? lease_of_job(job) : NULL;
+    if (!lease || lease->state != LEASE_HELD || may_be_reentered(job) ||
+        (app->session->link == LINK_OPEN && lease->standing != STANDING_CONFIRMED)) {
         return;
     }
-    check_clock(job);
-    bool is_resuming = job->app->connection && !job->confirmed;
-    if (job->state != JOB_HELD || is_resuming || may_be_reentered(job)) {
-        return;
-    }
-    TRACE(&job->app->fleet->schedule, "job %u downgrades", job_number(job));
+    TRACE(&app->fleet->schedule, "job %u downgrades", job_number(job));
     job->request.capacity = CAPACITY_SHARED;
-    job->app->fleet->tally->downgrades++;
-    if (job->confirmed) {
-        send_request(job, MESSAGE_DOWNGRADE);
-    }
+    app->fleet->tally->downgrades++;
+    session_downgrade(app->session, lease,
+                      schedule_allocate(&app->fleet->schedule, sizeof(struct call)), own_time(app));
+    follow_up(app);
 }
 
-static void connect_and_resume(void *argument)
+static void ask_for(struct job *job)
 {
-    struct app *app = argument;
-    struct fleet *fleet = app->fleet;
-    if (app->dead || put_off(fleet, app->paused_until, connect_and_resume, app)) {
-        return;
+    struct app *app = job->app;
+    struct schedule *schedule = &app->fleet->schedule;
+    const struct core_request *request = &job->request;
+    const char *names[NAMES];
+    for (size_t i = 0; i < request->name_count; i++) {
+        names[i] = schedule_keep(schedule, request->names[i]).data;
     }
-    if (!app->pod->sidecar) {
-        schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl / 4), connect_and_resume, app);
-        return;
-    }
-    app->connection = connection_open(app, app->pod->sidecar);
-    LIST_EACH (link, &app->jobs) {
-        struct job *job = CONTAINER_OF(link, struct job, link);
-        check_clock(job);
-        if (job->state == JOB_HELD) {
-            send_request(job, MESSAGE_RESUME);
-        }
-    }
-    LIST_EACH (link, &app->jobs) {
-        struct job *job = CONTAINER_OF(link, struct job, link);
-        if (job->state == JOB_WAITING) {
-            send_request(job, MESSAGE_ACQUIRE);
-        }
+    bool is_shared = request->capacity == CAPACITY_SHARED;
+    const sidelock_lock_options options = {
+        .size = sizeof options,
+        .more_names = names + 1,
+        .more_name_count = request->name_count - 1,
+        .shared = is_shared,
+        .permits = is_shared ? 0 : request->capacity,
+        .max_hold_ms = request->max_hold / MILLISECOND,
+        .min_hold_ms = request->min_hold / MILLISECOND,
+        .crash_delay_ms = request->crash_delay / MILLISECOND,
+    };
+    struct terms *terms = NULL;
+    MUST(terms_new(names[0], &options, request->owner.data, &terms).result == SIDELOCK_OK);
+    struct call *call = must_allocate(malloc(sizeof *call));
+    *call = (struct call){.async = true, .context = job};
+    MUST(session_lock(app->session, job_number(job), terms, request->wait, call, own_time(app)));
+    list_append(&app->jobs, &job->link);
+    job->next_in_app = app->last_job;
+    app->last_job = job;
+    app->fleet->open_jobs++;
+    if (random_percent(schedule, 10)) {
+        schedule_after(schedule, some_time(app->fleet, app->fleet->ttl), cancel, job);
     }
 }
 
@@ -152,8 +148,7 @@ static void start_job(void *argument)
     struct app *app = argument;
     struct fleet *fleet = app->fleet;
     struct schedule *schedule = &fleet->schedule;
-    if (app->dead || schedule->now >= fleet->ends_at ||
-        put_off(fleet, app->paused_until, start_job, app)) {
+    if (schedule->now >= fleet->ends_at || !is_due(app, start_job, app)) {
         return;
     }
     /* Little can be learnt while the storm's effects wear off. */
@@ -162,136 +157,233 @@ static void start_job(void *argument)
         return;
     }
     struct job *job = wishes_new_job(app);
-    list_append(&app->jobs, &job->link);
-    fleet->open_jobs++;
-    if (app->connection) {
-        send_request(job, MESSAGE_ACQUIRE);
+    ask_for(job);
+    /* A crowd on one name is what passes a lock on. */
+    for (uint64_t crowd = random_percent(schedule, 6) ? 2 + random_below(schedule, 4) : 0;
+         crowd > 0; crowd--) {
+        ask_for(wishes_new_job_in_crowd(app, (unsigned)__builtin_ctz(job->names)));
     }
-    if (random_percent(schedule, 10)) {
-        schedule_after(schedule, some_time(fleet, fleet->ttl), cancel, job);
-    }
-    if (random_percent(schedule, 5)) {
-        schedule_after(schedule, some_time(fleet, fleet->ttl), repeat, job);
-    }
-}
-
-static void extend(struct job *job, struct core_validity validity)
-{
-    if (validity.held_until > job->validity.held_until) {
-        job->validity = validity;
-    }
+    follow_up(app);
 }
 
 /* In most runs many leases outlast a renewal, and so meet the faults. The rest are for races
  * between short ones. */
-static nanos some_work(struct fleet *fleet)
+static nanos some_work(const struct job *job)
 {
+    struct fleet *fleet = job->app->fleet;
     struct schedule *schedule = &fleet->schedule;
+    if (job->is_in_crowd && random_percent(schedule, 85)) {
+        return some_time(fleet, 8 * MILLISECOND);
+    }
     if (schedule->seed % 7 < 4 && random_percent(schedule, 25)) {
         return random_duration(schedule, fleet->ttl / 3, 3 * fleet->ttl);
     }
     return some_time(fleet, random_percent(schedule, 30) ? 3 * fleet->ttl : fleet->ttl / 8);
 }
 
-static void begin_work(struct job *job, const struct core_answer *answer)
+static void begin_work(struct job *job, uint64_t token)
 {
     struct fleet *fleet = job->app->fleet;
     struct schedule *schedule = &fleet->schedule;
+    if (job->app->unlocking) {
+        audit_succession(job->app->unlocking, job, token);
+    }
     job->state = JOB_HELD;
-    job->token = answer->token;
-    job->limit = answer->limit;
-    list_remove(&job->link);
-    list_append(&job->app->jobs, &job->link);
-    nanos work = some_work(fleet);
-    schedule_after(schedule, work, release, job);
+    job->token = token;
+    nanos work = some_work(job);
+    schedule_after(schedule, work, unlock, job);
     if (job->request.capacity == CAPACITY_EXCLUSIVE && random_percent(schedule, 15)) {
         schedule_after(schedule, some_time(fleet, work), downgrade, job);
     }
 }
 
-static void hear_answer(struct job *job, enum message_kind asked, const struct core_answer *answer)
+static void hear_event(const sidelock_event *event)
 {
-    if (answer->result == CORE_OK) {
-        if (job->state == JOB_WAITING) {
-            begin_work(job, answer);
-        }
-        job->confirmed = true;
-        job->receipt = answer->receipt;
-        extend(job, answer->validity);
-    } else if (asked == MESSAGE_RESUME) {
-        job->state = JOB_LOST;
-    } else if (job->state == JOB_WAITING && answer_ends_wait(answer)) {
-        /* A repeat may be on its way, and would then be a new request. */
-        release(job);
+    struct job *job = latest_attempt(event->context);
+    struct fleet *fleet = job->app->fleet;
+    if (event->type == SIDELOCK_EVENT_LOSS && random_percent(&fleet->schedule, 50)) {
+        schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl / 6), unlock, job);
+    } else if (event->type == SIDELOCK_EVENT_LOCK && event->result == SIDELOCK_OK) {
+        begin_work(job, event->lease.token);
+    } else if (event->type == SIDELOCK_EVENT_LOCK) {
+        finish(job);
     }
 }
 
-static void hear_heartbeat(struct app *app, struct core_validity validity)
+/* --- What the library's driver would do --- */
+
+static struct job *job_on_wire(struct app *app, uint64_t wire_id)
 {
-    LIST_EACH (link, &app->jobs) {
-        struct job *job = CONTAINER_OF(link, struct job, link);
-        if (job->state == JOB_HELD && job->confirmed) {
-            extend(job, validity);
-        }
+    struct job *job = app->last_job;
+    while (job_number(job) != wire_id % WIRE_ID_STEP) {
+        job = job->next_in_app;
+    }
+    while (job->request.lease_id != wire_id && job->next_attempt) {
+        job = job->next_attempt;
+    }
+    return job;
+}
+
+/* The session asks anew under another id, which the audit sees as another job. */
+static struct job *next_attempt(struct job *job)
+{
+    struct job *next = schedule_allocate(&job->app->fleet->schedule, sizeof *next);
+    *next = (struct job){
+        .app = job->app, .names = job->names, .state = job->state, .is_in_crowd = job->is_in_crowd};
+    list_init(&next->audit.link);
+    list_init(&next->link);
+    if (!list_empty(&job->link)) {
+        list_append(&job->link, &next->link);
+        list_remove(&job->link);
+    }
+    job->state = JOB_DONE;
+    return job->next_attempt = next;
+}
+
+static void send_request(struct app *app, struct buffer *bytes)
+{
+    struct message *message = wire_send_request(app->connection, bytes);
+    if (message->kind == MESSAGE_OPEN) {
+        return;
+    }
+    struct job *job = job_on_wire(app, message->request.lease_id);
+    if (message->kind == MESSAGE_ACQUIRE) {
+        job = job->request.lease_id == message->request.lease_id ? job : next_attempt(job);
+        job->request = message->request;
+    }
+    message->job = job;
+    if (message->kind != MESSAGE_RELEASE) {
+        return;
+    }
+    message->heir = message->successor.token ? job_on_wire(app, message->successor.lease_id) : NULL;
+    audit_release_sent(message);
+    if (random_percent(&app->fleet->schedule, 5)) {
+        struct message *repeat = connection_send(app->connection, MESSAGE_RELEASE, job);
+        repeat->request = message->request;
     }
 }
 
-static void hear_close(struct app *app)
+static void send_output(void *argument)
 {
-    app->connection = NULL;
-    LIST_EACH (link, &app->jobs) {
-        struct job *job = CONTAINER_OF(link, struct job, link);
-        job->confirmed = false;
-        if (job->state == JOB_WAITING) {
-            finish(job);
-        }
+    struct app *app = argument;
+    if (!is_due(app, send_output, app)) {
+        return;
     }
-    schedule_after(&app->fleet->schedule, some_time(app->fleet, app->fleet->ttl / 8),
-                   connect_and_resume, app);
+    app->is_sending = false;
+    for (struct buffer *bytes; buffer_size(bytes = session_output(app->session, own_time(app)));) {
+        send_request(app, bytes);
+    }
+    follow_up(app);
+}
+
+static void tick(void *argument)
+{
+    struct app *app = argument;
+    if (app->tick_at <= app->fleet->schedule.now && is_due(app, tick, app)) {
+        app->tick_at = NEVER;
+        session_tick(app->session, own_time(app));
+        follow_up(app);
+    }
+}
+
+static void follow_up(struct app *app)
+{
+    struct session *session = app->session;
+    struct schedule *schedule = &app->fleet->schedule;
+    if (session_wants_connection(session, own_time(app)) && app->pod->sidecar) {
+        app->connection = connection_open(app, app->pod->sidecar);
+        session_connected(session, "app", own_time(app));
+    } else if (session_wants_connection(session, own_time(app))) {
+        session_disconnected(session, "nothing listens there", false, own_time(app));
+    }
+    sidelock_event event;
+    for (struct outcome outcome; session_next_event(session, &event, &outcome, own_time(app));) {
+        outcome_free(&outcome);
+        hear_event(&event);
+    }
+    for (struct list *link; (link = list_pop(&session->finished));) {
+        outcome_free(&CONTAINER_OF(link, struct call, event.link)->outcome);
+    }
+    /* Output may wait for a moment, in which the process may be paused or killed. */
+    if (!app->is_sending && buffer_size(session_output(session, own_time(app))) > 0) {
+        app->is_sending = true;
+        nanos delay = random_percent(schedule, 20) ? some_time(app->fleet, 5 * MILLISECOND) : 0;
+        schedule_after(schedule, delay, send_output, app);
+    }
+    nanos due = session_deadline(session);
+    if (due != NEVER && due - app->clock_offset < app->tick_at) {
+        app->tick_at = clock_max(due - app->clock_offset, schedule->now);
+        schedule_at(schedule, app->tick_at, tick, app);
+    }
+}
+
+/* The library may count on less than the sidecar has promised, and never on more. */
+static void check_beliefs(struct app *app)
+{
+    LIST_EACH (link, &app->session->leases[LEASE_HELD]) {
+        struct lease *lease = lease_of(link);
+        nanos ends_at = session_validity(app->session, lease).ends_at - app->clock_offset;
+        const struct job *job = latest_attempt(lease->context);
+        REQUIRE(&app->fleet->schedule, ends_at <= job->audit.ends_at, "one holder",
+                "job %u counts on its lease until %.6f, which no sidecar has promised",
+                job_number(job), trace_time(ends_at));
+    }
 }
 
 void app_receive(struct message *message)
 {
     struct app *app = message->connection->app;
-    struct job *job = message->job;
-    if (app->dead || (job && job->state == JOB_DONE)) {
+    if (app->dead) {
         return;
     }
-    if (!job) {
-        message->kind == MESSAGE_CLOSED ? hear_close(app) : hear_heartbeat(app, message->validity);
-    } else if (message->kind == MESSAGE_LOSS) {
-        job->state = JOB_LOST;
-        if (random_percent(&app->fleet->schedule, 50)) {
-            schedule_after(&app->fleet->schedule, some_time(app->fleet, app->fleet->ttl / 6),
-                           release, job);
-        }
-    } else if (message->asked == MESSAGE_ACQUIRE || message->asked == MESSAGE_RESUME) {
-        hear_answer(job, message->asked, &message->answer);
+    if (message->kind == MESSAGE_CLOSED) {
+        app->connection = NULL;
+        session_disconnected(app->session, SIDECAR_GONE, false, own_time(app));
+    } else {
+        MUST(buffer_append(&app->session->in, message->bytes.data, message->bytes.size));
+        session_hear(app->session, own_time(app));
+        MUST(!link_is_down(app->session));
+        check_beliefs(app);
     }
+    follow_up(app);
 }
 
 void app_start(struct fleet *fleet, unsigned number)
 {
     struct schedule *schedule = &fleet->schedule;
     struct app *app = schedule_allocate(schedule, sizeof *app);
-    app->fleet = fleet;
-    app->number = number;
-    app->pod = &fleet->pods[number % fleet->pod_count];
+    *app = (struct app){
+        .fleet = fleet,
+        .number = number,
+        .pod = &fleet->pods[number % fleet->pod_count],
+        .session = must_allocate(malloc(sizeof *app->session)),
+        .clock_offset = (nanos)random_below(schedule, SCHEDULE_START) - SCHEDULE_START / 2,
+        .tick_at = NEVER,
+    };
+    session_init(app->session);
     list_init(&app->jobs);
     fleet->apps[number] = app;
-    connect_and_resume(app);
     for (uint64_t threads = 1 + random_below(schedule, 3); threads > 0; threads--) {
         schedule_after(schedule, some_time(fleet, fleet->ttl / 2), start_job, app);
     }
 }
 
+void app_free(struct app *app)
+{
+    if (!app->dead) {
+        app->dead = true;
+        session_free(app->session);
+        free(app->session);
+    }
+}
+
 void app_kill(struct app *app)
 {
-    app->dead = true;
+    app_free(app);
     LIST_EACH (link, &app->jobs) {
         struct job *job = CONTAINER_OF(link, struct job, link);
         audit_death(job);
-        forget(job);
+        finish(job);
     }
     if (app->connection) {
         connection_send(app->connection, MESSAGE_HANG_UP, NULL);

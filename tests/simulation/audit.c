@@ -38,6 +38,20 @@ static void leave_core(struct job *job)
     job->audit.session = NULL;
 }
 
+/* The wait of an heir may have ended at the core, which then makes its lease again. */
+static void revive_heir(const struct message *release)
+{
+    const struct audit *before = &release->job->audit;
+    struct job *heir = release->heir;
+    if (!heir->audit.session && before->session && before->state != JOB_WAITING &&
+        before->token + 1 == release->successor.token) {
+        heir->audit.session = release->connection;
+        heir->audit.state = JOB_HELD;
+        heir->app->fleet->tally->late_heirs++;
+        keep_in_view(heir);
+    }
+}
+
 void audit_call(struct message *call)
 {
     struct job *job = call->job;
@@ -45,6 +59,9 @@ void audit_call(struct message *call)
     TRACE(&fleet->schedule, "job %u: %s arrives", job_number(job), calls[call->kind]);
     call->arrived_at = fleet->schedule.now;
     fleet->open_calls++;
+    if (call->heir) {
+        revive_heir(call);
+    }
     if (call->kind == MESSAGE_RELEASE) {
         call->was_held = job->audit.session && job->audit.state == JOB_HELD;
         call->was_known = job->audit.session || job->audit.state == JOB_LOST;
@@ -81,6 +98,23 @@ static void count_grant(struct tally *tally, const struct job *job)
     tally->min_hold += job->audit.closed_until > 0;
 }
 
+static void list_grant(struct job *job)
+{
+    struct fleet *fleet = job->app->fleet;
+    safety_check_grant(job);
+    liveness_check_order(job);
+    for (unsigned name = 0; name < NAMES; name++) {
+        if (job_has(job, name)) {
+            job->audit.granted[name].job = job;
+            if (job_has_several_names(job)) {
+                fleet->passed_at[name] = fleet->schedule.now;
+            }
+            list_append(&fleet->granted[name], &job->audit.granted[name].link);
+        }
+    }
+    count_grant(fleet->tally, job);
+}
+
 static void note_first_grant(struct job *job, const struct core_answer *answer)
 {
     struct fleet *fleet = job->app->fleet;
@@ -100,18 +134,38 @@ static void note_first_grant(struct job *job, const struct core_answer *answer)
     if (job->request.min_hold > 0 && !audit->reentered) {
         audit->closed_until = audit->asked_at + deployment_shortest(job->request.min_hold);
     }
-    safety_check_grant(job);
-    liveness_check_order(job);
-    for (unsigned name = 0; name < NAMES; name++) {
-        if (job_has(job, name)) {
-            audit->granted[name].job = job;
-            if (job_has_several_names(job)) {
-                fleet->passed_at[name] = fleet->schedule.now;
-            }
-            list_append(&fleet->granted[name], &audit->granted[name].link);
-        }
+    list_grant(job);
+}
+
+void audit_succession(const struct job *before, struct job *heir, uint64_t token)
+{
+    struct fleet *fleet = heir->app->fleet;
+    struct audit *audit = &heir->audit;
+    TRACE(&fleet->schedule, "job %u passes token %" PRIu64 " on to job %u", job_number(before),
+          token, job_number(heir));
+    fleet->tally->successions++;
+    audit->is_heir = true;
+    audit->held_until = clock_max(audit->held_until, before->audit.held_until);
+    audit->ends_at = clock_max(audit->ends_at, before->audit.ends_at);
+    keep_in_view(heir);
+    /* A core that has lost the lock may have won it for the heir once more. */
+    if (audit->token == 0) {
+        audit->token = token;
+        audit->first_capacity = heir->request.capacity;
+        audit->granted_at = fleet->schedule.now;
+        audit->limit_until = audit->limit_at = NEVER;
+        audit->asked_at = before->audit.asked_at;
+        audit->granter = before->audit.granter;
+        list_grant(heir);
     }
-    count_grant(fleet->tally, job);
+}
+
+/* The library releases a lease by itself when its grace is over, or when its grant came too late.
+ */
+void audit_release_sent(const struct message *release)
+{
+    release->job->is_given_up = true;
+    release->job->is_disowned |= release->never_received;
 }
 
 static void note_grant(struct message *call, const struct core_answer *answer)
@@ -120,6 +174,9 @@ static void note_grant(struct message *call, const struct core_answer *answer)
     struct fleet *fleet = job->app->fleet;
     if (job->audit.token == 0) {
         note_first_grant(job, answer);
+    }
+    if (job->audit.is_heir && answer->token > job->audit.token) {
+        job->audit.token = answer->token;
     }
     REQUIRE(&fleet->schedule, answer->token == job->audit.token, "token order",
             "the token of job %u changed", job_number(job));
@@ -137,8 +194,8 @@ void audit_answer(struct message *call, const struct core_answer *answer)
     struct fleet *fleet = job->app->fleet;
     TRACE(&fleet->schedule, "job %u: %s says %s", job_number(job), calls[call->kind],
           results[answer->result]);
-    REQUIRE(&fleet->schedule, !call->answered && answer->lease_id == job_number(job), "one answer",
-            "the %s of job %u", calls[call->kind], job_number(job));
+    REQUIRE(&fleet->schedule, !call->answered && answer->lease_id == job->request.lease_id,
+            "one answer", "the %s of job %u", calls[call->kind], job_number(job));
     call->answered = true;
     fleet->open_calls--;
     if (!call->connection->closed) {
@@ -174,7 +231,7 @@ static struct job *find(struct connection *session, uint64_t lease_id)
 {
     struct fleet *fleet = session->app->fleet;
     EACH_AUDITED_JOB (job, fleet) {
-        if (job->audit.session == session && job_number(job) == lease_id) {
+        if (job->audit.session == session && job->request.lease_id == lease_id) {
             return job;
         }
     }
@@ -182,8 +239,7 @@ static struct job *find(struct connection *session, uint64_t lease_id)
               lease_id);
 }
 
-struct job *audit_loss(struct connection *session, uint64_t lease_id, enum core_loss loss,
-                       nanos ends_at)
+void audit_loss(struct connection *session, uint64_t lease_id, enum core_loss loss, nanos ends_at)
 {
     struct job *job = find(session, lease_id);
     struct fleet *fleet = job->app->fleet;
@@ -196,7 +252,6 @@ struct job *audit_loss(struct connection *session, uint64_t lease_id, enum core_
     fleet->tally->unconfirmed += loss == CORE_LOSS_UNCONFIRMED;
     fleet->tally->max_hold += loss == CORE_LOSS_MAX_HOLD;
     fleet->tally->revoked += loss == CORE_LOSS_REVOKED;
-    return job;
 }
 
 void audit_end(struct connection *session, uint64_t lease_id, bool released)

@@ -9,8 +9,7 @@
 void audit_call(struct message *call);
 void audit_answer(struct message *call, const struct core_answer *answer);
 void audit_heartbeat(struct connection *session, struct core_validity validity);
-struct job *audit_loss(struct connection *session, uint64_t lease_id, enum core_loss loss,
-                       nanos ends_at);
+void audit_loss(struct connection *session, uint64_t lease_id, enum core_loss loss, nanos ends_at);
 void audit_end(struct connection *session, uint64_t lease_id, bool released);
 void audit_session_end(struct connection *session);
 
@@ -18,6 +17,10 @@ void audit_session_end(struct connection *session);
 void audit_operation(struct sidecar *sidecar, const struct store_op *op);
 void audit_result(struct sidecar *sidecar, const struct store_op *op,
                   const struct store_result *result);
+
+/* Within an application. */
+void audit_succession(const struct job *before, struct job *heir, uint64_t token);
+void audit_release_sent(const struct message *release);
 
 /* The job's application is about to die. */
 void audit_death(struct job *job);

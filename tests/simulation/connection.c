@@ -35,7 +35,7 @@ struct message *connection_send(struct connection *connection, enum message_kind
     message->connection = connection;
     message->kind = kind;
     message->job = job;
-    bool request = kind < MESSAGE_ANSWER;
+    bool request = kind < MESSAGE_BYTES;
     list_append(request ? &connection->to_sidecar : &connection->to_app, &message->link);
     schedule_after(schedule, random_duration(schedule, 5 * MICROSECOND, 500 * MICROSECOND),
                    request ? reach_sidecar : reach_app, connection);
@@ -50,6 +50,5 @@ struct connection *connection_open(struct app *app, struct sidecar *sidecar)
     list_init(&connection->to_sidecar);
     list_init(&connection->to_app);
     list_append(&sidecar->connections, &connection->link);
-    connection_send(connection, MESSAGE_OPEN, NULL);
     return connection;
 }

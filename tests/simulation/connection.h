@@ -1,8 +1,9 @@
-/* The socket between an application and its sidecar, with one session: in order, and reliable until
- * either end closes it. */
+/* The socket between an application and its sidecar: in order, and reliable until either end closes
+ * it. Requests are decoded as they are sent, so that the audit knows whose they are. */
 #ifndef SIDELOCK_SIMULATION_CONNECTION_H
 #define SIDELOCK_SIMULATION_CONNECTION_H
 
+#include "common/buffer.h"
 #include "tests/simulation/fleet.h"
 
 enum message_kind {
@@ -13,9 +14,7 @@ enum message_kind {
     MESSAGE_DOWNGRADE,
     MESSAGE_HANG_UP,
 
-    MESSAGE_ANSWER,
-    MESSAGE_HEARTBEAT,
-    MESSAGE_LOSS,
+    MESSAGE_BYTES,
     MESSAGE_CLOSED,
 };
 
@@ -23,21 +22,19 @@ struct message {
     struct list link;
     struct connection *connection;
     enum message_kind kind;
+    struct text bytes; /* for the application */
+
+    /* A request. */
+    uint32_t stream; /* 0 if nobody is to hear its answer */
     struct job *job;
-    union {
-        struct {
-            struct core_call call;
-            struct core_request request;
-            nanos arrived_at;
-            bool answered;
-            bool was_known, was_held; /* the lease of a release */
-        };
-        struct {
-            enum message_kind asked;
-            struct core_answer answer;
-        };
-        struct core_validity validity; /* a loss has no grace, and is held until its end */
-    };
+    struct core_request request;
+    bool never_received, succeeded;
+    struct core_successor successor;
+    struct job *heir; /* of a release with a successor */
+    struct core_call call;
+    nanos arrived_at;
+    bool answered;
+    bool was_known, was_held; /* the lease of a release */
 };
 
 struct connection {

@@ -1,4 +1,5 @@
-/* One simulated fleet. The cores, the stores and the scripts are the product's own.
+/* One simulated fleet. The clients' sessions, the cores, the stores and the scripts are the
+ * product's own.
  *
  *   app ==connection== sidecar (a real core and store) --network/-- redis/ (the real scripts)
  *
@@ -27,7 +28,7 @@ enum {
 #define TALLIES(X)                                                                                 \
     X(grants) X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs)       \
     X(resumes) X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)  \
-    X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps)
+    X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps) X(successions) X(late_heirs)
 /* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
@@ -121,7 +122,12 @@ struct app {
     bool dead;
     nanos paused_until;
     struct connection *connection; /* or NULL */
-    struct list jobs;              /* those it has not finished, the granted ones in that order */
+    struct session *session;       /* the C library's */
+    nanos clock_offset, tick_at;
+    bool is_sending;
+    struct list jobs;      /* those it has not finished */
+    struct job *last_job;  /* that it began, finished or not */
+    struct job *unlocking; /* so that a grant which comes at once is that job's to pass on */
 };
 
 enum job_state {
@@ -141,11 +147,11 @@ struct job {
     /* What the application knows. */
     struct list link;
     enum job_state state;
-    struct connection *sent_on;
-    bool confirmed; /* on the present connection, whose heartbeats therefore extend it */
+    struct job *next_in_app, *next_attempt;
+    bool is_in_crowd;
+    bool is_given_up; /* its release has been sent */
+    bool is_disowned; /* and says that its grant was never received */
     uint64_t token;
-    struct text receipt;
-    struct core_validity validity, limit;
 
     /* What a core has said, whether or not the application heard it. */
     struct audit {
@@ -160,6 +166,7 @@ struct job {
         struct sidecar *granter; /* the last one that confirmed it */
         bool is_closing_known;   /* Redis has taken its min_hold or crash delay */
         bool reentered;
+        bool is_heir; /* its client granted it, and a core learns of that later */
         unsigned turns_missed[PODS_MAX];
         struct granted {
             struct list link;
@@ -203,7 +210,8 @@ static inline bool job_has_several_names(const struct job *job)
 /* Whether its holder has every right to be at work. */
 static inline bool job_is_valid(const struct job *job)
 {
-    return job->state != JOB_DONE && job->app->fleet->schedule.now < job->audit.ends_at;
+    return job->state != JOB_DONE && !job->is_given_up &&
+           job->app->fleet->schedule.now < job->audit.ends_at;
 }
 
 static inline unsigned job_number(const struct job *job)

@@ -1,5 +1,6 @@
 #include "tests/simulation/run.h"
 
+#include "tests/simulation/app.h"
 #include "tests/simulation/audit.h"
 #include "tests/simulation/faults/faults.h"
 #include "tests/simulation/pod.h"
@@ -204,6 +205,9 @@ void simulate(uint64_t seed, const struct options *options, struct scripts *scri
         if (fleet.pods[i].sidecar) {
             sidecar_end(fleet.pods[i].sidecar);
         }
+    }
+    for (unsigned i = 0; i < fleet.app_count; i++) {
+        app_free(fleet.apps[i]);
     }
     tally->steps += fleet.schedule.steps;
     schedule_free(&fleet.schedule);

@@ -60,13 +60,13 @@ static void check_after(const struct job *job, const struct job *earlier, unsign
     bool is_known = earlier->audit.is_closing_known && !job_has_several_names(earlier);
     nanos lifted_at =
         clock_max(fleet->revoked_at[name], is_remembered ? 0 : fleet->deployment.forgot_at);
-    if (schedule->now < earlier->audit.closed_until && (is_remembered || is_known) &&
-        lifted_at < earlier->audit.asked_at && fleet->revoking[name] == 0) {
+    if (schedule->now < earlier->audit.closed_until && !earlier->is_disowned &&
+        (is_remembered || is_known) && lifted_at < earlier->audit.asked_at &&
+        fleet->revoking[name] == 0) {
         REQUIRE(schedule,
                 !capacities_conflict(job->request.capacity, closing_capacity(earlier, name)),
-                "closed time",
-                "job %u was granted, but job %u closed the lock until %.6f", job_number(job),
-                job_number(earlier), trace_time(earlier->audit.closed_until));
+                "closed time", "job %u was granted, but job %u closed the lock until %.6f",
+                job_number(job), job_number(earlier), trace_time(earlier->audit.closed_until));
     }
 }
 

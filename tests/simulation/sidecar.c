@@ -3,6 +3,7 @@
 #include "sidecar/store/store.h"
 #include "tests/simulation/audit.h"
 #include "tests/simulation/tap.h"
+#include "tests/simulation/wire.h"
 
 #include <inttypes.h>
 
@@ -11,15 +12,8 @@ static void answered(struct core_call *call, const struct core_answer *answer)
     struct message *request = CONTAINER_OF(call, struct message, call);
     struct connection *connection = request->connection;
     audit_answer(request, answer);
-    if (connection->closed) {
-        return;
-    }
-    struct message *message = connection_send(connection, MESSAGE_ANSWER, request->job);
-    message->asked = request->kind;
-    message->answer = *answer;
-    if (answer->receipt.size > 0) {
-        void *copy = schedule_allocate(&connection->app->fleet->schedule, answer->receipt.size);
-        message->answer.receipt.data = memcpy(copy, answer->receipt.data, answer->receipt.size);
+    if (!connection->closed && request->stream != 0) {
+        wire_send_answer(request, answer);
     }
 }
 
@@ -28,14 +22,19 @@ static void heartbeat(void *owner, struct core_validity validity)
 {
     if (owner) {
         audit_heartbeat(owner, validity);
-        connection_send(owner, MESSAGE_HEARTBEAT, NULL)->validity = validity;
+        wire_send_heartbeat(owner, validity);
     }
 }
 
 static void lost(void *owner, uint64_t lease_id, enum core_loss loss, nanos ends_at)
 {
-    struct job *job = audit_loss(owner, lease_id, loss, ends_at);
-    connection_send(owner, MESSAGE_LOSS, job)->validity = (struct core_validity){ends_at, 0};
+    audit_loss(owner, lease_id, loss, ends_at);
+    wire_send_loss(owner, lease_id, loss, ends_at);
+}
+
+static void offered(void *owner, const struct core_offer *offer)
+{
+    wire_send_offer(owner, offer);
 }
 
 static void ended(void *owner, uint64_t lease_id, bool released)
@@ -107,7 +106,8 @@ static struct store *open_store(struct sidecar *sidecar, nanos settle)
 
 void sidecar_start(struct pod *pod)
 {
-    static const struct core_events events = {.heartbeat = heartbeat, .lost = lost, .ended = ended};
+    static const struct core_events events = {
+        .heartbeat = heartbeat, .lost = lost, .ended = ended, .offered = offered};
     struct fleet *fleet = pod->fleet;
     struct schedule *schedule = &fleet->schedule;
     bool lowered = fleet_has(fleet, FAULT_TTLS) && random_percent(schedule, 60);
@@ -209,11 +209,18 @@ void sidecar_end(struct sidecar *sidecar)
 static void call_core(struct message *message, nanos now)
 {
     struct core_session *session = message->connection->session;
-    uint64_t lease_id = message->job->request.lease_id;
+    uint64_t lease_id = message->request.lease_id;
     message->call.answered = answered;
     audit_call(message);
     if (message->kind == MESSAGE_RELEASE) {
-        core_release(session, lease_id, &message->call, now);
+        if (message->never_received) {
+            core_disown(session, lease_id);
+        }
+        if (message->succeeded) {
+            core_note_success(session, lease_id, now);
+        }
+        core_release_to(session, lease_id, message->heir ? &message->successor : NULL,
+                        &message->call, now);
     } else if (message->kind == MESSAGE_DOWNGRADE) {
         core_downgrade(session, lease_id, &message->call, now);
     } else {
@@ -231,6 +238,8 @@ void sidecar_receive(struct message *message)
     loop_switch_to(&sidecar->host.loop);
     if (message->kind == MESSAGE_OPEN) {
         connection->session = core_session_open(sidecar->core, text_of("app"), connection);
+        core_session_take_successors(connection->session);
+        wire_send_opening(connection);
     } else if (message->kind == MESSAGE_HANG_UP) {
         close_session(connection, true);
     } else {

@@ -40,28 +40,54 @@ static void trace_job(const struct schedule *schedule, const struct job *job)
                clock_seconds(request->crash_delay));
 }
 
-struct job *wishes_new_job(struct app *app)
+static struct job *new_job(struct app *app)
 {
     static const char *const owners[] = {"", "", "x", "x", "y"};
-    struct fleet *fleet = app->fleet;
-    struct schedule *schedule = &fleet->schedule;
+    struct schedule *schedule = &app->fleet->schedule;
     struct job *job = schedule_allocate(schedule, sizeof *job);
     job->app = app;
     list_init(&job->audit.link);
+    job->request = (struct core_request){
+        .lease_id = ++app->fleet->job_count,
+        .names = job->name_texts,
+        .owner = text_of(owners[random_below(schedule, sizeof owners / sizeof owners[0])]),
+        .answer_by = NEVER,
+    };
+    return job;
+}
 
+struct job *wishes_new_job_in_crowd(struct app *app, unsigned name)
+{
+    struct schedule *schedule = &app->fleet->schedule;
+    struct job *job = new_job(app);
+    job->is_in_crowd = true;
+    add_name(job, name);
+    if (random_percent(schedule, 10)) {
+        add_name(job, (unsigned)random_below(schedule, app->fleet->name_count));
+    }
+    job->request.wait = random_percent(schedule, 60)
+                            ? app->fleet->ttl
+                            : random_duration(schedule, MILLISECOND, 20 * MILLISECOND);
+    if (schedule->tracing) {
+        trace_job(schedule, job);
+    }
+    return job;
+}
+
+struct job *wishes_new_job(struct app *app)
+{
+    struct fleet *fleet = app->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    struct job *job = new_job(app);
     struct core_request *request = &job->request;
-    request->lease_id = ++fleet->job_count;
-    request->names = job->name_texts;
     unsigned name = (unsigned)random_below(schedule, fleet->name_count);
     add_name(job, name);
     while (request->name_count < NAMES && random_percent(schedule, 20)) {
         add_name(job, (unsigned)random_below(schedule, fleet->name_count));
     }
     request->capacity = some_capacity(fleet, name);
-    request->owner = text_of(owners[random_below(schedule, sizeof owners / sizeof owners[0])]);
     request->wait =
         random_percent(schedule, 35) ? NEVER : sometimes(schedule, 70, MILLISECOND, 2 * fleet->ttl);
-    request->answer_by = NEVER;
     request->max_hold = sometimes(schedule, 8, CORE_TTL_MIN, 2 * fleet->ttl);
     request->min_hold = sometimes(schedule, 5, MILLISECOND, 2 * fleet->ttl);
     request->crash_delay = sometimes(schedule, 8, MILLISECOND, fleet->ttl);

@@ -80,6 +80,23 @@ use_conda() {
     PATH=$folder:$PATH
 }
 
+# install_pip LIST: installs a list of PyPI's packages in an environment of its own, unless it is
+# there, and prints the folder of its programs.
+install_pip() (
+    local specs prefix
+    mapfile -t specs < <(listed "$1")
+    prefix=$CACHE/pip/$1-$(cksum <<<"${specs[*]}" | cut -d ' ' -f 1)
+    mkdir -p "$CACHE/pip"
+    exec {guard}>"$prefix.lock"
+    flock "$guard"
+    if [[ ! -e $prefix/installed ]]; then
+        quietly /usr/bin/python3 -m venv --clear --without-pip "$prefix" &&
+            quietly /usr/bin/python3 -m pip --python "$prefix/bin/python" install "${specs[@]}" || exit
+        touch "$prefix/installed"
+    fi
+    echo "$prefix/bin"
+)
+
 # Debian's Go is older than gRPC's Go library allows.
 use_go() {
     local version

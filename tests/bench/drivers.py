@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.rows import Words
-from support.paths import BUILD
+from support.paths import BUILD, ROOT
 from support.world import World
 
 # Enough for a peer that lost a wake-up to wait out its TTL.
@@ -19,6 +19,10 @@ PATIENCE = 90.0
 DEFAULTS: Words = {"callers": 1, "seconds": 0.01}
 # The lower thresholds let the slow rows reach the optimising compiler within their warm-up.
 JVM = ["java", "-XX:+UseParallelGC", "-Xms1g", "-Xmx1g", "-XX:CompileThresholdScaling=0.2"]
+PYTHON = [
+    *("env", f"PYTHONPATH={ROOT}/client/python"),
+    *(BUILD / "python/bin/python", ROOT / "tests/bench/python/driver.py"),
+]
 
 
 class BenchError(Exception):
@@ -45,6 +49,7 @@ class Driver:
             "c": [build / "tests/bin/bench-driver"],
             "go": [BUILD / "go/driver"],
             "java": java("Driver"),
+            "python": PYTHON,
         }[kind]
         pipe = subprocess.PIPE
         self.process = world.spawn(*command, stdin=pipe, stdout=pipe, text=True, bufsize=1)

@@ -154,7 +154,19 @@ def _language(
     ]
 
 
+def _threads_and_tasks(key: str, lock: str, **words: int) -> list[Contender]:
+    threads = Contender(key, "python", {"lock": lock, **words})
+    return [threads, threads.variant(f"{key}-asyncio", style="async")]
+
+
+# redis-py sleeps for a fixed time: 100 ms by default, and here also for the mean of EAGER.
+REDIS_PY = _threads_and_tasks("redis-py", "redis-py", retry_max_us=100_000)
+REDIS_PY_EAGER = _threads_and_tasks("redis-py-eager", "redis-py", retry_max_us=1_000)
+
 LANGUAGES = [
+    *_language(
+        "python", "Python", [*_threads_and_tasks("sidelock", "sidelock"), *REDIS_PY], REDIS_PY_EAGER
+    ),
     *_language("java", "Java", [replace(SIDELOCK, driver="java"), REDISSON], []),
 ]
 

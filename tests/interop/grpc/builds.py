@@ -44,15 +44,6 @@ def ttrpc_client():
     return _go(HERE / "ttrpc")
 
 
-def python_example():
-    script = f"""
-        {sys.executable} -m grpc_tools.protoc -I../../../proto \\
-            --python_out="$OUT" --grpc_python_out="$OUT" sidelock/v1/locks.proto
-    """
-    out = _build(EXAMPLES / "python", script)
-    return ["env", f"PYTHONPATH={out}", sys.executable, EXAMPLES / "python/hold.py"]
-
-
 def _node():
     script = 'cp package.json "$OUT"; cd "$OUT"; npm install --ignore-scripts --no-audit --no-fund'
     out = _build(HERE / "node", script)

@@ -17,9 +17,7 @@ pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
 LOST = 74
 START_SECONDS = 60  # for a JVM on a loaded machine
 
-LANGUAGES = [
-    pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("python", "go", "node")
-]
+LANGUAGES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("go", "node")]
 
 
 @pytest.fixture(params=LANGUAGES)

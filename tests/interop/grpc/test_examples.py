@@ -14,7 +14,7 @@ START_SECONDS = 60  # for a JVM on a loaded machine
 
 
 # One worker for each language, so that no others stand waiting for its build.
-LANGUAGES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("python", "go")]
+LANGUAGES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("go",)]
 
 
 @pytest.fixture(params=LANGUAGES)

@@ -1,0 +1,1 @@
+"""The messages of the API, as client/python/generate writes them."""

@@ -106,6 +106,16 @@ void a_downgrade_admits_readers()
     CHECK(is_free("a", &shared) && !is_free("a"));
 }
 
+void a_job_counts_only_when_it_is_marked()
+{
+    sidelock_lock_options once = SIDELOCK_LOCK_OPTIONS_INIT;
+    once.once_ms = 600000;
+    CHECK(sidelock_guard(sl, "job", patience, &once).held());
+    CHECK(sidelock_guard(sl, "job", patience, &once).mark_done() == SIDELOCK_OK);
+    const sidelock_guard again(sl, "job", patience, &once);
+    CHECK(!again && again.result() == SIDELOCK_DONE);
+}
+
 void waits_neither_overflow_nor_end_early()
 {
     sidelock_lock_options brief = SIDELOCK_LOCK_OPTIONS_INIT;
@@ -134,6 +144,7 @@ int main()
     a_second_unlock_spares_the_outer_guard();
     a_lease_can_leave_and_come_back();
     a_downgrade_admits_readers();
+    a_job_counts_only_when_it_is_marked();
     waits_neither_overflow_nor_end_early();
     CHECK(is_free("a") && is_free("b"));
     sidelock_close(rival);

@@ -21,6 +21,9 @@ json_t *with_result(sidelock_result result, json_t *fields)
                             json_pack("{ss ss sI}", "name", busy->name, "holder", busy->holder,
                                       "remaining_ttl_ms", (json_int_t)busy->remaining_ttl_ms));
     }
+    if (result == SIDELOCK_DONE) {
+        json_object_set_new(fields, "holder", json_string(sidelock_last_done()->holder));
+    }
     return fields;
 }
 
@@ -39,6 +42,7 @@ static json_t *lock(sidelock *sl, const json_t *order)
     const char *more[MORE_NAMES_MAX];
     const json_t *names = json_object_get(order, "more_names");
     sidelock_lock_options options = {
+        .size = sizeof options,
         .owner = string_in(order, "owner"),
         .more_names = more,
         .more_name_count = json_array_size(names),
@@ -47,6 +51,8 @@ static json_t *lock(sidelock *sl, const json_t *order)
         .max_hold_ms = number_in(order, "max_hold_ms"),
         .min_hold_ms = number_in(order, "min_hold_ms"),
         .crash_delay_ms = number_in(order, "crash_delay_ms"),
+        .value = string_in(order, "value"),
+        .once_ms = number_in(order, "once_ms"),
     };
     for (size_t i = 0; i < options.more_name_count; i++) {
         more[i] = json_string_value(json_array_get(names, i));
@@ -119,6 +125,13 @@ static json_t *obey(sidelock *sl, const char *call, const json_t *order)
     if (strcmp(call, "downgrade") == 0) {
         return with_result(sidelock_downgrade(sl, &lease), json_object());
     }
+    if (strcmp(call, "mark_done") == 0) {
+        return with_result(sidelock_mark_done(sl, &lease), json_object());
+    }
+    if (strcmp(call, "shutdown") == 0) {
+        sidelock_shutdown(sl);
+        return json_null();
+    }
     if (strcmp(call, "describe") == 0) {
         return describe(sl, &lease);
     }
@@ -129,7 +142,7 @@ static json_t *obey(sidelock *sl, const char *call, const json_t *order)
         return next_event(sl, number_in(order, "wait_ms"));
     }
     if (strcmp(call, "fail_allocation") == 0) {
-        return json_boolean(fail_allocation((long)number_in(order, "number")));
+        return json_boolean(fail_allocation((long)number_in(order, "number"), flag_in(order, "lasting")));
     }
     return obey_report(sl, call, order);
 }

@@ -6,15 +6,18 @@
 #include "tests/integration/library/puppet.h"
 
 static atomic_long countdown;
+static atomic_bool is_lasting;
 
-bool fail_allocation(long number)
+bool fail_allocation(long number, bool lasting)
 {
+    is_lasting = lasting;
     return atomic_exchange(&countdown, number) <= 0;
 }
 
 static bool fails(void)
 {
-    if (atomic_fetch_sub(&countdown, 1) != 1) {
+    long left = atomic_fetch_sub(&countdown, 1);
+    if (left > 1 || (left < 1 && !is_lasting)) {
         return false;
     }
     errno = ENOMEM;

@@ -143,6 +143,18 @@ static json_t *watch_next(sidelock *sl, const json_t *order)
     return answer(result, lock, lock ? lock_to_json(lock) : NULL);
 }
 
+static bool count_leases(void *count, const sidelock_status_report *part)
+{
+    *(json_int_t *)count += (json_int_t)part->lease_count;
+    return true;
+}
+
+static bool count_locks(void *count, const sidelock_list_report *part)
+{
+    *(json_int_t *)count += (json_int_t)part->lock_count;
+    return true;
+}
+
 json_t *obey_report(sidelock *sl, const char *call, const json_t *order)
 {
     const char *name = string_in(order, "name");
@@ -150,6 +162,12 @@ json_t *obey_report(sidelock *sl, const char *call, const json_t *order)
         sidelock_status_report *status;
         sidelock_result result = (*call == 's' ? sidelock_status : sidelock_ping)(sl, &status);
         return answer(result, status, status ? status_to_json(status) : NULL);
+    }
+    if (strcmp(call, "status_each") == 0 || strcmp(call, "list_each") == 0) {
+        json_int_t count = 0;
+        sidelock_result result = *call == 's' ? sidelock_status_each(sl, count_leases, &count)
+                                              : sidelock_list_each(sl, NULL, count_locks, &count);
+        return with_result(result, json_pack("{sI}", "count", count));
     }
     if (strcmp(call, "inspect") == 0) {
         sidelock_lock_report *lock;

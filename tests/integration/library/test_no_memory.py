@@ -86,6 +86,79 @@ def test_the_largest_answers(app, rival, sidecar):
         wait_until(lambda: [each.token for each in sidecar.status().leases] == [busy.token])
 
 
+def test_a_value_and_a_job_that_succeeds_once(app, sidecar):
+    job = {"value": "v" * 1024, "once_ms": 600_000}
+    for number, _ in enumerate(each_failure(app)):
+        name = f"job {number}"
+        lease = app.try_lock(name, **job)
+        if went_well(lease):
+            went_well(app.call("mark_done", lease))
+            went_well(app.call("unlock", lease))
+            wait_until(lambda: not sidecar.status().leases)
+            went_well(app.try_lock(name, **job), "done")
+        wait_until(lambda: not sidecar.status().leases)
+
+
+def test_passing_a_lock_on(app, redis, sidecar):
+    def line_up():
+        lease = app.lock("a", owner="")
+        for _ in range(3):
+            app.lock_async("a")
+        sidecar.wait_for_waiters(3)
+        return lease
+
+    for lease in each_failure(app, line_up):
+        went_well(app.call("unlock", lease))
+        for _ in range(3):
+            successor = app.event(LOCK)
+            if went_well(successor):
+                assert app.holds(successor)
+                assert successor.token > lease.token
+                went_well(app.call("unlock", lease := successor))
+        wait_until_free(redis, sidecar)
+
+
+def test_refusals(app, sidecar):
+    for kept in each_failure(app, lambda: app.lock("kept", permits=2)):
+        for refusal in (
+            app.try_lock(""),
+            app.try_lock("kept"),
+            app.call("downgrade", kept),
+            app.call("mark_done", kept),
+        ):
+            went_well(refusal, "invalid")
+        assert app.holds(kept)
+        went_well(app.call("unlock", kept))
+        wait_until(lambda: not sidecar.status().leases)
+
+
+def test_shutting_down_and_closing(app, rival, sidecar):
+    rival.lock("a")
+
+    def prepare():
+        app.lock_async("a")
+        app.lock_async("unread", crash_delay_ms=600_000)
+        wait_until(lambda: len(sidecar.status().leases) == 3)
+
+    for _ in each_failure(app, prepare):
+        app.call("shutdown")
+        went_well(app.try_lock("b"), "cancelled")
+        went_well(app.call("reopen"))
+        wait_until(lambda: not sidecar.inspect("unread").holders)
+
+
+def test_a_long_shortage_loses_no_lease_and_no_release(app, redis, sidecar):
+    kept, unlocked = app.lock("kept"), app.lock("unlocked", crash_delay_ms=600_000)
+    app.call("fail_allocation", number=1, lasting=True)
+    went_well(app.call("unlock", unlocked))
+    assert not went_well(app.try_lock("b"))
+    sidecar.restart()
+    assert app.holds(kept)
+    app.call("fail_allocation", number=0)
+    wait_until(lambda: redis.lock_keys() == ["sidelock:kept"] and sidecar.status().held == 1)
+    assert app.unlock(kept) == "ok"
+
+
 def test_a_watch(app):
     for _ in each_failure(app):
         went_well(app.call("watch", name="a", wait_ms=PATIENCE_MS))
@@ -120,9 +193,16 @@ def test_a_restart(world, app, redis, sidecar):
         wait_until_free(redis, sidecar)
 
 
-@pytest.mark.parametrize("call", ["status", "ping", "inspect", "list", "top", "pods", "diagnose"])
+REPORTS = (
+    "status status_each ping inspect list list_each top revoke pods forget_old_version diagnose"
+)
+
+
+@pytest.mark.parametrize("call", REPORTS.split())
 def test_reports(app, rival, call):
     for number in range(40):
         rival.lock(f"{number:0>1000}")
     for _ in each_failure(app):
-        went_well(app.call(call, name="0" * 1000))
+        answer = app.call(call, name="0" * 1000)
+        if went_well(answer) and call.endswith("_each"):
+            assert answer.count == 40

@@ -22,6 +22,11 @@ static json_t *cause_of(sidelock_result result)
         return json_pack("{ss ss sI}", "name", busy->name, "holder", busy->holder, "remaining_ms",
                          (json_int_t)busy->remaining_ttl_ms);
     }
+    if (result == SIDELOCK_DONE) {
+        const sidelock_done *done = sidelock_last_done();
+        return json_pack("{ss ss sI sI}", "holder", done->holder, "client", done->client, "age_ms",
+                         (json_int_t)done->age_ms, "remaining_ms", (json_int_t)done->remaining_ms);
+    }
     return json_object();
 }
 

@@ -140,6 +140,9 @@ static sidelock_lease lease_in(const json_t *order)
 void call_unlock(sidelock *handle, const json_t *order)
 {
     sidelock_lease lease = lease_in(order);
+    if (flag_in(order, "succeeded")) {
+        sidelock_mark_done(handle, &lease);
+    }
     answer(number_in(order, "id"), sidelock_unlock(handle, &lease), NULL);
 }
 

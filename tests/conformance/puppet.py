@@ -85,10 +85,11 @@ class Puppet:
     def end(self):
         """A clean exit lets a sanitizer look for leaks."""
         was_running = self.process.running
+        # A SIGCONT during the exit would undo the stop by which the sanitizer halts the threads.
+        self.process.resume()
         with contextlib.suppress(BrokenPipeError):
             self.process.popen.stdin.close()
         if was_running:
-            self.process.resume()
             assert self.process.wait() == 0
 
     def start(self, method, lease=None, **fields):

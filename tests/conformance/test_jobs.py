@@ -67,17 +67,6 @@ def test_a_job_whose_lease_was_lost_has_not_succeeded(app, rival):
     app.lock("job", **ONCE)
 
 
-@rule(14, 16)
-def test_a_job_is_not_downgraded_even_in_an_outage(app, sidecar):
-    lease = app.lock("job", **ONCE)
-    assert app.call("downgrade", lease).result == "invalid"
-    sidecar.kill()
-    assert app.call("downgrade", lease).result == "invalid"
-    sidecar.start()
-    wait_until(lambda: sidecar.status().held)
-    assert app.unlock(lease) == "ok"
-
-
 @rule(18, 19)
 def test_a_success_in_an_outage_counts(app, sidecar):
     lease = app.lock("job", **ONCE)

@@ -275,6 +275,16 @@ def test_a_downgrade_in_an_outage_admits_readers_unless_it_was_re_entered(app, s
     assert app.holds(leases[2])
 
 
+@rule(14)
+@pytest.mark.parametrize("kind", [{"permits": 2}, {"once_ms": LONG_MS}], ids=["permit", "job"])
+def test_a_downgrade_that_could_never_be_resumed_is_refused_in_an_outage(app, script, kind):
+    lease = script.hold(options=kind)
+    script.go_away()
+    assert app.call("downgrade", lease).result == "invalid"
+    script.restart()
+    assert script.expect("Acquire").message.mode != pb.MODE_SHARED
+
+
 @rule(16, 17, 18)
 def test_a_read_inside_a_write_admits_readers_only_after_the_write(app, sidecar, elsewhere):
     writer, reader = app.lock("a", **MINE), app.lock("a", shared=True, **MINE)

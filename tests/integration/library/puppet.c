@@ -142,7 +142,8 @@ static json_t *obey(sidelock *sl, const char *call, const json_t *order)
         return next_event(sl, number_in(order, "wait_ms"));
     }
     if (strcmp(call, "fail_allocation") == 0) {
-        return json_boolean(fail_allocation((long)number_in(order, "number"), flag_in(order, "lasting")));
+        return json_boolean(
+            fail_allocation((long)number_in(order, "number"), flag_in(order, "lasting")));
     }
     return obey_report(sl, call, order);
 }

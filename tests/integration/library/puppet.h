@@ -24,7 +24,8 @@ json_t *with_result(sidelock_result result, json_t *fields);
 json_t *obey_report(sidelock *sl, const char *call, const json_t *order);
 
 /* Makes the library's allocation of this number, counted from now, fail; or none, for 0. If it
- * is `lasting`, all later ones fail too. Returns whether the one that was chosen before has been reached. */
+ * is `lasting`, all later ones fail too. Returns whether the one that was chosen before has been
+ * reached. */
 bool fail_allocation(long number, bool lasting);
 
 #endif

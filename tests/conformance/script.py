@@ -51,14 +51,19 @@ class Script(ScriptedSidecar):
         return True
 
     def await_opening(self):
-        """Reads an OpenSession, on the same connection if the client has kept that."""
+        """Reads an OpenSession, on the same connection if the client has kept that.
+
+        Requests that are left over from the session before are skipped.
+        """
+        method = None
         while True:
             if self._has_hung_up():
                 self.accept()
+                method = "OpenSession"
             assert not self.is_quiet(PATIENCE), "the client opened no session"
             if not self._has_hung_up():
-                self.session = self.expect("OpenSession")
-                if not self._has_hung_up():
+                self.session = self.expect(method)
+                if self.session.method == "OpenSession" and not self._has_hung_up():
                     return
 
     def open_session(self, **fields):

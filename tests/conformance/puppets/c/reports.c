@@ -16,10 +16,10 @@ static json_t *status_to_json(const sidelock_status_report *status)
     json_t *leases = json_array();
     for (size_t i = 0; i < status->lease_count; i++) {
         const sidelock_lease_report *lease = status->leases[i];
-        json_array_append_new(leases,
-                              json_pack("{so sI ss}", "names",
-                                        strings_to_json(lease->names, lease->name_count), "token",
-                                        (json_int_t)lease->token, "client", lease->client));
+        json_array_append_new(leases, json_pack("{so sI ss ss}", "names",
+                                                strings_to_json(lease->names, lease->name_count),
+                                                "token", (json_int_t)lease->token, "client",
+                                                lease->client, "value", lease->value));
     }
     return json_pack("{ss si si so}", "identity", status->identity, "held", (int)status->held,
                      "waiting", (int)status->waiting, "leases", leases);
@@ -30,8 +30,9 @@ static json_t *lock_to_json(const sidelock_lock_report *lock)
     json_t *holders = json_array();
     for (size_t i = 0; i < lock->holder_count; i++) {
         const sidelock_holder_report *holder = lock->holders[i];
-        json_array_append_new(holders, json_pack("{ss sI}", "identity", holder->identity, "token",
-                                                 (json_int_t)holder->token));
+        json_array_append_new(holders,
+                              json_pack("{ss sI ss}", "identity", holder->identity, "token",
+                                        (json_int_t)holder->token, "value", holder->value));
     }
     return json_pack("{so so}", "holders", holders, "waiting",
                      strings_to_json(lock->waiting, lock->waiting_count));

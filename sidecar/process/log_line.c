@@ -58,11 +58,12 @@ static const char *put_backslashed(char **out, const char *end, const char *esca
 
 static bool is_plain(struct text text)
 {
-    bool is_odd = false;
-    for (size_t i = 0; i < text.size; i++) {
-        is_odd |= (unsigned char)(text.data[i] - ' ') > '~' - ' ' || needs_backslash(text.data[i]);
+    for (const char *at = text.data; at < text.data + text.size; at++) {
+        if (*at < ' ' || *at > '~' || needs_backslash(*at)) {
+            return false;
+        }
     }
-    return !is_odd;
+    return true;
 }
 
 /* Quoted and parted by commas. What does not fit in LOG_TEXTS_SIZE_MAX gives way to "...". */

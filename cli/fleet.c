@@ -60,6 +60,24 @@ static void add_lock(struct table *table, const sidelock_lock_report *lock)
     free(waiting);
 }
 
+static void print_deadlock(const sidelock_lock_report *lock)
+{
+    static const char *const step_headings[] = {"HOLDS",  "WAITS-FOR", "HOLDER",
+                                                "CLIENT", "OWNER",     NULL};
+    putchar('\n');
+    output_line("deadlock: each waits for what the next holds; `sidelock revoke NAME` breaks it");
+    struct table table = table_new(step_headings);
+    for (size_t i = 0; i < lock->deadlock_count; i++) {
+        const sidelock_deadlock_step *step = lock->deadlock[i];
+        table_add(&table, "%s", step->holds);
+        table_add(&table, "%s", step->waits_for);
+        table_add(&table, "%s", step->identity);
+        table_add(&table, "%s", step->client);
+        table_add(&table, "%s", step->owner);
+    }
+    table_finish(&table);
+}
+
 int command_inspect(sidelock *handle, const struct arguments *arguments)
 {
     sidelock_lock_report *lock;
@@ -75,6 +93,9 @@ int command_inspect(sidelock *handle, const struct arguments *arguments)
         struct table table = table_new(headings);
         add_lock(&table, lock);
         table_finish(&table);
+        if (lock->deadlock_count > 0) {
+            print_deadlock(lock);
+        }
     }
     sidelock_free(lock);
     return EXIT_SUCCESS;

@@ -161,6 +161,17 @@ static json_t *holder_object(const sidelock_holder_report *holder)
     return object;
 }
 
+static json_t *step_object(const sidelock_deadlock_step *step)
+{
+    json_t *object = json_object();
+    put_text(object, "identity", step->identity);
+    put_text(object, "client", step->client);
+    put_text(object, "owner", step->owner);
+    put_text(object, "holds", step->holds);
+    put_text(object, "waits_for", step->waits_for);
+    return object;
+}
+
 static json_t *lock_object(const sidelock_lock_report *lock)
 {
     json_t *object = json_object();
@@ -174,6 +185,10 @@ static json_t *lock_object(const sidelock_lock_report *lock)
         append(holders, holder_object(lock->holders[i]));
     }
     put_texts(object, "waiting", lock->waiting, lock->waiting_count);
+    json_t *deadlock = lock->deadlock_count > 0 ? nest(object, "deadlock", json_array()) : NULL;
+    for (size_t i = 0; i < lock->deadlock_count; i++) {
+        append(deadlock, step_object(lock->deadlock[i]));
+    }
     return object;
 }
 

@@ -100,7 +100,7 @@ typedef struct sidelock_lock_options {
     const char *const *more_names; /* up to 63 further names: all are taken, or none */
     size_t more_name_count;
     bool shared;            /* overlap with other shared holders */
-    uint32_t permits;       /* admit this many holders; all callers of a name must agree */
+    uint32_t permits;       /* at most this many holders; the smallest among them counts */
     int64_t max_hold_ms;    /* the lease ends this long after the grant; at least 100 */
     int64_t min_hold_ms;    /* the lock stays closed this long after the grant, even if released */
     int64_t crash_delay_ms; /* the lock stays closed this long if the holder dies */
@@ -295,6 +295,12 @@ typedef struct sidelock_holder_report {
     bool done;          /* it is gone, and its job with once_ms has succeeded */
 } sidelock_holder_report;
 
+/* One owner in a deadlock. It waits for the name that the next one holds. */
+typedef struct sidelock_deadlock_step {
+    const char *identity, *client, *owner;
+    const char *holds, *waits_for;
+} sidelock_deadlock_step;
+
 typedef struct sidelock_lock_report {
     const char *name;
     sidelock_mode mode;
@@ -305,6 +311,9 @@ typedef struct sidelock_lock_report {
     size_t holder_count;
     const char *const *waiting; /* the identities of the waiting pods, next first */
     size_t waiting_count;
+    /* From sidelock_inspect: the cycle that begins with a holder of this name, if there is one. */
+    const sidelock_deadlock_step *const *deadlock;
+    size_t deadlock_count;
 } sidelock_lock_report;
 
 /* Who holds a name, anywhere in the fleet. */

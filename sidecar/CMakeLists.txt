@@ -1,7 +1,7 @@
 # libev ships no pkg-config file.
 find_library(LIBEV ev REQUIRED)
 
-foreach(layer process memory core history trust rpc redis redlock store doctor service metrics)
+foreach(layer process memory deadlock core history trust rpc redis redlock store doctor service metrics)
   add_subdirectory(${layer})
 endforeach()
 

@@ -174,6 +174,24 @@ static const sidelock_holder_report *holder_from(struct report *report,
     return copy(report, &holder, sizeof holder);
 }
 
+static const sidelock_deadlock_step *const *deadlock_from(struct report *report,
+                                                          const Sidelock__V1__Lock *lock)
+{
+    const sidelock_deadlock_step **steps = allocate(report, lock->n_deadlock * sizeof(void *));
+    for (size_t i = 0; steps && i < lock->n_deadlock; i++) {
+        const Sidelock__V1__DeadlockStep *from = lock->deadlock[i];
+        sidelock_deadlock_step step = {
+            .identity = string(report, from->identity),
+            .client = string(report, from->client),
+            .owner = string(report, from->owner),
+            .holds = string(report, from->holds),
+            .waits_for = string(report, from->waits_for),
+        };
+        steps[i] = copy(report, &step, sizeof step);
+    }
+    return steps;
+}
+
 static sidelock_lock_report lock_from(struct report *report, const Sidelock__V1__Lock *from)
 {
     const sidelock_holder_report **holders = allocate(report, from->n_holders * sizeof(void *));
@@ -190,6 +208,8 @@ static sidelock_lock_report lock_from(struct report *report, const Sidelock__V1_
         .holder_count = from->n_holders,
         .waiting = strings(report, from->waiting, from->n_waiting),
         .waiting_count = from->n_waiting,
+        .deadlock = deadlock_from(report, from),
+        .deadlock_count = from->n_deadlock,
     };
 }
 

@@ -58,6 +58,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A holder on {{ $labels.instance }} ran into its max_hold.
+      - alert: SidelockDeadlock
+        # One whose waits have a short limit ends by itself.
+        expr: sidelock_deadlocked_holders > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A holder on {{ $labels.instance }} is in a deadlock; its sidecar's log has the cycle.
       - alert: SidelockWaitersStuck
         # A singleton's standby looks the same: silence it there.
         expr: sidelock_waiters > 0 unless ignoring (result) increase(sidelock_acquires_total{result="ok"}[5m]) > 0

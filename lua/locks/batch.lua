@@ -42,7 +42,9 @@ function batch.begin(state_key, watched_until, clock)
     return batch
 end
 
-local MODULES = { A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke" }
+local MODULES = {
+    A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke", B = "blocked",
+}
 
 local function in_full(id, words)
     local letter, number, rest = words:match("^(%l?)(%d*)(.*)$")

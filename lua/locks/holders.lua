@@ -164,7 +164,7 @@ function M.remove(lock, id, holder)
         return
     end
     call("hdel", lock.key, id, "token", "holder", "state", "lease", "capacity", "count", "sweep",
-        "opens", "limits", "done", note_field(id))
+        "opens", "limits", "blocked", "done", note_field(id))
     lock.opens, lock.limits, lock.succeeded_at = nil, nil, nil
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
 end
@@ -214,6 +214,9 @@ function M.sweep_if_due(lock, own_id)
         lock.sweep = math.max(earliest, now + math.floor(lock.count / 20))
         call("pexpire", lock.key, text(latest - now + 1))
         call("hset", lock.key, "sweep", text(lock.sweep))
+        if lock.swept then -- the dead leave their blockages behind, and the living repeat theirs
+            call("hdel", lock.key, "blocked")
+        end
     end
 end
 

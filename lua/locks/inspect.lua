@@ -33,5 +33,7 @@ return function(lock, _, words)
         queue.update(lock, lock.queue, true)
     end
     local view = lock.kind == "foreign" and view_foreign or require("view")
-    return view(lock, tonumber(most), tonumber(room))
+    local reply = view(lock, tonumber(most), tonumber(room))
+    reply[7] = lock.count > 0 and call("hexists", lock.key, "blocked") or 0
+    return reply
 end

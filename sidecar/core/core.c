@@ -1,6 +1,7 @@
 #include "sidecar/core/core.h"
 
 #include "sidecar/core/ask.h"
+#include "sidecar/core/blocked.h"
 #include "sidecar/core/heartbeat.h"
 #include "sidecar/core/lease.h"
 #include "sidecar/core/lock.h"
@@ -31,6 +32,9 @@ static void review(struct schedule *schedule, struct task *task, nanos now)
     case TASK_QUEUE:
         ask_review(core, CONTAINER_OF(task, struct queue, task), now);
         break;
+    case TASK_BLOCKED:
+        blocked_review(core, now);
+        break;
     case TASK_GRANT:
         grant_review(core, CONTAINER_OF(task, struct grant, task), now);
         break;
@@ -51,11 +55,13 @@ struct core *core_new(const struct core_config *config, struct store *store,
     list_init(&core->sessions);
     list_init(&core->inquiries);
     refusals_init(&core->refusals);
+    blocked_init(&core->blocked);
     return core;
 }
 
 static void forget_everything(struct core *core, bool operations_too)
 {
+    blocked_end(core, operations_too);
     for (struct lock *lock = lock_next(core, NULL), *next; lock; lock = next) {
         next = lock_next(core, lock);
         lock_retain(lock);

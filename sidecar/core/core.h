@@ -30,6 +30,7 @@ struct core_config {
     struct text identity;
     bool foreign_waiters;     /* Redisson may wait for the same locks */
     size_t closed_memory_max; /* bytes for remembering closed locks; 0 for no limit */
+    void *context;            /* for the events that concern no session */
 };
 
 enum core_result {
@@ -120,6 +121,8 @@ struct core_record {
     nanos waited, held;
 };
 
+struct deadlock_step;
+
 /* `owner` is the pointer given to core_session_open. */
 struct core_events {
     /* Every held lease of the session is valid for at least this long, or up to its limit. */
@@ -131,6 +134,8 @@ struct core_events {
     void (*ended)(void *owner, uint64_t lease_id, bool released);
     /* Only after core_session_take_successors. */
     void (*offered)(void *owner, const struct core_offer *offer);
+    /* A holder of this core, which is the first step, has come into a deadlock. May be NULL. */
+    void (*deadlocked)(void *context, const struct deadlock_step *steps, size_t count);
     /* Once for each wait, and once for each lease. It may be NULL. */
     void (*recorded)(void *owner, const struct core_record *record, nanos now);
 };
@@ -156,8 +161,9 @@ struct core_request {
 
 struct core_stats {
     uint32_t sessions, held, waiting;
-    uint32_t releasing; /* grants whose release Redis has not confirmed */
-    uint32_t closed;    /* released grants whose locks stay closed */
+    uint32_t releasing;  /* grants whose release Redis has not confirmed */
+    uint32_t closed;     /* released grants whose locks stay closed */
+    uint32_t deadlocked; /* grants whose holders are in a deadlock */
     uint64_t acquires[CORE_RESULTS];
     uint64_t losses[CORE_LOSSES];
     uint64_t hand_overs, renewals, renewal_failures;

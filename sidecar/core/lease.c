@@ -31,6 +31,11 @@ struct lease *lease_first(struct core_session *session)
     return RB_MIN(lease_tree, &session->leases);
 }
 
+struct lease *lease_next(struct lease *lease)
+{
+    return RB_NEXT(lease_tree, &lease->session->leases, lease);
+}
+
 static void tally_claims(struct core *core, const struct lease *lease, int change)
 {
     size_t note_size = lease->session->client_size + lease->value_size;

@@ -12,6 +12,7 @@ struct lease *lease_new(struct core_session *session, const struct core_request 
 /* These give NULL if there is none. */
 struct lease *lease_find(struct core_session *session, uint64_t id);
 struct lease *lease_first(struct core_session *session);
+struct lease *lease_next(struct lease *lease);
 
 /* --- Reading --- */
 

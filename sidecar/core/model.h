@@ -12,7 +12,8 @@
  * Any file may read any object, but each is written only by the file of its name. The files are
  * layers, and each calls only those before it:
  *
- *   lock, queue, grant, heartbeat, lease, wait, succession, success, ask; then the calls of core.h
+ *   lock, queue, grant, heartbeat, lease, wait, succession, success, ask, blocked; then the calls
+ * of core.h
  *
  * A lower layer reaches a higher one only by asking for its review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H
@@ -66,6 +67,15 @@ struct core {
         struct list by_age;
         uint32_t count;
     } refusals;
+    struct blocked {
+        struct task task;
+        struct list suspects; /* sessions that may have a long wait; queue.c adds to them */
+        struct notice *notices;
+        struct list postings;
+        uint32_t postings_out;
+        struct search *search;
+        nanos refresh_at, rest_ends;
+    } blocked;
     struct catalog {
         union catalog_slot *slots;
         uint32_t count, capacity, used, first_free;
@@ -85,7 +95,8 @@ struct core_session {
     void *owner;
     struct lease_tree leases;     /* lease.c's, by id */
     struct refusal_tree refusals; /* refusal.c's, by id */
-    struct waiter_tree waiters;   /* queue.c's: those that have an owner */
+    struct waiter_tree waiters;   /* queue.c's: those that may hold something as they wait */
+    struct list suspect_link;
     struct heartbeat {
         struct task task;
         struct heap held; /* the session's held leases, by their ends */
@@ -265,10 +276,12 @@ static inline struct text lease_value(const struct lease *lease)
 /* A waiting lease's place in the queue of the name that it is at. It is queue.c's. */
 struct waiter {
     struct list link, overdue_link;
-    RB_ENTRY(waiter) by_owner; /* if it has an owner */
+    RB_ENTRY(waiter) by_owner; /* if it has an owner, or several names */
     struct lease *lease;
     struct queue *queue; /* NULL between names */
     struct terms terms;  /* on which to ask Redis */
+    nanos joined_at;
+    uint16_t notices; /* blocked.c's: how many its owner has in this round */
     bool is_in_front;
     bool is_dismissed; /* a lease of its owner was revoked */
 };

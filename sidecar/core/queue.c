@@ -2,6 +2,7 @@
 
 #include "sidecar/core/lock.h"
 #include "sidecar/core/terms.h"
+#include "sidecar/deadlock/blockage.h"
 #include "sidecar/process/must.h"
 
 /* A crowd of tries gets an answer from Redis for each of them. To review them all at every answer
@@ -40,6 +41,35 @@ struct waiter *queue_find_owner(const struct queue *queue, const struct lease *l
         waiter = may_be_it ? RB_LEFT(waiter, by_owner) : RB_RIGHT(waiter, by_owner);
     }
     return found && compare_places(lease, queue ? queue : found->queue, found) == 0 ? found : NULL;
+}
+
+static bool may_hold(const struct waiter *waiter)
+{
+    return waiter->lease->owner_size > 0 || waiter->lease->claim_count > 1;
+}
+
+struct waiter *queue_next_in_session(struct core_session *session, struct waiter *waiter)
+{
+    return waiter ? RB_NEXT(waiter_tree, &session->waiters, waiter)
+                  : RB_MIN(waiter_tree, &session->waiters);
+}
+
+void queue_suspect(struct core *core, struct core_session *session, nanos now)
+{
+    if (!RB_EMPTY(&session->waiters) && list_empty(&session->suspect_link)) {
+        list_append(&core->blocked.suspects, &session->suspect_link);
+        task_by(&core->schedule, &core->blocked.task, now + BLOCKAGE_AGE);
+    }
+}
+
+/* What Redis was told of a wait is taken back as the wait ends. */
+static void review_blocked(struct core *core, nanos now)
+{
+    if (now >= core->blocked.rest_ends) {
+        task_soon(&core->schedule, &core->blocked.task);
+    } else {
+        task_by(&core->schedule, &core->blocked.task, core->blocked.rest_ends);
+    }
 }
 
 static struct queue *queue_of(struct core *core, struct lock *lock)
@@ -96,14 +126,16 @@ void waiter_init(struct waiter *waiter, struct lease *lease, struct terms terms)
     list_init(&waiter->overdue_link);
 }
 
-void queue_join(struct core *core, struct lock *lock, struct waiter *waiter)
+void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nanos now)
 {
     struct queue *queue = queue_of(core, lock);
     waiter->queue = queue;
     waiter->is_in_front = false;
     list_append(&queue->rest, &waiter->link);
-    if (waiter->lease->owner_size > 0) {
+    waiter->joined_at = now;
+    if (may_hold(waiter)) {
         RB_INSERT(waiter_tree, &waiter->lease->session->waiters, waiter);
+        queue_suspect(core, waiter->lease->session, now);
     }
     queue->waiter_count++;
     queue->job_count += waiter->terms.once > 0;
@@ -120,8 +152,11 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
         return;
     }
     waiter->queue = NULL;
-    if (waiter->lease->owner_size > 0) {
+    if (may_hold(waiter)) {
         RB_REMOVE(waiter_tree, &waiter->lease->session->waiters, waiter);
+    }
+    if (core->blocked.notices && now >= waiter->joined_at + BLOCKAGE_AGE) {
+        review_blocked(core, now);
     }
     list_remove(&waiter->link);
     list_remove(&waiter->overdue_link);

@@ -46,13 +46,20 @@ struct queue {
 
 void waiter_init(struct waiter *waiter, struct lease *lease, struct terms terms);
 
-void queue_join(struct core *core, struct lock *lock, struct waiter *waiter);
+void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nanos now);
 /* Does nothing if it is in no queue. */
 void queue_leave(struct core *core, struct waiter *waiter, nanos now);
 
 /* The first waiter with the session and owner of `lease`, in `queue` or else for NULL in any. NULL
  * if there is none. */
 struct waiter *queue_find_owner(const struct queue *queue, const struct lease *lease);
+
+/* The session's waiter after `waiter`, or the first for NULL, by owner; NULL after the last. Those
+ * with no owner and one name are left out. */
+struct waiter *queue_next_in_session(struct core_session *session, struct waiter *waiter);
+
+/* A wait or a lease has begun, so one of the session's owners may come to hold as it waits. */
+void queue_suspect(struct core *core, struct core_session *session, nanos now);
 
 /* Takes every waiter of that session and owner out of its queue, for its review to cancel it. */
 void queue_dismiss_owner(struct core *core, const struct lease *lease, nanos now);

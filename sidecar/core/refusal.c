@@ -78,22 +78,16 @@ void refusal_add(struct core_session *session, uint64_t lease_id, nanos now)
     set_timer(core);
 }
 
-/* An instance is random, so this is as good as never the id of a lease. */
-static uint64_t key_of(struct grant_id id)
-{
-    return id.instance ^ id.serial;
-}
-
 void refusal_add_writer(const struct lease *lease, struct grant_id id, nanos now)
 {
     if (!lease->is_shared && lease->owner_size > 0) {
-        refusal_add(lease->session, key_of(id), now);
+        refusal_add(lease->session, grant_id_key(id), now);
     }
 }
 
 bool refusal_has_writer(const struct lease *lease, struct grant_id id)
 {
-    return lease->is_shared && refusal_exists(lease->session, key_of(id));
+    return lease->is_shared && refusal_exists(lease->session, grant_id_key(id));
 }
 
 void core_spare_refusals(struct core *core)

@@ -15,6 +15,7 @@ struct core_session *core_session_open(struct core *core, struct text client, vo
     struct core_session *session = must_allocate(malloc(sizeof *session + client.size));
     *session = (struct core_session){.core = core, .owner = owner, .client_size = client.size};
     memcpy(session->client, client.data, client.size);
+    list_init(&session->suspect_link);
     heartbeat_init(&session->heartbeat);
     list_append(&core->sessions, &session->link);
     core->stats.sessions++;
@@ -47,6 +48,7 @@ void core_session_close(struct core_session *session, bool hung_up, nanos now)
     }
     refusals_end_session(session);
     heartbeat_end(core, &session->heartbeat);
+    list_remove(&session->suspect_link);
     list_remove(&session->link);
     free(session);
     core->stats.sessions--;

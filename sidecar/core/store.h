@@ -28,6 +28,12 @@ static inline bool grant_id_equal(struct grant_id a, struct grant_id b)
     return a.serial == b.serial && a.instance == b.instance;
 }
 
+/* One number for an id. As an instance is random, it is as good as never another's. */
+static inline uint64_t grant_id_key(struct grant_id id)
+{
+    return id.instance ^ id.serial;
+}
+
 enum store_verb {
     /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder extends its
      * grant, and gets the same token with no range. The grant has a hold count of 0 until a renewal
@@ -44,6 +50,11 @@ enum store_verb {
     STORE_INSPECT,
     /* DONE with a count, INVALID or FAILED. */
     STORE_REVOKE,
+    /* Keeps the note as a grant's blockage, for BLOCKAGE_LIFE from the submission; an empty one
+     * takes it back. See deadlock/blockage.h. DONE or FAILED. */
+    STORE_BLOCKED,
+    /* DONE with the blockages of the lock's holders, or FAILED. */
+    STORE_BLOCKAGES,
 };
 
 enum store_outcome {
@@ -68,7 +79,7 @@ struct store_holder {
 
 struct store_view {
     uint32_t capacity;
-    bool foreign;
+    bool foreign, may_have_blockages;
     uint32_t holder_count; /* 0 if the lock is free */
     const struct store_holder *holders;
     size_t holders_shown;
@@ -108,6 +119,7 @@ struct store_result {
     const char *message;
     /* DONE inspect; and BUSY, if a job that has succeeded keeps the lock closed. */
     const struct store_view *view;
+    struct text blockages;
 };
 
 /* The holder that shows that the lock's job has succeeded, or NULL. `view` may be NULL. */

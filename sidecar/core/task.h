@@ -15,6 +15,7 @@ enum task_kind {
     TASK_LEASE,
     TASK_QUEUE,
     TASK_GRANT,
+    TASK_BLOCKED,
 };
 
 struct task {

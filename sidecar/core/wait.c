@@ -123,6 +123,7 @@ static void deliver(struct core *core, struct lease *lease, nanos now)
         queue_note_given(core, lease->claims[i].grant, now);
         call_owners_waiters(core, lease->claims[i].lock->queue, lease, now);
     }
+    queue_suspect(core, lease->session, now);
     count_outcome(core, lease, CORE_OK, now);
     lease_grant(core, lease, now);
     free(wait);
@@ -379,7 +380,7 @@ void wait_review(struct core *core, struct lease *lease, nanos now)
         }
         /* What Redis said before this lease came is no answer to it. */
         wait->probe_at = clock_max(wait->probe_at, now);
-        queue_join(core, lease->claims[wait->taken].lock, &wait->waiter);
+        queue_join(core, lease->claims[wait->taken].lock, &wait->waiter, now);
     }
     review_deadline(core, lease, now);
 }

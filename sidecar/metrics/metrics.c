@@ -89,6 +89,8 @@ static void write_locks(FILE *out, const struct core_stats *stats, const struct 
     write_gauge(out, "sessions", stats->sessions, "Open sessions.");
     write_gauge(out, "leases_held", stats->held, "Leases that are held.");
     write_gauge(out, "waiters", stats->waiting, "Acquires that are waiting.");
+    write_gauge(out, "deadlocked_holders", stats->deadlocked,
+                "Holders of a lock whose owners are in a deadlock.");
     write_gauge(out, "releases_pending", stats->releasing,
                 "Releases that Redis has not confirmed yet.");
     write_labelled(out, "acquires_total", "counter",

@@ -216,15 +216,19 @@ static void count_renewal(const struct tally *tally)
     }
 }
 
-static uint32_t highest_count(const struct redlock_round *round)
+/* A server may have missed a holder, so the one that knows of the most is believed. */
+static struct store_result merge_done(const struct redlock_round *round)
 {
-    uint32_t highest = 0;
+    struct store_result most = {STORE_DONE, .blockages = text_of("")};
     for (unsigned i = 0; i < round->servers; i++) {
-        if (redlock_said(round, i, STORE_DONE) && round->ballots[i]->count > highest) {
-            highest = round->ballots[i]->count;
+        const struct store_result *ballot = round->ballots[i];
+        if (redlock_said(round, i, STORE_DONE)) {
+            most.count = ballot->count > most.count ? ballot->count : most.count;
+            most.blockages =
+                ballot->blockages.size > most.blockages.size ? ballot->blockages : most.blockages;
         }
     }
-    return highest;
+    return most;
 }
 
 static void count_others(const struct tally *tally)
@@ -240,8 +244,7 @@ static void count_others(const struct tally *tally)
         return;
     } else if (round->question.verb != STORE_INSPECT) {
         bool gone = outcomes[STORE_GONE] >= tally->majority;
-        decide(tally, (struct store_result){gone ? STORE_GONE : STORE_DONE,
-                                            .count = highest_count(round)});
+        decide(tally, gone ? (struct store_result){.outcome = STORE_GONE} : merge_done(round));
     } else if (!waits_for_stragglers(tally)) {
         tally->decision->view = redlock_merge_views(round);
         decide(tally, (struct store_result){STORE_DONE, .view = &tally->decision->view});

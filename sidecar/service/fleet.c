@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "sidecar/process/log.h"
+#include "sidecar/service/deadlocks.h"
 #include "sidecar/service/handlers.h"
 #include "sidecar/service/inquiry.h"
 #include "sidecar/service/messages.h"
@@ -18,7 +19,7 @@ static void ask_about_name(struct service *service, struct rpc_call *call,
         rpc_finish(call, RPC_INVALID_ARGUMENT, fault);
         return;
     }
-    struct inquiry *inquiry = inquiry_new(service, call, sizeof *inquiry, 1);
+    struct inquiry *inquiry = inquiry_new(service, call, sizeof(struct inspection), 1);
     if (inquiry) {
         inquiry_ask(inquiry, op, answered);
         inquiry_put(inquiry);
@@ -39,9 +40,14 @@ static void inspected(struct inquiry *inquiry, const struct store_op *op,
         pass_on_refusal(inquiry, result);
         return;
     }
-    Sidelock__V1__InspectResponse response = SIDELOCK__V1__INSPECT_RESPONSE__INIT;
-    response.lock = message_lock(&inquiry->arena, op->name, result->view);
-    inquiry_reply(inquiry, &response.base);
+    struct inspection *inspection = CONTAINER_OF(inquiry, struct inspection, inquiry);
+    inspection->response = (Sidelock__V1__InspectResponse)SIDELOCK__V1__INSPECT_RESPONSE__INIT;
+    inspection->response.lock = message_lock(&inquiry->arena, op->name, result->view);
+    if (result->view->may_have_blockages) {
+        deadlocks_inspect(inspection, op->name);
+    } else {
+        inquiry_reply(inquiry, &inspection->response.base);
+    }
 }
 
 void handle_inspect(void *context, struct rpc_call *call, const ProtobufCMessage *request)

@@ -20,28 +20,43 @@ static void time_is_up(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop;
     (void)events;
-    inquiry_finish(timer->data, RPC_UNAVAILABLE, CORE_NO_ANSWER);
+    struct inquiry *inquiry = timer->data;
+    if (inquiry->answer_so_far) {
+        inquiry_reply(inquiry, inquiry->answer_so_far);
+    }
+    inquiry_finish(inquiry, RPC_UNAVAILABLE, CORE_NO_ANSWER);
+}
+
+bool inquiry_grow(struct inquiry *inquiry, uint32_t weight)
+{
+    struct service *service = inquiry->service;
+    if (service->questions + weight > SERVICE_QUESTIONS_MAX) {
+        inquiry_finish(inquiry, RPC_RESOURCE_EXHAUSTED,
+                       "the sidecar has reached its limit of 32768 names that are being "
+                       "inspected, listed or revoked; ask about fewer at once");
+        return false;
+    }
+    if (!rpc_call_afford(inquiry->rpc, weight * INQUIRY_COST_PER_NAME)) {
+        inquiry->rpc = NULL;
+        return false;
+    }
+    service->questions += weight;
+    inquiry->weight += weight;
+    budget_promise(service->budget, &inquiry->promise, inquiry->weight * INQUIRY_COST_PER_NAME);
+    budget_spend(service->budget, weight * INQUIRY_COST_PER_NAME);
+    return true;
 }
 
 void *inquiry_new(struct service *service, struct rpc_call *call, size_t size, uint32_t weight)
 {
-    if (service->questions + weight > SERVICE_QUESTIONS_MAX) {
-        rpc_finish(call, RPC_RESOURCE_EXHAUSTED,
-                   "the sidecar has reached its limit of 32768 names that are being inspected, "
-                   "listed or revoked; ask about fewer at once");
-        return NULL;
-    }
-    if (!rpc_call_afford(call, weight * INQUIRY_COST_PER_NAME)) {
-        return NULL;
-    }
-    service->questions += weight;
     struct inquiry *inquiry = must_allocate(calloc(1, size));
     inquiry->service = service;
     inquiry->rpc = call;
     inquiry->references = 1;
-    inquiry->weight = weight;
-    budget_promise(service->budget, &inquiry->promise, weight * INQUIRY_COST_PER_NAME);
-    budget_spend(service->budget, inquiry->promise);
+    if (!inquiry_grow(inquiry, weight)) {
+        free(inquiry);
+        return NULL;
+    }
     arena_init(&inquiry->arena, SIZE_MAX);
     timer_init(&inquiry->limit, time_is_up, inquiry);
     timer_set(service->loop, &inquiry->limit, ANSWER_TIME_LIMIT);

@@ -15,12 +15,16 @@ struct inquiry {
     ev_timer limit;
     uint32_t references, weight;
     size_t promise;
-    struct arena arena; /* freed with it */
+    const ProtobufCMessage *answer_so_far; /* if not NULL, it is sent when the time is up */
+    struct arena arena;                    /* freed with it */
 };
 
 /* Makes a zeroed struct of `size` bytes that begins with the inquiry, with one reference. `weight`
  * is about how many names it will ask about. Returns NULL after refusing the call. */
 void *inquiry_new(struct service *service, struct rpc_call *call, size_t size, uint32_t weight);
+
+/* Adds to its weight. Returns false after refusing the call, which must not have ended. */
+bool inquiry_grow(struct inquiry *inquiry, uint32_t weight);
 
 /* Frees it with its last reference. The call must have ended by then. */
 void inquiry_put(struct inquiry *inquiry);

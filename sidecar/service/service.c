@@ -75,7 +75,7 @@ struct service *service_new(struct ev_loop *loop, const struct config *settings,
     const struct store_config *config = &settings->store;
     const struct core_config core_config = {config->ttl, config->instance,
                                             text_of(config->identity), config->redisson,
-                                            budget->limit / 8};
+                                            .closed_memory_max = budget->limit / 8};
     struct service *service = must_allocate(malloc(sizeof *service));
     *service = (struct service){
         .rpc = {WIRE_SERVICE, methods, sizeof methods / sizeof *methods, service},

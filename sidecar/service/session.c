@@ -2,6 +2,7 @@
 
 #include "sidecar/process/later.h"
 #include "sidecar/process/must.h"
+#include "sidecar/service/deadlocks.h"
 #include "sidecar/service/handlers.h"
 #include "sidecar/service/messages.h"
 
@@ -181,7 +182,8 @@ static void recorded(void *owner, const struct core_record *record, nanos now)
     service_record(session->service, record, now);
 }
 
-const struct core_events session_events = {heartbeat, lost, lease_ended, offered, recorded};
+const struct core_events session_events = {heartbeat, lost,          lease_ended,
+                                           offered,   deadlocks_log, recorded};
 
 /* --- OpenSession --- */
 

@@ -130,6 +130,7 @@ static void read_view(struct answer *answer, const redisReply *reply)
     *view = (struct store_view){
         .capacity = capacity_at(reply, 1),
         .foreign = number_at(reply, 2) != 0,
+        .may_have_blockages = number_at(reply, 6) != 0,
         .holder_count = (uint32_t)number_at(reply, 3),
         .holders = answer->holders,
         .waiting = answer->waiting,
@@ -210,6 +211,10 @@ static enum store_outcome read_outcome(struct answer *answer, const struct store
     }
     if (op->verb == STORE_REVOKE && is(word, "counted")) {
         result->count = (uint32_t)number_at(reply, 1);
+        return STORE_DONE;
+    }
+    if ((op->verb == STORE_BLOCKED || op->verb == STORE_BLOCKAGES) && is(word, "blockages")) {
+        result->blockages = text_at(reply, 1);
         return STORE_DONE;
     }
     return read_refusal(answer, reply);

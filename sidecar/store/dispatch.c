@@ -46,7 +46,7 @@ static void send_later(struct server *server, struct store_op *op)
 
 static bool is_question(const struct store_op *op)
 {
-    return op->verb == STORE_INSPECT || op->verb == STORE_REVOKE;
+    return op->verb != STORE_ACQUIRE && op->verb != STORE_RENEW && op->verb != STORE_RELEASE;
 }
 
 static struct lane *lane_of(struct primary *primary, const struct store_op *op)

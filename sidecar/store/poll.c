@@ -77,6 +77,9 @@ static void keep_ballot(struct ballot *ballot, const struct store_result *result
     ballot->result = *result;
     ballot->write_backs = poll->quorum->servers[ballot - poll->ballots]->write_backs;
     ballot->result.holder = result->holder.size ? keep_text(poll, result->holder) : text_of("");
+    if (result->blockages.size > 0) {
+        ballot->result.blockages = keep_text(poll, result->blockages);
+    }
     ballot->result.message =
         result->message ? keep_text(poll, text_of(result->message)).data : NULL;
     ballot->result.view = result->view ? keep_view(poll, result->view) : NULL;

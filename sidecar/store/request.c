@@ -120,6 +120,13 @@ static char *put_renewal(char *out, const struct batch *batch, const struct stor
     return tells ? put_note(out, op) : out;
 }
 
+/* It is dated by Redis's clock, so that one which is delayed does not seem fresh. */
+static char *put_blockage(char *out, const struct batch *batch, const struct store_op *op)
+{
+    nanos sent = trust_expected_clock(&batch->primary->trust, op->submitted_at);
+    return put_note(put_number(stpcpy(out, "B"), (uint64_t)clock_max(sent / MILLISECOND, 0)), op);
+}
+
 static struct text op_words(const struct batch *batch, const struct store_op *op, char *out)
 {
     const struct store_config *config = &batch->primary->server->config;
@@ -141,6 +148,12 @@ static struct text op_words(const struct batch *batch, const struct store_op *op
         break;
     case STORE_REVOKE:
         end = put_number(stpcpy(out, "V"), op->token);
+        break;
+    case STORE_BLOCKED:
+        end = put_blockage(out, batch, op);
+        break;
+    case STORE_BLOCKAGES:
+        end = stpcpy(out, "B");
         break;
     }
     return (struct text){out, (size_t)(end - out)};

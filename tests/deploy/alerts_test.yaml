@@ -208,3 +208,19 @@ tests:
           - exp_labels: {instance: a, job: pods, severity: critical}
             exp_annotations:
               summary: The sidecar on a has stopped answering.
+
+  - name: a deadlock that lasts alerts and clears, and one that times out does not
+    interval: 1m
+    input_series:
+      - series: sidelock_deadlocked_holders{instance="a"}
+        values: 0 1 1 1 0
+      - series: sidelock_deadlocked_holders{instance="b"}
+        values: 0 0 2 0 0
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SidelockDeadlock
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: A holder on a is in a deadlock; its sidecar's log has the cycle.
+      - {eval_time: 4m, alertname: SidelockDeadlock}

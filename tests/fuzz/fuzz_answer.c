@@ -11,6 +11,8 @@ static const unsigned successes[] = {
     [STORE_RELEASE] = BIT(STORE_DONE) | BIT(STORE_GONE) | BIT(STORE_REVOKED),
     [STORE_INSPECT] = BIT(STORE_DONE),
     [STORE_REVOKE] = BIT(STORE_DONE),
+    [STORE_BLOCKED] = BIT(STORE_DONE),
+    [STORE_BLOCKAGES] = BIT(STORE_DONE),
 };
 
 static void check_view(const struct store_view *view)
@@ -49,7 +51,7 @@ static void check_answer(enum store_verb verb, const redisReply *reply)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     redisReply *reply = fuzz_reply(fuzz_text(data, size));
-    for (enum store_verb verb = STORE_ACQUIRE; reply && verb <= STORE_REVOKE; verb++) {
+    for (enum store_verb verb = STORE_ACQUIRE; reply && verb <= STORE_BLOCKAGES; verb++) {
         check_answer(verb, reply);
     }
     freeReplyObject(reply);

@@ -22,12 +22,13 @@ struct listening {
 
 static bool is_audited(const struct store_op *op)
 {
-    return op->verb != STORE_INSPECT && !probe_owns(op->name);
+    return op->verb <= STORE_RELEASE && !probe_owns(op->name);
 }
 
 static void done(struct store_op *copy, const struct store_result *result, nanos now)
 {
-    static const char *const verbs[] = {"acquire", "renew", "release", "inspect"};
+    static const char *const verbs[] = {"acquire", "renew",   "release",  "inspect",
+                                        "revoke",  "blocked", "blockages"};
     static const char *const outcomes[] = {"granted", "busy",    "done",  "gone",
                                            "revoked", "invalid", "failed"};
     struct operation *operation = CONTAINER_OF(copy, struct operation, copy);

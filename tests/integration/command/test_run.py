@@ -212,11 +212,9 @@ def test_shared_holders_overlap_and_keep_a_writer_out(pod, other):
 
 def test_permits(pod, other):
     pod.hold("--permits", "2", "job")
-    disagreeing = other.call("run", "--permits", "3", "job", "--", "true")
-    assert disagreeing.returncode == USAGE
-    assert {"2", "3"} <= set(re.findall(r"\d+", disagreeing.stderr))
-    other.hold("--permits", "2", "job")
-    assert other.call("run", "-n", "--permits", "2", "job", "--", "true").returncode == BUSY
+    other.hold("--permits", "3", "job")
+    for limit in "23":
+        assert other.call("run", "-n", "--permits", limit, "job", "--", "true").returncode == BUSY
 
 
 def test_several_names_are_all_or_none(pod, other, redis):

@@ -141,3 +141,58 @@ def test_a_redisson_lock_is_shown_and_not_revoked(world, redis):
         session.revoke("stock")
 
     assert redis.client.hgetall("stock") == {owner: "2"}
+
+
+def test_the_waits_of_the_revoked_owner_are_cancelled_and_no_others(fleet):
+    victim, other = fleet.sessions(2)
+    neighbour = victim.pod.session()
+    lease = victim.acquire("a", owner="worker")
+    held = other.acquire("b", "d")
+    cancelled = [victim.start_acquire(*names, owner="worker") for names in ("b", "ab", "cd")]
+    spared = [
+        victim.start_acquire("b"),
+        victim.start_acquire("b", owner="worker2"),
+        neighbour.start_acquire("b", owner="worker"),
+    ]
+    victim.pod.wait_for_waiters(6)
+
+    other.revoke("a")
+
+    for wait in cancelled:
+        with refused(Code.CANCELLED, "owner.*revoked"):
+            wait.result(timeout=5)
+    assert victim.wait_for_loss(lease)[0].reason == pb.LOSS_REASON_REVOKED
+    other.acquire("c", wait=5)
+    still_waiting(*spared)
+    again = victim.start_acquire("d", owner="worker")
+    other.unlock(held)
+    again.result(timeout=5)
+
+
+def test_a_wait_goes_on_if_the_revoked_lease_has_no_owner_or_is_not_granted_yet(sidecar):
+    session = sidecar.session()
+    session.acquire("z")
+    lease = session.acquire("a")
+    waits = [session.start_acquire("z"), session.start_acquire("b", "z", owner="worker")]
+    taken = wait_until(lambda: session.inspect("b").holders)[0].token
+
+    assert session.revoke("a") == session.revoke("b") == 1
+
+    session.wait_for_loss(lease)
+    wait_until(lambda: any(holder.token > taken for holder in session.inspect("b").holders))
+    still_waiting(*waits)
+
+
+def test_a_revoke_that_a_resume_finds_cancels_the_owners_wait(world, redis, sidecar):
+    old, other = world.sidecar(redis).session(), sidecar.session()
+    lease = old.acquire("a", owner="worker")
+    other.acquire("b")
+    old.pod.kill()
+    other.revoke("a")
+    new = old.pod.start().session()
+    wait = new.start_acquire("b", owner="worker")
+
+    new.start_resume(old, lease, "a", owner="worker")
+
+    with refused(Code.CANCELLED, "revoked"):
+        wait.result(timeout=5)

@@ -17,7 +17,7 @@ def symbols(source, *options):
     return {line.split()[0] for line in lines.splitlines()}
 
 
-SIDECAR = ["redis", "trust", "store", "core", "doctor"]
+SIDECAR = ["redis", "trust", "store", "core", "deadlock", "doctor"]
 FOLDERS = {name: [f"sidecar/{name}"] for name in SIDECAR}
 FOLDERS["client"] = ["client", "client/session", "client/reports"]
 

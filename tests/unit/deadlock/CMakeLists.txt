@@ -1,0 +1,2 @@
+add_cmocka_test(test_deadlock_graph sidelockd_deadlock)
+add_cmocka_test(test_blockage sidelockd_deadlock)

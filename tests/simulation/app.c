@@ -5,6 +5,7 @@
 #include "client/session/session.h"
 #include "sidecar/process/must.h"
 #include "tests/simulation/audit.h"
+#include "tests/simulation/faults/faults.h"
 #include "tests/simulation/wire.h"
 #include "tests/simulation/wishes.h"
 
@@ -65,6 +66,9 @@ static void unlock(void *argument)
     }
     TRACE(&app->fleet->schedule, "job %u stops", job_number(job));
     finish(job);
+    if (job->is_in_crowd) {
+        faults_aim_at_hand_over(app->fleet);
+    }
     session_unlock(app->session, lease, NULL, own_time(app));
     app->unlocking = job;
     follow_up(app);

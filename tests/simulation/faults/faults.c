@@ -121,6 +121,20 @@ static void land(void *argument)
     strike(blow->fleet, blow->fault);
 }
 
+void faults_aim_at_hand_over(struct fleet *fleet)
+{
+    static const enum fault aimed[] = {FAULT_KILL_APP, FAULT_PAUSE_APP,   FAULT_REVOKE, FAULT_CRASH,
+                                       FAULT_PAUSE,    FAULT_DROP_CLIENT, FAULT_FLUSH};
+    struct schedule *schedule = &fleet->schedule;
+    enum fault fault = aimed[random_below(schedule, sizeof aimed / sizeof *aimed)];
+    nanos at = schedule->now + random_duration(schedule, 10 * MICROSECOND, 2 * MILLISECOND);
+    if (fleet->run == RUN_STORM && at < fleet->healed_at && fleet_has(fleet, fault)) {
+        struct blow *blow = schedule_allocate(schedule, sizeof *blow);
+        *blow = (struct blow){fleet, fault};
+        schedule_at(schedule, at, land, blow);
+    }
+}
+
 static nanos some_moment_before(struct schedule *schedule, nanos until)
 {
     return schedule->now + (nanos)random_below(schedule, (uint64_t)(until - schedule->now));

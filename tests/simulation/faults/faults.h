@@ -14,4 +14,8 @@ uint32_t faults_choose(struct fleet *fleet, uint32_t wanted);
  * revoked, also in a quiet run. */
 void faults_plan(struct fleet *fleet);
 
+/* A lock that is passed on within a pod is at risk for only some milliseconds, which faults at
+ * random times would seldom meet. So this may bring one more just then. */
+void faults_aim_at_hand_over(struct fleet *fleet);
+
 #endif

@@ -110,6 +110,14 @@ bool crash_sidecar(struct fleet *fleet)
         return false;
     }
     TRACE(&fleet->schedule, "FAULT: the sidecar of pod %u crashes", pod->number);
+    /* It may have written to some of its clients, and not yet to the others. */
+    LIST_EACH (link, &pod->sidecar->connections) {
+        struct list *unread = &CONTAINER_OF(link, struct connection, link)->to_app;
+        bool is_unwritten = random_percent(&fleet->schedule, 50);
+        LIST_EACH (each, unread) {
+            CONTAINER_OF(each, struct message, link)->bytes.size *= !is_unwritten;
+        }
+    }
     sidecar_end(pod->sidecar);
     schedule_at(&fleet->schedule, some_end_of_outage(fleet), restart_sidecar, pod);
     /* A roll call would wait for the dead one until its membership has lapsed. */

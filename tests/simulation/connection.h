@@ -42,6 +42,7 @@ struct connection {
     struct app *app;
     struct sidecar *sidecar;
     struct core_session *session; /* NULL before it is open, and after */
+    int unrecorded_leases;        /* granted, and with no record of their end yet */
     bool closed;                  /* at the sidecar's end */
     struct list to_sidecar, to_app;
 };

@@ -42,6 +42,24 @@ static void ended(void *owner, uint64_t lease_id, bool released)
     audit_end(owner, lease_id, released);
 }
 
+/* A resumed lease has no record of a wait to pair its own with. */
+static void recorded(void *owner, const struct core_record *record, nanos now)
+{
+    struct connection *connection = owner;
+    if (!connection) {
+        return;
+    }
+    bool is_wait = record->ending == CORE_ENDING_WAIT;
+    if (!record->is_resumed) {
+        connection->unrecorded_leases += is_wait ? record->result == CORE_OK : -1;
+    }
+    REQUIRE(&connection->sidecar->fleet->schedule,
+            connection->unrecorded_leases >= 0 && (is_wait || record->token > 0) &&
+                record->waited >= 0 && record->held >= 0 && record->waited + record->held <= now,
+            "true answers", "pod %u records an ending twice, or with false figures",
+            connection->sidecar->pod->number);
+}
+
 static void recheck(void *context, struct text name)
 {
     struct sidecar *sidecar = context;
@@ -106,8 +124,11 @@ static struct store *open_store(struct sidecar *sidecar, nanos settle)
 
 void sidecar_start(struct pod *pod)
 {
-    static const struct core_events events = {
-        .heartbeat = heartbeat, .lost = lost, .ended = ended, .offered = offered};
+    static const struct core_events events = {.heartbeat = heartbeat,
+                                              .lost = lost,
+                                              .ended = ended,
+                                              .offered = offered,
+                                              .recorded = recorded};
     struct fleet *fleet = pod->fleet;
     struct schedule *schedule = &fleet->schedule;
     bool lowered = fleet_has(fleet, FAULT_TTLS) && random_percent(schedule, 60);
@@ -177,6 +198,8 @@ static void close_session(struct connection *connection, bool hung_up)
     if (connection->session) {
         core_session_close(connection->session, hung_up, sidecar->fleet->schedule.now);
         connection->session = NULL;
+        REQUIRE(&sidecar->fleet->schedule, connection->unrecorded_leases == 0, "true answers",
+                "pod %u has ended a lease without a record", sidecar->pod->number);
         sidecar_set_timer(sidecar);
     }
 }

@@ -40,6 +40,13 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("client", clients or [nobody])
 
 
+def close(puppet, sidecar):
+    closing = puppet.start_close()
+    if isinstance(sidecar, Script):
+        sidecar.serve_until(closing)
+    ok(closing.answer())
+
+
 class Pool:
     """Puppets that outlast a test, because most languages are slow to start."""
 
@@ -48,7 +55,21 @@ class Pool:
         self._idle = {name: [] for name in NAMES}
 
     def take(self, client):
-        return self._idle[client].pop() if self._idle[client] else Puppet(self._world, client)
+        return self._idle[client].pop() if self._idle[client] else self._start(client)
+
+    def _start(self, client):
+        """Its first calls load code, which must not count against a test's time limits."""
+        puppet = Puppet(self._world, client)
+        with World() as world:
+            script = Script(world)
+            script.app = puppet
+            puppet.open(script.socket)
+            lease = script.hold()
+            script.heartbeat(60)
+            script.sync()
+            puppet.start_unlock(lease)
+            close(puppet, script)
+        return puppet
 
     def give_back(self, puppet):
         self._idle[puppet.client].append(puppet)
@@ -78,10 +99,7 @@ def launch(world, pool, client):
         try:
             if puppet.process.running and puppet.is_open:
                 puppet.process.resume()
-                closing = puppet.start_close()
-                if isinstance(sidecar, Script):
-                    sidecar.serve_until(closing)
-                ok(closing.answer())
+                close(puppet, sidecar)
         except BaseException:
             puppet.process.kill()
             raise

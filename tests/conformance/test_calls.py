@@ -123,7 +123,7 @@ def test_a_wait_outlasts_a_sidecar_that_is_stopped_and_started(app, sidecar, els
 @rule(10, 12, 13, 14)
 def test_calls_end_when_the_sidecar_is_silent(app, script):
     unlocked, downgraded, kept = (script.hold(name) for name in "abc")
-    trying, waiting = script.ask("try", wait_ms=0), script.ask("wait", wait_ms=1500)
+    trying, waiting = app.start_lock("try", wait_ms=0), app.start_lock("wait", wait_ms=1500)
     unlocking = app.start("unlock", unlocked)
     downgrading = app.start("downgrade", downgraded)
     reporting = app.start("inspect", name="a")
@@ -134,19 +134,20 @@ def test_calls_end_when_the_sidecar_is_silent(app, script):
     assert unlocking.answer().result in UNCONFIRMED
     assert [app.holds(each) for each in (unlocked, downgraded, kept)] == [False, True, True]
 
-    expected = {call.request.message.lease_id: True for call in (trying, waiting)}
-    expected[unlocked.wire.lease_id] = False
-    released = {}
-    while len(released) < len(expected):
+    acquires, released = [], {}
+    while len(released) < 3:
         request = script.expect()
-        if request.method == "Release":
+        if request.method == "Acquire":
+            acquires.append(request)
+        elif request.method == "Release":
             released[request.message.lease_id] = request.message.never_received
-    assert released == expected
+    given_up = {each.message.lease_id: True for each in acquires}
+    assert released == given_up | {unlocked.wire.lease_id: False}
 
     # A grant that crossed its Release is nobody's.
-    script.grant(trying.request)
+    script.grant(acquires[0])
     script.hold("later")
-    assert trying.id not in app.losses
+    assert not app.losses.keys() & {trying.id, waiting.id}
 
 
 @rule(12)

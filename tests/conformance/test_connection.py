@@ -180,9 +180,9 @@ def test_a_forbidden_socket_is_named_as_the_cause(world, launch):
     script = Script(world)
     script.socket.chmod(0)
     powerless = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    answer = launch(script, wrapper=powerless).try_lock("a")
-    assert answer.result == "unavailable"
-    assert "permission" in answer.error.lower()
+    app = launch(script, wrapper=powerless)
+    assert app.try_lock("a").result == "unavailable"
+    wait_until(lambda: "permission" in app.try_lock("a").error.lower())
 
 
 @needs("refusal of 0.1")

@@ -7,7 +7,7 @@ import pytest
 from conformance.marks import lacking, rule
 from support.api import pb
 from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading
-from support.waiting import now, stays_true
+from support.waiting import now, stays_true, wait_until
 
 LEADS = {"behind": DAY, "same": 0, "ahead": -10}
 
@@ -202,17 +202,29 @@ def test_a_paused_application_keeps_its_lock(app, rival):
     assert app.unlock(lease) == "ok"
 
 
+@rule(16)
+@needs_time_namespaces
+def test_a_day_behind_a_lease_is_resumed(world, redis, launch):
+    sidecar = world.sidecar(redis, wrapper=A_DAY_AHEAD)
+    app = launch(sidecar)
+    lease = app.lock("a")
+    sidecar.restart()
+    wait_until(lambda: sidecar.status().held)
+    assert app.deadline(lease).earliest < now() + 30
+    assert app.unlock(lease) == "ok"
+
+
 @rule(5, 6, 7)
 @needs_time_namespaces
-def test_a_day_behind_a_lease_is_resumed_and_a_paused_holder_learns_of_its_end(
+def test_a_day_behind_a_lease_is_extended_and_a_paused_holder_learns_of_its_end(
     world, redis, launch
 ):
     rival = world.sidecar(redis).session()
     sidecar = world.sidecar(redis, ttl="3s", wrapper=A_DAY_AHEAD)
     app = launch(sidecar)
     lease = app.lock("a")
-    sidecar.restart()
-    stays_true(lambda: app.holds(lease), 3.2)
+    first = app.deadline(lease)
+    wait_until(lambda: app.deadline(lease).earliest > first.latest + 0.1)
 
     app.process.pause()
     stays_true(lambda: sidecar.status().held, 1.2)  # Long enough for a heartbeat.

@@ -113,8 +113,7 @@ def test_several_names_are_taken_all_or_none(app, rival):
         rival.busy(name)
 
 
-def test_min_hold_and_crash_delay_keep_a_lock_closed(launch, rival, sidecar):
-    app = launch(sidecar, env={})
+def test_min_hold_and_crash_delay_keep_a_lock_closed(app, rival):
     assert app.unlock(app.lock("brief", min_hold_ms=LONG_MS)) == "ok"
     assert app.unlock(app.lock("released", crash_delay_ms=LONG_MS)) == "ok"
     app.lock("crashed", crash_delay_ms=LONG_MS)

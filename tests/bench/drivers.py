@@ -49,6 +49,7 @@ class Driver:
             "c": [build / "tests/bin/bench-driver"],
             "go": [BUILD / "go/driver"],
             "java": java("Driver"),
+            "node": ["node", BUILD / "node/driver.js"],
             "python": PYTHON,
         }[kind]
         pipe = subprocess.PIPE

@@ -102,7 +102,12 @@ GOALS = [
         )
         for row in LANGUAGES
         for each in row.contenders
-        if each.ours
+        if each.ours and row.site == "far"
+    ),
+    Goal(
+        "Go, own names, 64 callers, loopback: rate, against redsync",
+        best("lang-go-loopback", among="redsync"),
+        1,
     ),
     *(
         Goal(

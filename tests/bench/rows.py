@@ -163,11 +163,29 @@ def _threads_and_tasks(key: str, lock: str, **words: int) -> list[Contender]:
 REDIS_PY = _threads_and_tasks("redis-py", "redis-py", retry_max_us=100_000)
 REDIS_PY_EAGER = _threads_and_tasks("redis-py-eager", "redis-py", retry_max_us=1_000)
 
+GO = [Contender("sidelock", "go", {"lock": "sidelock", "via": "package"}), REDSYNC, RUEIDISLOCK]
+
+# With their default delays. That of redis-semaphore is a fixed time.
+REDLOCK = Contender(
+    "redlock", "node", {"lock": "redlock", "retry_min_us": 100_000, "retry_max_us": 300_000}
+)
+SEMAPHORE = Contender(
+    "redis-semaphore", "node", {"lock": "redis-semaphore", "retry_max_us": 10_000}
+)
+NODE = [replace(SIDELOCK, driver="node"), REDLOCK, SEMAPHORE]
+NODE_EAGER = [
+    REDLOCK.variant("redlock-eager", **EAGER),
+    SEMAPHORE.variant("redis-semaphore-eager", retry_max_us=1_000),
+]
+
 LANGUAGES = [
     *_language(
         "python", "Python", [*_threads_and_tasks("sidelock", "sidelock"), *REDIS_PY], REDIS_PY_EAGER
     ),
     *_language("java", "Java", [replace(SIDELOCK, driver="java"), REDISSON], []),
+    *_language("go", "Go", GO, [REDSYNC.variant("redsync-eager", **EAGER)]),
+    _own("lang-go-loopback", "Go, own names, 64 callers, on loopback instead", GO, 64, "near"),
+    *_language("node", "Node", NODE, NODE_EAGER),
 ]
 
 # These have procedures of their own, in special.py.

@@ -1,5 +1,5 @@
-// Runs the benchmark's jobs with redsync, rueidislock, or Sidelock over gRPC. The protocol is
-// described in ../c/driver.c.
+// Runs the benchmark's jobs with redsync, rueidislock, or Sidelock by its package or over gRPC.
+// The protocol is described in ../c/driver.c.
 package main
 
 import (

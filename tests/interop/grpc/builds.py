@@ -9,7 +9,6 @@ import sys
 from packages.java.builds import MAVEN, QUICK_JVM
 from support.paths import BUILD, ROOT
 
-EXAMPLES = ROOT / "client/examples"
 HERE = ROOT / "tests/interop/grpc"
 PROTO = ROOT / "proto/sidelock/v1/locks.proto"
 SOURCES = ("*.go", "go.mod", "pom.xml", "*.java", "package.json")
@@ -33,11 +32,7 @@ def _build(folder, script, name=None):
 
 
 def _go(folder):
-    return [_build(folder, 'go generate; go build -o "$OUT/program"') / "program"]
-
-
-def go_example():
-    return _go(EXAMPLES / "go")
+    return [_build(folder, 'go build -o "$OUT/program"', f"go-{folder.name}") / "program"]
 
 
 def ttrpc_client():
@@ -55,9 +50,7 @@ def node_client():
 
 
 def go_endings():
-    """Built in the example's module, so with its version of the library."""
-    script = 'cd ../../../../client/examples/go; go build -o "$OUT/program" "$OLDPWD/main.go"'
-    return [_build(HERE / "endings", script, "go-endings") / "program"]
+    return _go(HERE / "endings")
 
 
 def java_endings():

@@ -1,4 +1,4 @@
-"""The clients in other languages, when their CLOCK_BOOTTIME is not the sidecar's."""
+"""The client on stock gRPC that the docs show, when its CLOCK_BOOTTIME is not the sidecar's."""
 
 import concurrent.futures
 import queue
@@ -12,25 +12,16 @@ from support.api import pb
 from support.boottime import A_DAY_AHEAD, DAY, needs_time_namespaces, reading, validity
 from support.waiting import stays_true
 
-pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.all, pytest.mark.timeout(400), pytest.mark.xdist_group("node")]
 
 LOST = 74
-START_SECONDS = 60  # for a JVM on a loaded machine
-
-LANGUAGES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("go", "node")]
+START_SECONDS = 60  # on a loaded machine
 
 
-@pytest.fixture(params=LANGUAGES)
-def start(request, world):
+@pytest.fixture
+def start(world):
     """Starts a client that holds "x" for as long as it may."""
-
-    def start_on(socket):
-        if request.param == "node":
-            return world.spawn(*builds.node_client(), socket, "x")
-        command = getattr(builds, f"{request.param}_example")()
-        return world.spawn(*command, '{"names": ["x"]}', 600, env={"SIDELOCK_SOCKET": socket})
-
-    return start_on
+    return lambda socket: world.spawn(*builds.node_client(), socket, "x")
 
 
 class ScriptedHold:

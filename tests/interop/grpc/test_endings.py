@@ -17,7 +17,7 @@ START_SECONDS = 60  # for a JVM on a loaded machine
 COMMON = ["cancel", "cancel-and-close", "close-and-exit", "deadline", "exit", "crash"]
 SIGNALS = ["SIGTERM", "SIGKILL"]
 OWN = {
-    "go": ["close"],
+    "go": ["close", "release"],
     "java": ["close", "graceful-close", "cancel-with-error", "release"],
     "python": ["close", "forget", "asyncio-cancel", "asyncio-close"],
     "node": ["graceful-close"],

@@ -5,14 +5,15 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	pb "sidelock.invalid/sidelock.git/client/go/sidelockv1"
 )
 
 func check(err error) {
@@ -21,11 +22,11 @@ func check(err error) {
 	}
 }
 
-// On the wire, a StringValue is a HoldRequest or a WatchRequest with one name.
+// On the wire, a WatchRequest is also a HoldRequest with one name.
 func callAboutX(ctx context.Context, channel *grpc.ClientConn, method string) grpc.ClientStream {
 	stream, err := channel.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, "/sidelock.v1.Locks/"+method)
 	check(err)
-	check(stream.SendMsg(wrapperspb.String("x")))
+	check(stream.SendMsg(&pb.WatchRequest{Name: "x"}))
 	check(stream.CloseSend())
 	return stream
 }
@@ -36,7 +37,8 @@ func main() {
 	check(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	check(callAboutX(ctx, channel, "Hold").RecvMsg(&emptypb.Empty{}))
+	hold, event := callAboutX(ctx, channel, "Hold"), &pb.HoldResponse{}
+	check(hold.RecvMsg(event))
 	fmt.Println("holding")
 
 	input := bufio.NewScanner(os.Stdin)
@@ -44,6 +46,13 @@ func main() {
 	switch ending {
 	case "cancel":
 		cancel()
+	case "release":
+		held := event.GetHeld()
+		request := &pb.ReleaseRequest{SessionId: held.SessionId, LeaseId: held.Lease.LeaseId}
+		check(channel.Invoke(ctx, "/sidelock.v1.Locks/Release", request, &pb.ReleaseResponse{}))
+		if err := hold.RecvMsg(event); err != io.EOF {
+			log.Fatal("the stream did not end with OK: ", err)
+		}
 	case "close":
 		check(channel.Close())
 	case "cancel-and-close":
@@ -57,7 +66,7 @@ func main() {
 		defer stop()
 		watch := callAboutX(limited, channel, "Watch")
 		for err == nil {
-			err = watch.RecvMsg(&emptypb.Empty{})
+			err = watch.RecvMsg(&pb.WatchResponse{})
 		}
 		fmt.Println("expired:", err)
 		input.Scan()

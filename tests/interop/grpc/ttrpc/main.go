@@ -1,8 +1,6 @@
 // Calls a sidecar with containerd's ttrpc client, and prints what it was answered.
 package main
 
-//go:generate sh -c "protoc -I../../../../proto --plugin=$(go tool -n protoc-gen-go) --go_out=module=interop,Msidelock/v1/locks.proto=interop/sidelockv1:. sidelock/v1/locks.proto"
-
 import (
 	"context"
 	"fmt"
@@ -15,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	pb "interop/sidelockv1"
+	pb "sidelock.invalid/sidelock.git/client/go/sidelockv1"
 )
 
 const service = "sidelock.v1.Locks"

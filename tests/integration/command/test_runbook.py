@@ -10,7 +10,8 @@ import pytest
 
 from integration.command.helpers import LOST, Pod, path_with_sidelock
 from integration.command.test_reports import rows
-from support.api import pb
+from support.api import Code, pb
+from support.client import refused
 from support.paths import ROOT
 from support.waiting import wait_until
 
@@ -122,6 +123,25 @@ def test_from_a_slow_pod_to_the_holder_and_to_the_log(on_call, pod, other, comma
     assert re.search(rf"how=revoked .*\[{holder.pid}\]", on_call.run(log, POD="pod-2"))
     assert re.search(r"how=released .* waited_ms=\d{4,}\.", on_call.run(log))
     assert "revoked" in pod.sidecar.log
+
+
+@tries("a [deadlock]")
+def test_two_owners_that_wait_for_each_other(on_call, pod, other, commands):
+    victim, survivor = other.sidecar.session(client="shop[7]"), pod.sidecar.session()
+    lease = victim.acquire("report", owner="a")
+    survivor.acquire("stock", owner="b")
+    doomed = victim.start_acquire("stock", owner="a")
+    waiter = survivor.start_acquire("report", owner="b")
+
+    shown = wait_until(lambda: on_call.inspect().partition("\n\ndeadlock")[2], "a deadlock", 30)
+    assert re.search(r"\nreport +stock +pod-2 +shop\[7\]", shown)
+    (revoke,) = commands
+    on_call.run(revoke)
+
+    with refused(Code.CANCELLED):
+        doomed.result()
+    victim.release(lease)
+    assert waiter.result().token > lease.token
 
 
 @pytest.mark.parametrize("remedy", [0, 1], ids=["kill", "revoke"])

@@ -53,9 +53,13 @@ class Driver(Generic[ChannelT]):
 
     def disown(self) -> None:
         """In a child, whose copy of the socket would keep the locks of a dead parent."""
-        self._pid = 0
-        if self._socket:
-            self._socket.close()
+        was_ours, self._pid = self._pid, 0
+        if was_ours and self._socket:
+            # gevent's loop lives on here, and aborts if a descriptor that it watches is closed.
+            dead_end, other_end = os.pipe()
+            os.dup2(dead_end, self._socket.fileno(), inheritable=False)
+            os.close(dead_end)
+            os.close(other_end)
 
     def submit(self, step: Step, subject: object, call: Call = NOBODY) -> None:
         if not self.is_inherited():

@@ -115,8 +115,10 @@ class Session(Channel):
         self._check_clock(claim)
         if claim.state is not HELD:
             call.end(claim.error(self.now))
-        elif claim.request.permits or self._has_exclusive_twin(claim):
-            call.end(Invalid("only an exclusive lease that is not re-entered can be downgraded"))
+        elif claim.request.permits or claim.request.HasField("once"):  # 14
+            call.end(Invalid("a permit, or a lease with `once`, cannot be downgraded"))
+        elif self._has_exclusive_twin(claim):
+            call.end(Invalid("a lease that is re-entered cannot be downgraded"))
         else:
             claim.is_downgraded = True
             if claim.is_confirmed:

@@ -39,7 +39,7 @@ class ThreadDriver(Driver[ChannelT]):
         if self._thread == _thread.get_ident() or sys.is_finalizing():
             # The caller is a finalizer, and the thread that it would wait for is its own, or dead.
             self.submit(step, subject, Call())
-            return Unavailable("a finalizer cannot wait for the sidecar")
+            return None
         gate = _thread.allocate_lock()
         gate.acquire()
         call = Call(gate.release)
@@ -53,11 +53,6 @@ class ThreadDriver(Driver[ChannelT]):
 
     def look(self) -> None:
         self.call(self._look, None)
-
-    def disown(self) -> None:
-        super().disown()
-        self._bell.close()
-        self._bell_pull.close()
 
     def _look(self, _: None, call: Call) -> None:
         self._read()
@@ -95,6 +90,7 @@ class ThreadDriver(Driver[ChannelT]):
     def __del__(self) -> None:
         # No sooner, or a caller could write to a descriptor that has become somebody else's.
         self._bell_pull.close()
+        self._bell.close()
 
     def _serve(self) -> None:
         channel, bell, watched = self.channel, self._bell.fileno(), None

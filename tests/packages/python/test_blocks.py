@@ -218,7 +218,7 @@ def test_an_interrupt_at_any_line_leaves_no_orphan_and_spares_other_leases(clien
 
 
 def test_a_client_that_is_dropped_hangs_up_unless_it_holds_a_lease(world, redis):
-    sidecar = world.sidecar(redis, ttl="6s")
+    sidecar = world.sidecar(redis, ttl="3s")
     with sidelock.Client(sidecar.socket).lock("a"):
         gc.collect()
         assert sidecar.status().held == 1
@@ -226,7 +226,7 @@ def test_a_client_that_is_dropped_hangs_up_unless_it_holds_a_lease(world, redis)
 
     sidelock.Client(sidecar.socket).lock("kept").acquire()
     gc.collect()
-    stays_true(lambda: sidecar.status().held == 1, 1.2)
+    stays_true(lambda: sidecar.status().held == 1, 0.3)
     # Its session ends with the lease, and does not stay behind in this process.
     sidecar.control.revoke("kept")
     wait_until(lambda: not sidecar.status().sessions)

@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.all, pytest.mark.timeout(400)]
 HERE, PACKAGE = Path(__file__).parent, ROOT / "client/python"
 PROGRAMS = [sys.executable, "-W", "error::RuntimeWarning", HERE / "programs.py"]
 STOCK = 60
-START_SECONDS = 120
+START_SECONDS = 60
 
 
 def run(world, *command, **options):

@@ -292,9 +292,9 @@ static struct outcome check_downgrade(struct session *session, const struct leas
     if (lease->state != LEASE_HELD) {
         return lease_loss_outcome(lease);
     }
-    if (lease->terms->permits > 0) {
+    if (lease->terms->permits > 0 || lease->terms->once != 0) {
         return outcome_of(SIDELOCK_INVALID,
-                          "a permit cannot be downgraded; only an exclusive lease can");
+                          "neither a permit nor a job with once can be downgraded");
     }
     if (!lease->is_shared && (lease_has_twin(session, lease, LEASE_HELD, lease_is_exclusive) ||
                               lease_has_twin(session, lease, LEASE_LOST, lease_is_exclusive))) {

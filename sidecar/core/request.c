@@ -77,7 +77,9 @@ const char *request_check(const struct core_request *request,
 const char *request_check_room(const struct core *core, const struct core_request *request,
                                size_t name_count)
 {
-    if (core->load.operations.count + name_count > CORE_CLAIMS_MAX) {
+    /* New leases must not crowd out those that the last sidecar had granted. */
+    size_t most = (size_t)CORE_CLAIMS_MAX * (request->resume ? 2 : 1);
+    if (core->load.operations.count + name_count > most) {
         return "the sidecar has reached its limit of 1048576 names in leases; release some";
     }
     /* A lease that is held already is not lost to a crowd of waiters. */

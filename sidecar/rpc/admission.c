@@ -87,14 +87,19 @@ static const char *refusal_of_resume(struct connection *connection)
     return NULL;
 }
 
+static bool is_resume(enum rpc_purpose purpose)
+{
+    return purpose == RPC_RESUME || purpose == RPC_RESUME_OF_OWNER;
+}
+
 static const char *refusal_of(struct connection *connection, enum rpc_purpose purpose, size_t cost)
 {
     if (purpose == RPC_UPKEEP ||
         (purpose == RPC_OPENING && connection->call_count <= OPENINGS_MAX)) {
         return NULL;
     }
-    return purpose == RPC_RESUME ? refusal_of_resume(connection)
-                                 : refusal_of_new_work(connection, cost);
+    return is_resume(purpose) ? refusal_of_resume(connection)
+                              : refusal_of_new_work(connection, cost);
 }
 
 const char *admission_begin(struct rpc_call *call, enum rpc_purpose purpose, size_t request_size)
@@ -106,11 +111,14 @@ const char *admission_begin(struct rpc_call *call, enum rpc_purpose purpose, siz
     pool_note_call(connection, refusal != NULL);
     if (refusal) {
         pool_note_refusal(pool, refusal);
+        if (purpose == RPC_RESUME_OF_OWNER) {
+            connection_drop_quietly(connection, refusal);
+        }
         return refusal;
     }
     call->handling_cost = (uint32_t)(HANDLING_COST + HANDLING_COST_PER_BYTE * request_size);
     budget_spend(pool->budget, call->handling_cost);
-    bool is_brief = purpose == RPC_UPKEEP || purpose == RPC_RESUME;
+    bool is_brief = purpose == RPC_UPKEEP || is_resume(purpose);
     set_standing(call, is_brief ? CALL_BRIEF : CALL_OPEN);
     budget_promise(pool->budget, &call->promise, is_brief ? 0 : cost);
     if (purpose == RPC_NEW_WORK) {

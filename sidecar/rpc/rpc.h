@@ -49,6 +49,9 @@ enum rpc_purpose {
     RPC_OPENING,  /* as new work, but a connection's first few get in, and none is ended */
     RPC_UPKEEP,   /* always served, though perhaps a few at a time; it must end soon */
     RPC_RESUME, /* as upkeep, but it brings a lease, which needs memory and a lasting connection */
+    /* The same for a lease that may share its lock with its owner's others. To refuse it alone
+     * would let their release free that lock, so the whole connection is dropped. */
+    RPC_RESUME_OF_OWNER,
 };
 
 typedef enum rpc_purpose rpc_purpose_fn(const ProtobufCMessage *request);

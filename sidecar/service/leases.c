@@ -76,7 +76,11 @@ static void reply_acquire(const struct pending *pending, const struct core_answe
 
 enum rpc_purpose purpose_of_acquire(const ProtobufCMessage *request)
 {
-    return ((const Sidelock__V1__AcquireRequest *)request)->resume ? RPC_RESUME : RPC_NEW_WORK;
+    const Sidelock__V1__AcquireRequest *message = (const Sidelock__V1__AcquireRequest *)request;
+    if (!message->resume) {
+        return RPC_NEW_WORK;
+    }
+    return message->owner.len > 0 ? RPC_RESUME_OF_OWNER : RPC_RESUME;
 }
 
 void handle_acquire(void *context, struct rpc_call *call, const ProtobufCMessage *request)

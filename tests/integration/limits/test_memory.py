@@ -2,12 +2,22 @@
 
 import pytest
 
-from integration.limits.floods import IS_SANITIZED, acquires, fill, is_exhausted, padded, resumes
+from integration.limits.floods import (
+    FLOOD_PATIENCE,
+    IS_SANITIZED,
+    acquires,
+    fill,
+    hold_all,
+    is_exhausted,
+    padded,
+    releases,
+    resumes,
+)
 from integration.process.scraping import fetch
 from support.api import Code, pb
 from support.client import refused
 from support.paths import program
-from support.transport import RpcError
+from support.transport import DisconnectedError, RpcError
 from support.waiting import wait_until
 
 # A sanitizer takes tens of megabytes for itself.
@@ -71,6 +81,31 @@ def test_waiters_make_way_for_holders_that_resume(world, redis, small):
     assert [call.result().lease.token for call in calls] == [lease.token for _, lease in held]
     wait_until(lambda: is_exhausted(waiters[-1]), "the newest waiter to be refused")
     assert not waiters[0].done
+
+
+def test_a_lock_is_not_freed_under_a_re_entry_that_could_not_be_resumed(world, redis, small):
+    large = world.sidecar(redis, ttl="5m")
+    holder = large.session()
+    outer, inner = ([(["stock"], holder.acquire("stock", owner="me"))] for _ in range(2))
+    others = hold_all(holder, lambda at: [padded(64 * at + part, 1000) for part in range(64)], 600)
+    large.kill()
+
+    again = small(ttl="5m").session()
+    (first,) = again.transport.start_all(resumes(again, holder, outer, owner="me"))
+    resumed = first.result().lease
+    assert is_refused(again.transport.start_all(resumes(again, holder, others))[-1])
+    last = resumes(again, holder, inner, owner="me") + releases(again, [resumed.lease_id])
+    assert is_refused(again.transport.start_all(last)[-1])
+
+    assert world.sidecar(redis).session().busy("stock").holder == "pod-1"
+
+
+def is_refused(call):
+    try:
+        call.result(FLOOD_PATIENCE)
+    except (RpcError, DisconnectedError):
+        return True
+    return False
 
 
 @pytest.mark.parametrize(

@@ -128,8 +128,9 @@ sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease);
  * this, the next caller runs the job. OK, LOST, NOT_HELD or INVALID. */
 sidelock_result sidelock_mark_done(sidelock *handle, const sidelock_lease *lease);
 
-/* Makes an exclusive lease that has not been re-entered shared, with no gap and the same token. It
- * is shared on OK and on UNAVAILABLE. Otherwise LOST, NOT_HELD or INVALID. */
+/* Makes an exclusive lease shared, with no gap and the same token. Its owner must have no other
+ * exclusive one on the name. It is shared on OK and on UNAVAILABLE. Otherwise LOST, NOT_HELD or
+ * INVALID. */
 sidelock_result sidelock_downgrade(sidelock *handle, const sidelock_lease *lease);
 
 /* ---- The state of a lease. These calls need no round trip. ---- */

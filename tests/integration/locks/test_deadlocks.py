@@ -105,8 +105,8 @@ def test_only_waits_that_can_never_end_are_in_a_deadlock(world, redis):
     Owner(there, "next reader").hold("behind-back").wait("behind", **SHARED)
     reader.wait("behind-back")
     # One owner in name, but of two sessions; and no owner at all.
-    Owner(there, "twin").hold("twin-back").wait("twin")
     Owner(here.pod.session(), "twin").hold("twin")
+    Owner(there, "twin").hold("twin-back").wait("twin")
     Owner(here, "twin").wait("twin-back")
     here.acquire("nobody")
     Owner(there, "somebody").hold("nobody-back").wait("nobody")

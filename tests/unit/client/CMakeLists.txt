@@ -1,2 +1,3 @@
 add_cmocka_test(test_client_arguments sidelock_static)
 add_cmocka_test(test_client_time sidelock_objects)
+add_cmocka_test(test_client_session sidelock_objects)

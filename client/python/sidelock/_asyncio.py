@@ -122,7 +122,8 @@ class AsyncLease(BaseLease[LoopDriver[Session]]):
 
     async def release(self) -> None:
         """As `Lease.release`. Once begun, it takes effect even if the task is cancelled."""
-        result(await self._ask(self._driver.channel.release))
+        if not self._let_go():
+            result(await self._ask(self._driver.channel.release))
 
     async def downgrade(self) -> None:
         """As `Lease.downgrade`."""
@@ -151,7 +152,7 @@ class AsyncLock(BaseLock):
         driver = self._lease._driver
         if isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
             driver.submit(driver.channel.release, self._claim, Call())
-        else:
+        elif not self._lease._let_go():
             self._judge_release(await self._lease._ask(driver.channel.release), error)
 
     async def _take(self, is_block: bool) -> AsyncLease:

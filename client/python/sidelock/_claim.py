@@ -22,7 +22,7 @@ SPENT, UNLOCKED, OVER = State.SPENT, State.UNLOCKED, State.OVER
 
 
 class Claim:
-    """A lease, from its request on. Other threads read it, and set only the two flags marked."""
+    """A lease, from its request on. Other threads read it, and set only the flags marked so."""
 
     state = WAITING
     call = NOBODY  # who waits for the grant, or after that for a downgrade to be sent
@@ -38,6 +38,7 @@ class Claim:
     is_downgraded = is_abandoned = False
     has_succeeded = False  # set by its holder
     was_seen_lapsed = False  # set by its holder
+    is_let_go = False  # set by its holder, who has submitted the release and not waited
 
     def __init__(
         self,
@@ -61,7 +62,7 @@ class Claim:
 
     def error(self, now: int) -> Error:
         """Why it is not held."""
-        if self.state in (UNLOCKED, OVER):
+        if self.is_let_go or self.state in (UNLOCKED, OVER):
             return NotHeld("the lease was released already")
         return self.lost(now)
 

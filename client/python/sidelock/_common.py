@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 from google.protobuf.message import Message
 
 from sidelock._address import Address
-from sidelock._channel import NEVER, SECOND, Watcher
+from sidelock._channel import NEVER, SECOND, Call, Watcher
 from sidelock._claim import HELD, Claim
 from sidelock._driver import FRESH_FOR, Driver, clock, living
 from sidelock._errors import Error, Invalid, Lost, NotHeld, Unavailable
@@ -214,6 +214,8 @@ class BaseLock:
     def _leave_block(self) -> None:
         if self._owner:
             self._owner.blocks.discard(self._claim)
+            if not self._owner.blocks:
+                self._owner.runner = None  # A task's context must not keep the task alive.
 
     @staticmethod
     def _judge_release(outcome: Error | None, error: BaseException | None) -> None:
@@ -247,7 +249,7 @@ class BaseLease(Generic[DriverT]):
     def valid_for(self) -> float:
         """The seconds for which it stays held with no further renewal; 0 if it is not held."""
         driver, claim = self._driver, self._claim
-        if claim.state is not HELD or driver.is_inherited():
+        if claim.state is not HELD or claim.is_let_go or driver.is_inherited():
             return 0
         if clock() >= min(claim.deadline(), driver.read_at + FRESH_FOR):
             driver.look()
@@ -272,6 +274,16 @@ class BaseLease(Generic[DriverT]):
             raise Invalid("only a lock with `once` has a job to mark as done")
         self.check()
         self._claim.has_succeeded = True
+
+    def _let_go(self) -> bool:
+        """Releases without waiting if the lock goes to another caller in this process. That saves a
+        wake-up, and puts this caller's next request in the same write."""
+        driver, claim = self._driver, self._claim
+        if not claim.offer or claim.is_let_go or not driver.channel.heir_of(claim, clock()):
+            return False
+        driver.submit(driver.channel.release, claim, Call())
+        claim.is_let_go = True
+        return not driver.is_inherited()
 
     def _error(self) -> Error:
         if self._driver.is_inherited():

@@ -99,7 +99,8 @@ class Session(Channel):
                 call.end()
             if claim.state is not UNLOCKED:
                 self._forget(claim, OVER)
-        elif claim.offer and self._pass_on(claim, claim.offer):
+        elif (heir := self.heir_of(claim, self.now)) and not any(self._twins(claim)):
+            self._pass_on(claim, heir)
             call.end()
         else:
             claim.state = UNLOCKED
@@ -155,6 +156,16 @@ class Session(Channel):
         """The client is garbage, so the session finishes once it has no lease."""
         self._is_retired = True
         self._remind(self.now)
+
+    def heir_of(self, claim: Claim, now: int) -> Claim | None:
+        """All of rule 23 but its last condition. It only reads, so any thread may ask."""
+        offer = claim.offer
+        if not offer or offer.token != claim.token + 1 or claim.is_downgraded:
+            return None
+        is_in_time = now < min(offer.until_boottime_nanos - self._lead, claim.deadline())
+        heir = self._claims.get(offer.lease_id)
+        waits = heir and heir.state is WAITING and heir.is_known
+        return heir if is_in_time and waits and claim.state is HELD and claim.is_known else None
 
     def expire(self) -> None:
         self.due, self._rest_until = NEVER, self.now + SWEEP_GAP_EACH * len(self._claims)
@@ -379,18 +390,9 @@ class Session(Channel):
         request = pb.DowngradeRequest(session_id=self._id, lease_id=claim.id)
         self._send("Downgrade", request, self._hear_downgrade, claim, call)
 
-    def _pass_on(self, claim: Claim, offer: pb.Successor) -> bool:
-        """Rules 23 to 25."""
-        heir = self._claims.get(offer.lease_id)
-        if (
-            not (heir and heir.state is WAITING and heir.is_known and claim.is_known)
-            or claim.is_downgraded
-            or offer.token != claim.token + 1
-            or offer.until_boottime_nanos - self._lead <= self.now
-            or any(twin.state is not UNLOCKED for twin in self._twins(claim))
-        ):
-            return False
-        heir.token, heir.receipt, heir.grace = offer.token, claim.receipt, claim.grace
+    def _pass_on(self, claim: Claim, heir: Claim) -> None:
+        """Rules 24 and 25."""
+        heir.token, heir.receipt, heir.grace = claim.token + 1, claim.receipt, claim.grace
         heir.valid_until, heir.sidecar_valid_until = claim.valid_until, claim.sidecar_valid_until
         heir.limit, heir.hand_over_until = claim.limit, claim.hand_over_until
         named = pb.Successor(lease_id=heir.id, token=heir.token, owner=heir.owner)
@@ -398,7 +400,6 @@ class Session(Channel):
         self._forget(claim, OVER)
         heir.state = HELD
         self._answer(heir, None)
-        return True
 
     def _pursue_closing(self) -> None:
         if self._is_retired and not self._claims and not self._awaited:

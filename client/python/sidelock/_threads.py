@@ -23,16 +23,24 @@ from sidelock.v1 import locks_pb2 as pb
 
 
 class ThreadDriver(Driver[ChannelT]):
+    """A caller wakes the thread by ringing its bell, which is a pair of sockets."""
+
+    _bells: tuple[socket.socket, ...] = ()
+
     def __init__(self, address: str, channel: ChannelT) -> None:
-        self._bell, self._bell_pull = socket.socketpair()
-        self._bell.setblocking(False)
-        self._bell_pull.setblocking(False)
         super().__init__(address, channel)
         self._nap = self._rung_in_nap = 0  # naps are numbered, and 0 is awake
         self._naps = itertools.count(1)
         self._thread = 0
         self._has_ended = False
-        _thread.start_new_thread(self._run, ())
+        try:
+            self._bell, self._bell_pull = self._bells = socket.socketpair()
+            self._bell.setblocking(False)
+            self._bell_pull.setblocking(False)
+            _thread.start_new_thread(self._run, ())
+        except (OSError, RuntimeError) as error:
+            self._has_ended = True
+            raise Unavailable(f"cannot start the client: {error}") from None
 
     def call(self, step: Step, subject: object, undo: Step | None = None) -> Any:
         """Waits for the step's outcome. If the wait is interrupted, `undo` follows."""
@@ -89,8 +97,8 @@ class ThreadDriver(Driver[ChannelT]):
 
     def __del__(self) -> None:
         # No sooner, or a caller could write to a descriptor that has become somebody else's.
-        self._bell_pull.close()
-        self._bell.close()
+        for end in self._bells:
+            end.close()
 
     def _serve(self) -> None:
         channel, bell, watched = self.channel, self._bell.fileno(), None
@@ -134,7 +142,8 @@ class Lease(BaseLease[ThreadDriver[Session]]):
     def release(self) -> None:
         """Ends the lease, whatever it raises: Lost, NotHeld, or Unavailable if the sidecar has not
         confirmed it yet. The client then completes the release by itself."""
-        result(self._ask(self._driver.channel.release))
+        if not self._let_go():
+            result(self._ask(self._driver.channel.release))
 
     def downgrade(self) -> None:
         """Makes an exclusive lease shared, with no gap. It is shared after Unavailable too."""
@@ -177,7 +186,7 @@ class Lock(BaseLock):
         try:
             self._leave_block()
             if lease := self._lease:
-                outcome = lease._ask(lease._driver.channel.release)
+                outcome = None if lease._let_go() else lease._ask(lease._driver.channel.release)
                 self._lease = None
                 self._judge_release(outcome, error)
         finally:

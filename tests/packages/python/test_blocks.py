@@ -230,3 +230,21 @@ def test_a_client_that_is_dropped_hangs_up_unless_it_holds_a_lease(world, redis)
     # Its session ends with the lease, and does not stay behind in this process.
     sidecar.control.revoke("kept")
     wait_until(lambda: not sidecar.status().sessions)
+
+
+def test_threads_that_pass_a_lock_on_never_overlap(client, sidecar, redis):
+    inside, tokens = [], []
+
+    def work(_):
+        for _ in range(100):
+            with client.lock("hot") as lease:
+                inside.append(lease.token)
+                os.sched_yield()
+                tokens.append(list(inside))
+                inside.pop()
+            assert not lease.held
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    assert [each for (each,) in tokens] == sorted({each for (each,) in tokens})
+    wait_until(lambda: not sidecar.status().leases and not redis.lock_keys())

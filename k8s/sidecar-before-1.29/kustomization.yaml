@@ -13,6 +13,6 @@ patches:
       - {op: move, from: /spec/template/spec/initContainers/0, path: /spec/template/spec/containers/-}
   # An ordinary container would keep a Job from ever completing. This fails the build, and its error
   # shows the path.
-  - target: {kind: Job|CronJob, labelSelector: sidelock!=skip}
+  - target: {kind: Job|CronJob, annotationSelector: sidelock}
     patch: |-
       - {op: remove, path: "/a Job's sidecar needs Kubernetes 1.29; label it sidelock: skip"}

@@ -33,24 +33,29 @@ template:
             value: json
         ports:
           - {name: sidelock, containerPort: 9479}
-        # No probe looks at Redis, or its outage would take every pod out of service.
+        # No probe looks at Redis, or its outage would take every pod out of service. The loop that
+        # renews leases serves this page, and fetching it starts no process in the container.
         startupProbe:
-          exec: {command: [sidelock, health]}
+          httpGet: {port: sidelock, path: /metrics}
           periodSeconds: 1
           timeoutSeconds: 3
           failureThreshold: 60
+        # A frozen sidecar is killed within 10 s. With the default TTL, its leases last 16 s or more.
         livenessProbe:
-          exec: {command: [sidelock, health]}
-          periodSeconds: 20
-          timeoutSeconds: 5
-        # No CPU limit, as a throttled sidecar renews late.
+          httpGet: {port: sidelock, path: /metrics}
+          periodSeconds: 2
+          timeoutSeconds: 2
+          failureThreshold: 3
+          terminationGracePeriodSeconds: 2
+        # Requests equal limits, so that a Guaranteed pod stays so, and any quota can count them.
         resources:
-          requests: {cpu: 10m, memory: 16Mi}
-          limits: {memory: 64Mi}
+          requests: {cpu: 100m, memory: 64Mi}
+          limits: {cpu: 100m, memory: 64Mi}
+        # The pod's status then names a wrong setting.
+        terminationMessagePolicy: FallbackToLogsOnError
+        # The uid is the pod's, or the platform's, or failing those the image's.
         securityContext:
           runAsNonRoot: true
-          runAsUser: 65532
-          runAsGroup: 65532
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
@@ -63,12 +68,11 @@ template:
         image: localhost/sidelock:local
         command: [sidelock, install, /run/sidelock]
         resources:
-          requests: {cpu: 10m, memory: 16Mi}
-          limits: {memory: 64Mi}
+          requests: {cpu: 100m, memory: 64Mi}
+          limits: {cpu: 100m, memory: 64Mi}
+        terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           runAsNonRoot: true
-          runAsUser: 65532
-          runAsGroup: 65532
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}

@@ -1,13 +1,20 @@
 """Builds k8s/Dockerfile on a bare Debian tree, with no engine and no registry. Needs root."""
 
+import dataclasses
 import json
+from pathlib import Path
 
-from deploy.pods import Image
 from support.paths import ROOT
 
 SUITE = "trixie"
 BASE = "localhost/debian"
 BUILD_SECONDS = 900
+
+
+@dataclasses.dataclass
+class Image:
+    root: Path
+    config: dict
 
 
 class Buildah:

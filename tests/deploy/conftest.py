@@ -7,9 +7,11 @@ import subprocess
 import pytest
 
 from deploy.buildah import Buildah
-from deploy.pods import Image
-from support.paths import ROOT
+from deploy.images import project_images
 from support.world import World
+
+# The node takes the whole machine, so its tests run only when they are named.
+collect_ignore = ["kubelet"]
 
 
 @pytest.fixture(scope="session")
@@ -21,17 +23,8 @@ def buildah():
 
 
 @pytest.fixture(scope="session")
-def images(buildah, tmp_path_factory):
-    """By their names in the manifests. Two come from a registry, and have stand-ins here."""
-    redis = tmp_path_factory.mktemp("image") / "redis"
-    subprocess.run([ROOT / "k8s/make-root", redis, "/usr/bin/redis-server"], check=True)
-    stock = buildah.unpack("stock")
-    return {
-        "localhost/sidelock:local": buildah.unpack("sidecar"),
-        "localhost/sidelock-stock:local": stock,
-        "alpine:3": stock,
-        "redis:8-alpine": Image(redis, {"Env": ["PATH=/usr/bin"]}),
-    }
+def images(request):
+    return project_images(lambda: request.getfixturevalue("buildah"))
 
 
 @pytest.fixture(scope="session")

@@ -2,12 +2,12 @@
 
 import json
 import re
-import secrets
 import shutil
 
 import pytest
 import yaml
 
+from deploy.control_plane import Kubectl, make_restricted_namespace
 from deploy.manifests import (
     EXAMPLES,
     K8S,
@@ -27,83 +27,10 @@ from support.world import World
 pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("api server")]
 
 
-def start_etcd(world):
-    clients, peers = (f"http://127.0.0.1:{world.port()}" for _ in range(2))
-    world.spawn(
-        "etcd",
-        f"--data-dir={world.folder}/etcd",
-        f"--listen-client-urls={clients}",
-        f"--advertise-client-urls={clients}",
-        f"--listen-peer-urls={peers}",
-        f"--initial-advertise-peer-urls={peers}",
-        f"--initial-cluster=default={peers}",
-    )
-    return clients
-
-
-def start_api_server(world, token):
-    key, tokens, port = world.folder / "accounts.key", world.folder / "tokens.csv", world.port()
-    assert world.run("openssl", "genrsa", "-out", key).returncode == 0
-    tokens.write_text(f"{token},admin,admin,system:masters\n")
-    world.spawn(
-        "kube-apiserver",
-        f"--etcd-servers={start_etcd(world)}",
-        "--bind-address=127.0.0.1",
-        "--advertise-address=127.0.0.1",
-        "--endpoint-reconciler-type=none",
-        f"--secure-port={port}",
-        f"--cert-dir={world.folder}",
-        f"--token-auth-file={tokens}",
-        "--authorization-mode=RBAC",
-        "--service-cluster-ip-range=192.0.2.0/24",
-        "--service-account-issuer=https://localhost",
-        f"--service-account-key-file={key}",
-        f"--service-account-signing-key-file={key}",
-    )
-    return port
-
-
-class Kubectl:
-    """It reads no other kubeconfig, so it can reach no other cluster. A warning is a failure."""
-
-    def __init__(self, world):
-        self._world = world
-        token = secrets.token_hex()
-        cluster = {
-            "server": f"https://127.0.0.1:{start_api_server(world, token)}",
-            "certificate-authority": f"{world.folder}/apiserver.crt",
-        }
-        config = {
-            "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-            "current-context": "test",
-        }
-        self.config = world.folder / "kubeconfig"
-        self.config.write_text(yaml.safe_dump(config))
-        wait_until(lambda: self("get", "--raw=/readyz"), timeout=180, ignoring=AssertionError)
-
-    def __call__(self, *arguments, resource=None):
-        places = [f"--kubeconfig={self.config}", f"--cache-dir={self._world.folder}/cache"]
-        command = ["kubectl", *places, "--warnings-as-errors", *arguments]
-        result = self._world.run(*command, input=json.dumps(resource), timeout=60)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-
 @pytest.fixture(scope="module")
 def kubectl():
     with World() as world:
         yield Kubectl(world)
-
-
-def make_restricted_namespace(kubectl, name):
-    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
-    metadata = {"name": name, "labels": labels}
-    kubectl(
-        "create", "-f-", resource={"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-    )
-    kubectl("create", "serviceaccount", "default", f"--namespace={name}")
 
 
 def create_pods(kubectl, namespace, templates):
@@ -135,10 +62,10 @@ def test_workloads_and_their_pods_are_admitted(kubectl, tmp_path):
     for namespace, folder in folders.items():
         templates = apply(kubectl, namespace, folder)
         for pod in create_pods(kubectl, namespace, templates):
-            if pod["metadata"]["name"] != "redis":
-                where = "containers" if namespace == "older" else "initContainers"
-                sidecars.append(named(pod["spec"][where])["sidelockd"])
-                assert ("restartPolicy" in sidecars[-1]) == (where == "initContainers")
+            where = "containers" if namespace == "older" else "initContainers"
+            sidecars.append(named(pod["spec"][where])["sidelockd"])
+            assert ("restartPolicy" in sidecars[-1]) == (where == "initContainers")
+    create_pods(kubectl, "redis", apply(kubectl, "redis", K8S / "examples/redis"))
 
     assert len(sidecars) == len(EXAMPLES) + len(WORKLOADS) + 3
     for sidecar in sidecars:

@@ -12,6 +12,7 @@ from deploy.manifests import (
     named,
     overlay,
     pod_specs,
+    pod_template,
     render,
     workload,
 )
@@ -33,10 +34,38 @@ def test_each_kind_gets_the_sidecar_first_and_keeps_its_own(tmp_path):
         assert list(named(spec["volumes"])) == ["data", "sidelock", "sidelock-secret"]
 
 
-def test_a_workload_can_be_skipped(tmp_path):
-    skipped = workload("Deployment")
-    skipped["metadata"]["labels"] = {"sidelock": "skip"}
-    assert render(overlay(tmp_path, [skipped])) == [skipped]
+@pytest.mark.parametrize("component", ["sidecar", "sidecar-before-1.29"])
+@pytest.mark.parametrize("labelled", [lambda each: each, pod_template], ids=["workload", "pod"])
+def test_a_workload_can_be_skipped(tmp_path, labelled, component):
+    skipped = [workload(kind) for kind in WORKLOADS]
+    for each in skipped:
+        labelled(each)["metadata"].setdefault("labels", {})["sidelock"] = "skip"
+    rendered = render(overlay(tmp_path, skipped, component))
+    assert len(rendered) == len(skipped)
+    assert all(each in rendered for each in skipped)
+
+
+def test_a_job_needs_no_labels_and_keeps_its_annotations(tmp_path):
+    jobs = [workload("Job"), workload("CronJob")]
+    for job in jobs:
+        del pod_template(job)["metadata"]
+        job["metadata"]["annotations"] = {"team": "shop"}
+    for job in render(overlay(tmp_path, jobs)):
+        assert job["metadata"]["annotations"].keys() == {"team", "sidelock"}
+        assert "sidelockd" in named(pod_template(job)["spec"]["initContainers"])
+
+
+@pytest.mark.parametrize("host_network", [True, False])
+def test_only_a_pod_with_its_own_network_gets_a_port(tmp_path, host_network):
+    workloads = [workload(kind) for kind in WORKLOADS]
+    for each in workloads:
+        pod_template(each)["spec"]["hostNetwork"] = host_network
+    for spec in pod_specs(render(overlay(tmp_path, workloads))).values():
+        sidecar = spec["initContainers"][0]
+        assert ("ports" in sidecar) != host_network
+        assert bool(named(sidecar["env"])["SIDELOCK_METRICS"]["value"]) != host_network
+        for probe in (sidecar["startupProbe"], sidecar["livenessProbe"]):
+            assert probe.keys() & {"exec", "httpGet"} == {"exec" if host_network else "httpGet"}
 
 
 def test_two_bases_may_both_use_it(tmp_path):

@@ -2,13 +2,13 @@
 
 import json
 import re
+import shutil
 import signal
 import sys
 
 import pytest
 
 from deploy.manifests import K8S
-from deploy.pods import Node, Pod
 from support.paths import BUILD, ROOT
 from support.waiting import wait_until
 
@@ -45,26 +45,27 @@ def test_an_application_includes_it_as_the_manual_says(world):
 
 @pytest.mark.timeout(900)
 @pytest.mark.xdist_group("images")
-def test_the_image_grants_to_another_container(world, buildah):
+def test_the_image_grants_on_every_address(world, buildah):
     service = services(world, COMPOSE_FILE)["sidelock"]
     image = buildah.unpack(service["build"]["target"])
     assert (image.root / "usr/share/doc/redis-tools/copyright").exists()
-    user, group = image.config["User"].split(":")
-    spec = {
-        "name": "sidelock",
-        "image": "dev",
-        "securityContext": {"runAsUser": user, "runAsGroup": group, "readOnlyRootFilesystem": True},
-        "volumeMounts": [{"name": "run", "mountPath": "/run/sidelock"}],
-    }
-    node = Node(world, {"dev": image}, {})
-    pod = Pod(node, "sidelock", {"containers": [spec], "volumes": [{"name": "run"}]}).start()
-    container = pod["sidelock"]
-    wait_until(lambda: container.exec(*service["healthcheck"]["test"][1:]).returncode == 0)
+    (image.root / "dev").mkdir(exist_ok=True)
+    script = 'ip link set lo up && mount --rbind /dev "$0/dev" && exec "$@"'
+    inside = ["env", "-i", *image.config["Env"], shutil.which("chroot")]
+    inside += [f"--userspec={image.config['User']}", image.root]
+    container = world.spawn(
+        *("unshare", "--net", "--mount", "sh", "-c", script, image.root),
+        *inside,
+        *image.config["Entrypoint"],
+    )
+    wait_until(lambda: world.run(*inside, *service["healthcheck"]["test"][1:]).returncode == 0)
 
-    address = f"tcp://{node.hosts['sidelock']}:{service['ports'][0]['target']}"
+    # A port that is bound to 127.0.0.1 would not answer there.
+    address = f"tcp://127.0.0.2:{service['ports'][0]['target']}"
+    client = ["nsenter", f"--target={container.pid}", "--net", sys.executable, "-c", CLIENT]
     env = {"PYTHONPATH": ROOT / "tests", "SIDELOCK_BUILD": BUILD}
-    assert int(node.attach("app").run(sys.executable, "-c", CLIENT, address, env=env)) > 0
+    assert int(world.run(*client, address, env=env).stdout) > 0
 
-    assert "stock" in container.exec("sidelock", "top").stdout
+    assert "stock" in world.run(*inside, "sidelock", "top").stdout
     container.signal(signal.SIGTERM)
     assert container.wait() == 0

@@ -12,6 +12,12 @@ spec:
     spec:
       activeDeadlineSeconds: 1200
       backoffLimit: 3
+      # 69 says that Redis was unusable for the whole wait, as with a wrong password. The one failed
+      # pod then has the cause in its status. The deadline would delete the pod, and its log with it.
+      podFailurePolicy:
+        rules:
+          - action: FailJob
+            onExitCodes: {containerName: report, operator: In, values: [69]}
       template:
         spec:
           restartPolicy: Never
@@ -22,8 +28,9 @@ spec:
           containers:
             - name: report
               image: alpine:3
-              command: [/run/sidelock/sidelock, run, --once, 30m, report, --]
+              command: [/run/sidelock/sidelock, run, --once, 30m, --wait, 15m, report, --]
               args: [echo, sending the report]
+              terminationMessagePolicy: FallbackToLogsOnError
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

@@ -20,11 +20,12 @@ spec:
       containers:
         - name: stock
           image: localhost/sidelock-stock:local
-          # The seller ends when all is sold, and a Deployment's containers must not.
+          # The seller ends when all is sold, and a Deployment's containers must not. A shell runs
+          # its trap at once only while it is in `wait`.
           command:
             - sh
             - -c
-            - trap exit TERM; while :; do stock --redis redis:6379; sleep 2; done
+            - trap 'exit 0' TERM; while :; do stock --redis redis:6379 & wait; sleep 2 & wait; done
           env:
             - name: REDIS_PASSWORD
               valueFrom:

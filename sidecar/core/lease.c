@@ -312,9 +312,9 @@ void lease_grant(struct core *core, struct lease *lease, nanos now)
         lease->since = now;
     }
     struct core_answer answer = lease_describe(core, lease, receipt);
-    lease_answer(lease, &answer);
     set_state(core, lease, LEASE_HELD, now);
     heartbeat_track(lease, lease_end(lease), now);
+    lease_answer(lease, &answer); /* whoever hears it may ask whether the session holds anything */
     task_at(&core->schedule, &lease->task, limits_notice_at(lease->limits));
 }
 

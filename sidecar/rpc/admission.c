@@ -79,7 +79,8 @@ static const char *refusal_of_resume(struct connection *connection)
         return TOO_MANY_CONNECTIONS;
     }
     while (pool_memory(pool, 0) == MEMORY_FULL) {
-        if (!end_expendable_call(pool) && !pool_drop_idle(connection)) {
+        if (!send_queues_sweep(&pool->send_queues, clock_now()) && !end_expendable_call(pool) &&
+            !pool_drop_idle(connection)) {
             return "the sidecar's memory is full of leases, so it cannot resume this one; raise "
                    "--max-memory and the container's limit";
         }
@@ -134,11 +135,15 @@ void admission_end(struct rpc_call *call)
     budget_promise(call->connection->pool->budget, &call->promise, 0);
 }
 
+bool admission_is_pacing(struct pool *pool)
+{
+    return pool->brief_cost >= pool->budget->passing_max &&
+           pool_memory(pool, pool->brief_cost) != MEMORY_AMPLE;
+}
+
 bool admission_must_wait(const struct connection *connection)
 {
-    struct pool *pool = connection->pool;
-    return connection->brief_calls > 0 && pool->brief_cost >= pool->budget->passing_max &&
-           pool_memory(pool, pool->brief_cost) != MEMORY_AMPLE;
+    return connection->brief_calls > 0 && admission_is_pacing(connection->pool);
 }
 
 void rpc_call_set_holding(struct rpc_call *call, bool is_holding)

@@ -11,9 +11,11 @@ const char *admission_begin(struct rpc_call *call, enum rpc_purpose purpose, siz
 /* For every call that ends, whether it was begun or not. */
 void admission_end(struct rpc_call *call);
 
-/* Whether the connection's requests must wait until one of its brief calls has ended. A flood of
- * releases or resumes cannot be refused, and would need too much memory all at once. So
- * the less room there is, the fewer are under way. */
+/* Whether as many brief calls are under way as there is room for. A flood of releases or resumes
+ * cannot be refused, and would need too much memory all at once. */
+bool admission_is_pacing(struct pool *pool);
+
+/* Whether the connection's requests must then wait until one of its brief calls has ended. */
 bool admission_must_wait(const struct connection *connection);
 
 #endif

@@ -181,7 +181,9 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
         return;
     }
     char *input = connection->pool->input;
-    size_t room = is_memory_short(connection) ? SPARING_SIZE : sizeof connection->pool->input;
+    /* Requests that must wait cost nothing while they are left in the socket. */
+    bool is_sparing = is_memory_short(connection) || admission_is_pacing(connection->pool);
+    size_t room = is_sparing ? SPARING_SIZE : sizeof connection->pool->input;
     ssize_t size = recv(reader->fd, input, room, 0);
     if (size > 0) {
         budget_spend(connection->pool->budget, 8 * (size_t)size);

@@ -58,15 +58,20 @@ static bool has_room(struct send_queues *queues, nanos now)
            budget_level(queues->budget, WIDE_COST, now) == MEMORY_AMPLE;
 }
 
-static void sweep(struct send_queues *queues, nanos now)
+bool send_queues_sweep(struct send_queues *queues, nanos now)
 {
+    if (now < queues->next_sweep) {
+        return false;
+    }
     queues->next_sweep = now + SWEEP_INTERVAL;
+    size_t before = queues->wide_count;
     LIST_EACH (link, &queues->wide) {
         struct wide_queue *wide = CONTAINER_OF(link, struct wide_queue, link);
         if (is_empty(wide->fd)) {
             take_back(queues, wide);
         }
     }
+    return queues->wide_count < before;
 }
 
 void send_queues_init(struct send_queues *queues, struct budget *budget)
@@ -93,9 +98,7 @@ void send_queue_widen(struct send_queues *queues, int fd, struct wide_queue **wi
         return;
     }
     nanos now = clock_now();
-    if (now >= queues->next_sweep) {
-        sweep(queues, now);
-    }
+    send_queues_sweep(queues, now);
     if (!has_room(queues, now)) {
         return;
     }

@@ -25,6 +25,10 @@ void send_queues_init(struct send_queues *queues, struct budget *budget);
 /* Every socket must have been given to send_queue_close. */
 void send_queues_end(struct send_queues *queues);
 
+/* Takes back the room of sockets that are empty, unless that was just done. Returns whether it got
+ * any. */
+bool send_queues_sweep(struct send_queues *queues, nanos now);
+
 /* For a new socket. */
 void send_queue_narrow(int fd);
 

@@ -18,6 +18,7 @@ from integration.limits.floods import (
     fill,
     finish_all,
     hold_all,
+    is_exhausted,
     needs_optimised_build,
     padded,
     releases,
@@ -86,12 +87,14 @@ def scene(world, redis):
     return Scene(world, redis)
 
 
-def hold_to_the_brim(holder, names_at):
+def hold_to_the_brim(holder, names_at, **fields):
     """A burst is refused early, for the memory of its own calls. A trickle gets all that fits."""
-    held = hold_all(holder, names_at, MOST)
+    held = hold_all(holder, names_at, MOST, **fields)
     for first in range(MOST, 4 * MOST, MOST):
         time.sleep(0.06)  # The sidecar gives freed memory back only so often.
-        held += hold_all(holder, lambda at, first=first: names_at(first + at), MOST, step=20)
+        held += hold_all(
+            holder, lambda at, first=first: names_at(first + at), MOST, step=20, **fields
+        )
     return held
 
 
@@ -124,6 +127,70 @@ def test_leases_through_a_restart_and_a_stall(world, topology, shape):
         wait_until(lambda: scene.sidecar.status(page_size=1).held == 1, timeout=FLOOD_PATIENCE)
     if (topology, shape) == ("single", "short"):
         assert len(held) >= 50_000
+    scene.finish(len(held))
+
+
+def test_resumes_that_do_not_fit_never_push_out_the_holder_of_a_single_lease(scene):
+    holder = scene.sidecar.session()
+    held = hold_all(holder, SHAPES["1024-bytes"], 12_000)
+    scene.restart("--max-memory=24Mi")
+    stream = scene.sidecar.client().hold("streamed")
+    stream.event("held")
+
+    again = scene.sidecar.session()
+    calls = again.transport.start_all(resumes(again, holder, held))
+
+    calls[-1].wait(FLOOD_PATIENCE)
+    assert is_exhausted(calls[-1])
+    assert not stream.done
+    scene.bystander.unlock(scene.lease)
+
+
+class Resumer:
+    """One client, which goes about its resumes as docs/clients.md says."""
+
+    def __init__(self, sidecar, old_session, held, fields):
+        self._connect = sidecar.session
+        self._make_requests = lambda session: resumes(session, old_session, held, **fields)
+        self._session = None
+        self._missing = self._calls = []
+
+    def send(self):
+        if not self._session:
+            with contextlib.suppress(DisconnectedError):
+                self._session = self._connect()
+                self._missing = self._make_requests(self._session)
+        self._calls = self._session.transport.start_all(self._missing) if self._session else []
+
+    def has_all(self):
+        for call in self._calls:
+            call.wait(FLOOD_PATIENCE)
+        was_dropped = any(isinstance(call.error, DisconnectedError) for call in self._calls)
+        if not self._session or self._session.events.done or was_dropped:
+            self._session = None
+            return False
+        answers = list(zip(self._missing, self._calls, strict=True))
+        assert all(is_exhausted(call) or call.result().HasField("lease") for _, call in answers)
+        self._missing = [request for request, call in answers if call.error]
+        return not self._missing
+
+
+def test_hundreds_of_clients_that_resume_at_once(redis, scene):
+    """Their requests and unread answers take memory for a while, so some must try again."""
+    count, fields = 400, {"value": "v" * 100, "owner": "o" * 100}
+    holder, *_ = (scene.sidecar.session() for _ in range(count))
+    held = hold_to_the_brim(holder, SHAPES["short"], **fields)
+    scene.restart()
+    clients = [Resumer(scene.sidecar, holder, held[at::count], fields) for at in range(count)]
+
+    def try_all():
+        with stalled([redis]):  # So that as much as possible is under way.
+            for client in clients:
+                client.send()
+        is_complete = [client.has_all() for client in clients]
+        return all(is_complete) and scene.bystander.status(page_size=1).held == len(held) + 1
+
+    wait_until(try_all, "all leases to be resumed", 60)
     scene.finish(len(held))
 
 

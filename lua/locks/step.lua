@@ -36,7 +36,7 @@ function M.undo(key, token, capacity)
     end
     local has_missed_one = token < tonumber(earlier_token) and mark ~= earlier_at
     local by = size + (has_missed_one and earlier_size or 0)
-    call("hdel", key, "queue", "told", "given", "opens")
+    call("hdel", key, "queue", "told", "given", "opens", "blocked")
     call("hset", key, "shortened", made_at)
     if capacity then
         for id, holder in pairs(holders.list({ key = key, capacity = capacity })) do

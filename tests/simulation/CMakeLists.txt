@@ -12,7 +12,7 @@ target_link_libraries(sidelock_session PUBLIC sidelock_common)
 # linker leaves the real ones out.
 add_library(
   simulation_objects OBJECT
-  app.c audit.c connection.c core_remains.c liveness.c loop.c main.c pod.c probe.c remains.c run.c safety.c
+  app.c audit.c blockages.c connection.c core_remains.c liveness.c loop.c main.c pod.c probe.c remains.c run.c safety.c
   schedule.c sidecar.c summary.c tap.c wire.c wishes.c ${PROJECT_SOURCE_DIR}/sidecar/service/messages.c
   faults/failovers.c faults/faults.c faults/moves.c faults/pods.c faults/sequences.c
   faults/servers.c
@@ -122,6 +122,31 @@ add_mutant(lone_owner client/session/session.c "s/!lease_is_alone(session, lease
 # An heir whose wait has just ended at the sidecar is forgotten, and its lock is released.
 add_mutant(late_heir sidecar/core/succession.c "s/return has_passed ? revive/return false ? revive/"
            ${paused_app})
+
+# --- Modes and deadlocks ---
+
+set(rule "one holder")
+# The lock becomes shared with the first exclusive lease that leaves, and not with the last.
+add_mutant(last_writer sidecar/core/grant.c "s/grant->writers == 0 && grant->hold_count > 0/grant->writers < grant->hold_count/"
+           ${paused_app})
+# The largest of the holders' limits counts.
+add_mutant(smallest_limit lua/locks/limits.lua
+           "s/smallest = math.min(smallest, limit)/smallest = smallest < math.huge and math.max(smallest, limit) or limit/"
+           ${paused_app})
+
+set(rule "a revoke ends its owner's waits")
+add_mutant(dismissal sidecar/core/wait.c "s/if (wait->waiter.is_dismissed)/if (false)/"
+           ${one_server} --faults revoke)
+
+set(rule "true deadlocks")
+# The blockage of a dead sidecar counts for as long as its lock lasts.
+add_mutant(blockage_life lua/locks/blocked.lua "s/ and now < sent + LIFE//"
+           ${one_server} --faults vanish)
+
+set(rule "deadlocks are reported")
+set(run quiet)
+# A blockage is written once, and runs out.
+add_mutant(blockage_refresh sidecar/core/blocked.c "s/if (round->is_refresh ||/if (/" ${one_server})
 
 # --- Pauses ---
 

@@ -42,7 +42,7 @@ static void finish(struct job *job)
     job->state = JOB_DONE;
     list_remove(&job->link);
     fleet->open_jobs--;
-    if (!job->is_in_crowd && !job->app->dead) {
+    if (!job->is_in_crowd && !job->is_inner && !job->app->dead) {
         schedule_after(&fleet->schedule, some_time(fleet, fleet->ttl), start_job, job->app);
     }
 }
@@ -61,7 +61,8 @@ static void unlock(void *argument)
     struct job *job = argument;
     struct app *app = job->app;
     struct lease *lease = is_due(app, unlock, job) ? lease_of_job(job) : NULL;
-    if (!lease) {
+    if (!lease ||
+        (lease->state == LEASE_HELD && put_off(app->fleet, job->kept_until, unlock, job))) {
         return;
     }
     TRACE(&app->fleet->schedule, "job %u stops", job_number(job));
@@ -87,7 +88,8 @@ static bool may_be_reentered(const struct job *job)
 {
     LIST_EACH (link, &job->app->jobs) {
         const struct job *other = CONTAINER_OF(link, struct job, link);
-        if (other != job && other->names & job->names && jobs_have_one_owner(job, other)) {
+        if (other != job && other->names & job->names && jobs_have_one_owner(job, other) &&
+            other->request.capacity != CAPACITY_SHARED) {
             return true;
         }
     }
@@ -185,6 +187,77 @@ static nanos some_work(const struct job *job)
     return some_time(fleet, random_percent(schedule, 30) ? 3 * fleet->ttl : fleet->ttl / 8);
 }
 
+static unsigned first_name(const struct job *job)
+{
+    return (unsigned)__builtin_ctz(job->names);
+}
+
+static void read_inside(void *argument)
+{
+    struct job *outer = argument;
+    if (outer->state == JOB_HELD && is_due(outer->app, read_inside, outer)) {
+        outer->app->fleet->tally->reads_inside++;
+        ask_for(wishes_new_inner_job(outer, first_name(outer), CAPACITY_SHARED, 0));
+        follow_up(outer->app);
+    }
+}
+
+struct reach {
+    struct job *outer;
+    unsigned name;
+};
+
+static void reach_across(void *argument)
+{
+    const struct reach *reach = argument;
+    struct app *app = reach->outer->app;
+    if (reach->outer->state == JOB_HELD && is_due(app, reach_across, argument)) {
+        nanos wait = SECOND * (nanos)(1 + random_below(&app->fleet->schedule, 14));
+        ask_for(wishes_new_inner_job(reach->outer, reach->name, CAPACITY_EXCLUSIVE, wait));
+        follow_up(app);
+    }
+}
+
+/* Two holders each ask for the other's name, with waits that may overlap for long or not at all. */
+static void tangle(struct job *job)
+{
+    struct fleet *fleet = job->app->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    EACH_AUDITED_JOB (other, fleet) {
+        if (other->state != JOB_HELD || other->request.owner.size == 0 || other->is_inner ||
+            other->kept_until > 0 || other->names & job->names) {
+            continue;
+        }
+        struct job *pair[] = {job, other};
+        for (size_t i = 0; i < 2; i++) {
+            struct reach *reach = schedule_allocate(schedule, sizeof *reach);
+            *reach = (struct reach){pair[i], first_name(pair[1 - i])};
+            pair[i]->kept_until = schedule->now + 14 * SECOND;
+            schedule_after(schedule,
+                           random_percent(schedule, 30) ? (nanos)random_below(schedule, 7 * SECOND)
+                                                        : 0,
+                           reach_across, reach);
+        }
+        faults_aim_at_deadlock(fleet);
+        return;
+    }
+}
+
+static void plan_inner_jobs(struct job *job, nanos work)
+{
+    struct fleet *fleet = job->app->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    if (job->request.owner.size == 0 || job->is_inner || schedule->now >= fleet->ends_at) {
+        return;
+    }
+    if (job->request.capacity == CAPACITY_EXCLUSIVE && random_percent(schedule, 20)) {
+        schedule_after(schedule, some_time(fleet, work), read_inside, job);
+    }
+    if (fleet->ttl >= 12 * SECOND && schedule->seed % 3 == 0) {
+        tangle(job);
+    }
+}
+
 static void begin_work(struct job *job, uint64_t token)
 {
     struct fleet *fleet = job->app->fleet;
@@ -196,6 +269,7 @@ static void begin_work(struct job *job, uint64_t token)
     job->token = token;
     nanos work = some_work(job);
     schedule_after(schedule, work, unlock, job);
+    plan_inner_jobs(job, work);
     if (job->request.capacity == CAPACITY_EXCLUSIVE && random_percent(schedule, 15)) {
         schedule_after(schedule, some_time(fleet, work), downgrade, job);
     }
@@ -232,8 +306,11 @@ static struct job *job_on_wire(struct app *app, uint64_t wire_id)
 static struct job *next_attempt(struct job *job)
 {
     struct job *next = schedule_allocate(&job->app->fleet->schedule, sizeof *next);
-    *next = (struct job){
-        .app = job->app, .names = job->names, .state = job->state, .is_in_crowd = job->is_in_crowd};
+    *next = (struct job){.app = job->app,
+                         .names = job->names,
+                         .state = job->state,
+                         .is_in_crowd = job->is_in_crowd,
+                         .is_inner = job->is_inner};
     list_init(&next->audit.link);
     list_init(&next->link);
     if (!list_empty(&job->link)) {

@@ -1,5 +1,6 @@
 #include "tests/simulation/audit.h"
 
+#include "tests/simulation/blockages.h"
 #include "tests/simulation/liveness.h"
 #include "tests/simulation/safety.h"
 #include "tests/simulation/summary.h"
@@ -209,6 +210,9 @@ void audit_answer(struct message *call, const struct core_answer *answer)
     } else if (answer_ends_wait(answer) && job->audit.state == JOB_WAITING) {
         leave_core(job);
     }
+    if (answer_is_dismissal(answer)) {
+        blockages_check_dismissal(job);
+    }
     fleet->tally->busy += answer->result == CORE_BUSY;
     fleet->tally->unavailable += answer->result == CORE_UNAVAILABLE;
     fleet->tally->invalid += answer->result == CORE_INVALID;
@@ -246,6 +250,9 @@ void audit_loss(struct connection *session, uint64_t lease_id, enum core_loss lo
     TRACE(&fleet->schedule, "job %u is lost (%s), and must stop by %.6f", job_number(job),
           losses[loss], trace_time(ends_at));
     liveness_check_loss(job, loss);
+    if (loss == CORE_LOSS_REVOKED) {
+        blockages_note_revoked(job);
+    }
     job->audit.state = JOB_LOST;
     /* A loss cannot take back a promise, as the holder may never hear of it. */
     job->audit.ends_at = clock_max(job->audit.ends_at, ends_at);
@@ -327,4 +334,5 @@ void audit_step(struct fleet *fleet)
     summaries_refresh(fleet);
     safety_check_step(fleet);
     liveness_check_step(fleet);
+    blockages_check_step(fleet);
 }

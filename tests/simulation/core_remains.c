@@ -7,7 +7,7 @@ bool core_remains_are_none(const struct core *core)
     const struct core_stats *stats = core_stats(core);
     const struct store_load *load = core_load(core);
     return stats->held == 0 && stats->waiting == 0 && stats->releasing == 0 &&
-           RB_EMPTY(&core->locks) && !core->owners &&
+           stats->deadlocked == 0 && RB_EMPTY(&core->locks) && !core->owners &&
            load->operations.count + load->operations.bytes == 0 &&
            load->listeners.count + load->listeners.bytes == 0;
 }

@@ -28,7 +28,8 @@ enum {
 #define TALLIES(X)                                                                                 \
     X(grants) X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs)       \
     X(resumes) X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)  \
-    X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps) X(successions) X(late_heirs)
+    X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps) X(successions) X(late_heirs)   \
+    X(reads_inside) X(dismissals) X(deadlocks)
 /* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
@@ -84,8 +85,9 @@ struct fleet {
     struct app *apps[APPS_MAX]; /* a dead one is replaced */
     unsigned pod_count, app_count, job_count, open_jobs, open_calls, pods_started, probes_started;
     uint64_t arrivals;
-    struct list audited;        /* jobs that are valid, or known to a core */
-    struct list granted[NAMES]; /* every job that was granted the name */
+    struct list audited;                  /* jobs that are valid, or known to a core */
+    struct list granted[NAMES];           /* every job that was granted the name */
+    const struct blocked_record *blocked; /* the latest; see blockages.c */
     unsigned name_count;
     unsigned revoking[NAMES];
     nanos passed_at[NAMES]; /* when a waiter for several names last stopped waiting */
@@ -149,6 +151,8 @@ struct job {
     enum job_state state;
     struct job *next_in_app, *next_attempt;
     bool is_in_crowd;
+    bool is_inner;    /* its owner asked for it under another lease */
+    nanos kept_until; /* it is not unlocked sooner, unless it is lost */
     bool is_given_up; /* its release has been sent */
     bool is_disowned; /* and says that its grant was never received */
     uint64_t token;
@@ -165,7 +169,7 @@ struct job {
         nanos asked_at, closed_until;
         struct sidecar *granter; /* the last one that confirmed it */
         bool is_closing_known;   /* Redis has taken its min_hold or crash delay */
-        bool reentered;
+        bool reentered, must_be_dismissed;
         bool is_heir; /* its client granted it, and a core learns of that later */
         unsigned turns_missed[PODS_MAX];
         struct granted {

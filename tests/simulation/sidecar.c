@@ -2,6 +2,7 @@
 
 #include "sidecar/store/store.h"
 #include "tests/simulation/audit.h"
+#include "tests/simulation/blockages.h"
 #include "tests/simulation/tap.h"
 #include "tests/simulation/wire.h"
 
@@ -128,6 +129,7 @@ void sidecar_start(struct pod *pod)
                                               .lost = lost,
                                               .ended = ended,
                                               .offered = offered,
+                                              .deadlocked = blockages_check_report,
                                               .recorded = recorded};
     struct fleet *fleet = pod->fleet;
     struct schedule *schedule = &fleet->schedule;
@@ -157,6 +159,7 @@ void sidecar_start(struct pod *pod)
         .ttl = sidecar->ttl,
         .instance = sidecar->instance,
         .identity = text_of(pod->identity),
+        .context = sidecar,
         .foreign_waiters = schedule->seed % 8 == 0,
     };
     sidecar->core = core_new(&config, &sidecar->tap, &events);

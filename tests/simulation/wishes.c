@@ -6,6 +6,8 @@ static uint32_t some_capacity(struct fleet *fleet, unsigned name)
     struct schedule *schedule = &fleet->schedule;
     static const uint32_t capacities[] = {CAPACITY_EXCLUSIVE, CAPACITY_SHARED, 2, 3};
     uint64_t choice = (schedule->seed + name) % 3;
+    /* In half the runs, a limit is being changed. */
+    choice += choice == 2 && schedule->seed % 2 == 0 && random_percent(schedule, 60);
     if (random_percent(schedule, choice == 0 ? 5 : 25)) {
         choice = random_percent(schedule, 70) ? 0 : random_below(schedule, 4);
     }
@@ -70,6 +72,21 @@ struct job *wishes_new_job_in_crowd(struct app *app, unsigned name)
                             : random_duration(schedule, MILLISECOND, 20 * MILLISECOND);
     if (schedule->tracing) {
         trace_job(schedule, job);
+    }
+    return job;
+}
+
+struct job *wishes_new_inner_job(const struct job *outer, unsigned name, uint32_t capacity,
+                                 nanos wait)
+{
+    struct job *job = new_job(outer->app);
+    job->is_inner = true;
+    add_name(job, name);
+    job->request.owner = schedule_keep(&outer->app->fleet->schedule, outer->request.owner);
+    job->request.capacity = capacity;
+    job->request.wait = wait;
+    if (outer->app->fleet->schedule.tracing) {
+        trace_job(&outer->app->fleet->schedule, job);
     }
     return job;
 }

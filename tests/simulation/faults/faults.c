@@ -121,17 +121,31 @@ static void land(void *argument)
     strike(blow->fleet, blow->fault);
 }
 
+static void aim(struct fleet *fleet, enum fault fault, nanos delay)
+{
+    struct schedule *schedule = &fleet->schedule;
+    nanos at = schedule->now + delay;
+    if (fleet->run == RUN_STORM && at < fleet->healed_at && fleet_has(fleet, fault)) {
+        struct blow *blow = schedule_allocate(schedule, sizeof *blow);
+        *blow = (struct blow){fleet, fault};
+        schedule_at(schedule, at, land, blow);
+    }
+}
+
 void faults_aim_at_hand_over(struct fleet *fleet)
 {
     static const enum fault aimed[] = {FAULT_KILL_APP, FAULT_PAUSE_APP,   FAULT_REVOKE, FAULT_CRASH,
                                        FAULT_PAUSE,    FAULT_DROP_CLIENT, FAULT_FLUSH};
     struct schedule *schedule = &fleet->schedule;
     enum fault fault = aimed[random_below(schedule, sizeof aimed / sizeof *aimed)];
-    nanos at = schedule->now + random_duration(schedule, 10 * MICROSECOND, 2 * MILLISECOND);
-    if (fleet->run == RUN_STORM && at < fleet->healed_at && fleet_has(fleet, fault)) {
-        struct blow *blow = schedule_allocate(schedule, sizeof *blow);
-        *blow = (struct blow){fleet, fault};
-        schedule_at(schedule, at, land, blow);
+    aim(fleet, fault, random_duration(schedule, 10 * MICROSECOND, 2 * MILLISECOND));
+}
+
+void faults_aim_at_deadlock(struct fleet *fleet)
+{
+    static const enum fault aimed[] = {FAULT_REVOKE, FAULT_VANISH, FAULT_CUT};
+    for (size_t i = 0; i < sizeof aimed / sizeof *aimed; i++) {
+        aim(fleet, aimed[i], 4 * SECOND + (nanos)random_below(&fleet->schedule, 4 * SECOND));
     }
 }
 

@@ -18,4 +18,7 @@ void faults_plan(struct fleet *fleet);
  * random times would seldom meet. So this may bring one more just then. */
 void faults_aim_at_hand_over(struct fleet *fleet);
 
+/* The same for owners that begin now to wait for each other, once Redis has been told of that. */
+void faults_aim_at_deadlock(struct fleet *fleet);
+
 #endif

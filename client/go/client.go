@@ -148,7 +148,7 @@ func (c *Client) leave(now moment) {
 		c.connect()
 	}
 	if c.connection != nil && len(s.out) > 0 {
-		c.connection.send(s.out, len(s.leases) > 1)
+		c.connection.send(s.out, len(s.calls) > 1)
 	}
 	s.out = s.out[:0]
 	if c.connection != nil && s.link == linkClosed {
@@ -202,11 +202,12 @@ func (c *Client) checkBacklog() error {
 	return nil
 }
 
-// ended is the error of a context that has ended. It matches both its Err and its cause.
+// ended is the context's error, with its cause only in words. The cause may be the ErrBusy or
+// ErrDone of another call, which must not pass for this one's.
 func ended(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	if err == nil || errors.Is(cause, err) {
-		return cause
+	err := ctx.Err()
+	if err != nil && context.Cause(ctx) != err {
+		return fmt.Errorf("%w: %v", err, context.Cause(ctx))
 	}
-	return fmt.Errorf("%w: %w", err, cause)
+	return err
 }

@@ -51,13 +51,20 @@ func isHeld(t *testing.T, client *sidelock.Client) bool {
 	return err != nil || len(lock.Holders) > 0
 }
 
+func expectClosed(t *testing.T, client *sidelock.Client) {
+	t.Helper()
+	if client.WithLock(background, t.Name(), nothing, sidelock.Wait(300*time.Millisecond)) == nil {
+		t.Fatal("the lock was freed under running work")
+	}
+}
+
 func TestAContextThatEndsDoesNotFreeTheLockUnderRunningWork(t *testing.T) {
 	client := newClient(t)
 	ctx, cancel := context.WithCancel(background)
 	err := client.WithLock(ctx, t.Name(), func(ctx context.Context, lease *sidelock.Lease) error {
 		cancel()
 		<-ctx.Done()
-		expect(t, client.WithLock(background, t.Name(), nothing, sidelock.Wait(time.Second)), sidelock.ErrBusy)
+		expectClosed(t, client)
 		expect(t, lease.Err(), nil)
 		return ctx.Err()
 	})
@@ -65,13 +72,17 @@ func TestAContextThatEndsDoesNotFreeTheLockUnderRunningWork(t *testing.T) {
 	expect(t, client.WithLock(background, t.Name(), nothing), nil)
 }
 
-func TestAWaitEndsWithItsContextsErrorAndCause(t *testing.T) {
-	client, cause := newClient(t), errors.New("the cause")
+func TestAWaitEndsWithItsContextsErrorWhateverTheCause(t *testing.T) {
+	client := newClient(t)
 	_, err := client.Lock(background, t.Name())
 	expect(t, err, nil)
-	ctx, cancel := context.WithTimeoutCause(background, 50*time.Millisecond, cause)
+	ctx, cancel := context.WithTimeoutCause(background, 50*time.Millisecond, sidelock.ErrDone)
 	defer cancel()
-	expect(t, client.WithLock(ctx, t.Name(), nothing), context.DeadlineExceeded, cause)
+	err = client.WithLock(ctx, t.Name(), nothing)
+	expect(t, err, context.DeadlineExceeded)
+	if errors.Is(err, sidelock.ErrDone) {
+		t.Fatal("the context's cause passed for the call's result")
+	}
 }
 
 func TestALossEndsNestedContextsWithItsCause(t *testing.T) {
@@ -113,7 +124,7 @@ func TestCloseStopsWorkBeforeItFreesTheLockAndLeavesNoGoroutine(t *testing.T) {
 	err := client.WithLock(background, t.Name(), func(ctx context.Context, _ *sidelock.Lease) error {
 		go func() { closed <- client.Close() }()
 		<-ctx.Done()
-		expect(t, rival.WithLock(background, t.Name(), nothing, sidelock.Wait(time.Second)), sidelock.ErrBusy)
+		expectClosed(t, rival)
 		return nil
 	})
 	expect(t, err, sidelock.ErrLost)

@@ -22,9 +22,10 @@ type connection struct {
 
 	mutex   sync.Mutex
 	socket  net.Conn // nil until it is connected
-	reader  *reader
+	raw     *rawSocket
 	out     []byte
 	crowded bool // Other goroutines are likely to send soon.
+	writing bool
 	closing bool
 }
 
@@ -39,12 +40,12 @@ func (c *connection) start(to address, onData func([]byte), onEnd func(error)) {
 			return
 		}
 		defer socket.Close()
-		reader := newReader(socket, onData)
+		raw := newRawSocket(socket, onData)
 		c.mutex.Lock()
-		c.socket, c.reader = socket, reader
+		c.socket, c.raw = socket, raw
 		c.mutex.Unlock()
 		go func() {
-			reader.run()
+			raw.run()
 			onEnd(errGone)
 		}()
 		c.write()
@@ -62,7 +63,7 @@ func (c *connection) write() {
 			runtime.Gosched()
 			c.mutex.Lock()
 		}
-		batch, c.out, closing = c.out, batch[:0], c.closing
+		batch, c.out, closing, c.writing = c.out, batch[:0], c.closing, true
 		c.mutex.Unlock()
 		if closing {
 			_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
@@ -70,6 +71,9 @@ func (c *connection) write() {
 		if len(batch) > 0 {
 			_, _ = c.socket.Write(batch) // The reader sees the end, after all that came before it.
 		}
+		c.mutex.Lock()
+		c.writing = false
+		c.mutex.Unlock()
 	}
 }
 
@@ -82,9 +86,14 @@ func (c *connection) signal() {
 
 func (c *connection) send(data []byte, crowded bool) {
 	c.mutex.Lock()
-	c.out, c.crowded = append(c.out, data...), crowded
-	c.mutex.Unlock()
-	c.signal()
+	defer c.mutex.Unlock()
+	if !crowded && c.raw != nil && !c.writing && len(c.out) == 0 {
+		// A lone caller writes for itself, which spares waking another thread.
+		data = c.raw.tryWrite(data)
+	}
+	if c.out, c.crowded = append(c.out, data...), crowded; len(c.out) > 0 {
+		c.signal()
+	}
 }
 
 func (c *connection) backlog() int {
@@ -96,9 +105,9 @@ func (c *connection) backlog() int {
 // catchUp delivers all that has arrived by now.
 func (c *connection) catchUp() {
 	c.mutex.Lock()
-	reader := c.reader
+	raw := c.raw
 	c.mutex.Unlock()
-	if reader != nil && reader.catchUp() {
+	if raw != nil && raw.catchUp() {
 		c.onEnd(errGone)
 	}
 }

@@ -157,8 +157,8 @@ func (l *Lease) Unlock() error {
 	return <-result
 }
 
-// Downgrade makes an exclusive lease that has not been re-entered shared, with no gap and the same
-// token. The lease is also shared after [ErrUnavailable].
+// Downgrade makes its owner's only exclusive lease on a lock shared, with no gap and the same token.
+// The lease is also shared after [ErrUnavailable].
 func (l *Lease) Downgrade() error {
 	c := l.client
 	now := c.enterFor(l.lease)

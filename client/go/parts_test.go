@@ -53,28 +53,25 @@ func TestThePerUserSocketMustBePrivate(t *testing.T) {
 	}
 }
 
-func TestASuspendIsCountedByTheWallClock(t *testing.T) {
-	var counter suspendCounter
-	for _, step := range []struct {
-		what     string
-		readings []time.Duration
-		slept    time.Duration
-	}{
-		{"no change", []time.Duration{0}, 0},
-		{"a pause between the readings", []time.Duration{-time.Minute, 0}, 0},
-		{"noise", []time.Duration{-time.Millisecond}, 0},
-		{"the end of the noise", []time.Duration{0}, 0},
-		{"a suspend", []time.Duration{time.Hour}, time.Hour},
-		{"a step back", []time.Duration{-time.Hour, -time.Hour}, time.Hour},
-		{"a suspend after that", []time.Duration{0}, 2 * time.Hour},
-	} {
-		slept := counter.count(func() time.Duration {
-			reading := step.readings[0]
-			step.readings = step.readings[1:]
-			return reading
-		})
-		if slept != step.slept {
-			t.Errorf("after %s it has slept for %v", step.what, slept)
+func TestTheClockCountsASuspend(t *testing.T) {
+	for _, hasUptime := range []bool{true, false} {
+		var monotonic, wall, uptime, expected time.Duration
+		clock := suspendClock{read: func() (_, _ time.Duration) { return monotonic, wall }}
+		if hasUptime {
+			clock.uptime = func() time.Duration { return uptime }
+		}
+		for _, each := range []struct{ running, asleep, step time.Duration }{
+			{running: time.Second}, {asleep: time.Hour}, {step: -time.Minute}, {asleep: time.Second}, {step: time.Hour},
+		} {
+			monotonic += each.running
+			uptime += each.running + each.asleep
+			wall += each.running + each.asleep + each.step
+			if expected += each.running + each.asleep; !hasUptime {
+				expected += max(each.step, 0)
+			}
+			if now := clock.now(); now != expected {
+				t.Errorf("after %+v it reads %v, not %v; uptime: %v", each, now, expected, hasUptime)
+			}
 		}
 	}
 }

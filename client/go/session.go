@@ -238,7 +238,7 @@ func (s *session) downgrade(l *lease, now moment) <-chan error {
 	case l.Permits > 0 || l.Once != nil:
 		return decided(failure(ErrInvalid, "a permit, or a lease with Once, cannot be downgraded"))
 	case s.hasExclusiveTwin(l):
-		return decided(failure(ErrInvalid, "the lock has been re-entered; unlock its other leases first"))
+		return decided(failure(ErrInvalid, "its owner has another exclusive lease on the lock; unlock that first"))
 	}
 	l.downgraded = true
 	result := make(chan error, 1)
@@ -281,10 +281,11 @@ func (s *session) stopWork(chosen func(*lease) bool, now moment) {
 	}
 }
 
-// unfinished says whether hanging up now would cut work short, or leave a release unconfirmed.
+// unfinished says whether hanging up now would cut work short, or leave a release unconfirmed. A
+// grant that has not been taken counts as work, until its caller gives it back.
 func (s *session) unfinished() (working, releasing bool) {
 	for _, l := range s.leases {
-		working = working || l.scoped && l.inUse()
+		working = working || l.inUse() && (l.scoped || !l.taken)
 		releasing = releasing || l.state == leaseUnlocked && !l.known
 	}
 	for _, c := range s.calls {
@@ -481,14 +482,6 @@ func (s *session) ask(l *lease, now moment) {
 }
 
 func (s *session) release(l *lease, heir *pb.Successor, result chan<- error, now moment) {
-	// A lock is freed with the last lease that the sidecar knows on it, so re-entries whose resumes
-	// were refused cannot wait for their next attempt.
-	s.hasTwin(l, func(twin *lease) bool {
-		if s.link == linkOpen && twin.state == leaseHeld && twin.known && !twin.confirmed && twin.stream == 0 {
-			s.ask(twin, now)
-		}
-		return false
-	})
 	stream := s.expect(call{callRelease, now + answerPatience, l, nil, result})
 	s.send(stream, "Release", &pb.ReleaseRequest{SessionId: s.id, LeaseId: l.LeaseId,
 		NeverReceived: !l.taken, Succeeded: l.succeeded && l.loss == nil, Successor: heir})

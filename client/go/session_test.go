@@ -3,6 +3,7 @@ package sidelock
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -74,8 +75,6 @@ func (c *chaos) peerActs(some *lease) {
 	s := c.session
 	switch roll := c.IntN(40); {
 	case s.link == linkClosed:
-	case roll == 0:
-		s.disconnect("gone", false, c.now)
 	case s.link == linkOpening:
 		c.lead = pick(c, 0, time.Hour, -time.Minute)
 		c.tell(&pb.OpenSessionResponse{Event: &pb.OpenSessionResponse_Opened{
@@ -142,25 +141,27 @@ func (c *chaos) check() {
 
 func (c *chaos) step() {
 	s, some := c.session, c.leases[max(0, len(c.leases)-1-c.IntN(4))]
-	switch roll := c.IntN(20); {
-	case roll < 3:
+	link, connection := s.link, s.connections
+	switch roll := c.IntN(100); {
+	case roll == 99 && link != linkClosed:
+		s.disconnect("gone", false, c.now)
+		link = linkClosed
+	case roll < 15:
 		c.lock()
-	case roll < 5 && some.state != leaseWaiting:
+	case roll < 25 && some.state != leaseWaiting:
 		c.pending[s.unlock(some, c.now)] = c.now + answerPatience
-	case roll == 5 && some.state != leaseWaiting:
+	case roll < 30 && some.state != leaseWaiting:
 		c.pending[s.downgrade(some, c.now)] = c.now + answerPatience
-	case roll == 6 && some.state == leaseWaiting:
+	case roll >= 30 && roll < 35 && some.state == leaseWaiting:
 		s.giveBack(some, c.now)
-	case roll < 9:
-		link, connection := s.link, s.connections
+	case roll < 45:
 		c.pass(pick(c, time.Millisecond, 30*time.Millisecond, 700*time.Millisecond))
-		for _, l := range c.leases {
-			if l.inUse() && link != linkClosed && (s.link == linkClosed || s.connections != connection) {
-				c.Fatal("it hung up on a lease that is in use")
-			}
-		}
 	default:
 		c.peerActs(some)
+	}
+	hungUp := link != linkClosed && (s.link == linkClosed || s.connections != connection)
+	if hungUp && slices.ContainsFunc(c.leases, (*lease).inUse) {
+		c.Fatal("it hung up on a lease that is in use")
 	}
 	c.check()
 }

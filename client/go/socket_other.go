@@ -7,16 +7,18 @@ import "net"
 // checkPrivate is never needed here, as there is no user id to name a socket after.
 func checkPrivate(string) error { return nil }
 
-// A reader passes on what arrives at a socket.
-type reader struct {
+// A rawSocket passes on what arrives.
+type rawSocket struct {
 	socket  net.Conn
 	deliver func([]byte)
 }
 
-func newReader(socket net.Conn, deliver func([]byte)) *reader { return &reader{socket, deliver} }
+func newRawSocket(socket net.Conn, deliver func([]byte)) *rawSocket {
+	return &rawSocket{socket, deliver}
+}
 
 // run returns when either side has closed the socket.
-func (r *reader) run() {
+func (r *rawSocket) run() {
 	buffer := make([]byte, 32<<10)
 	for {
 		size, err := r.socket.Read(buffer)
@@ -28,4 +30,7 @@ func (r *reader) run() {
 }
 
 // catchUp cannot read past the blocked run, so a paused process may give up a lease that is valid.
-func (r *reader) catchUp() (ended bool) { return false }
+func (r *rawSocket) catchUp() (ended bool) { return false }
+
+// tryWrite returns what the socket did not take at once, which here is everything.
+func (r *rawSocket) tryWrite(data []byte) []byte { return data }

@@ -27,8 +27,8 @@ func checkPrivate(socket string) error {
 	return nil
 }
 
-// A reader passes on what arrives at a socket, in order, whichever goroutine reads it.
-type reader struct {
+// A rawSocket passes on what arrives, in order, whichever goroutine reads it.
+type rawSocket struct {
 	socket  syscall.RawConn
 	deliver func([]byte)
 	mutex   sync.Mutex
@@ -36,21 +36,31 @@ type reader struct {
 	ended   bool
 }
 
-func newReader(socket net.Conn, deliver func([]byte)) *reader {
+func newRawSocket(socket net.Conn, deliver func([]byte)) *rawSocket {
 	raw, _ := socket.(syscall.Conn).SyscallConn() // It fails only for a nil connection.
-	return &reader{socket: raw, deliver: deliver}
+	return &rawSocket{socket: raw, deliver: deliver}
 }
 
 // run returns when either side has closed the socket.
-func (r *reader) run() { _ = r.socket.Read(r.drain) }
+func (r *rawSocket) run() { _ = r.socket.Read(r.drain) }
 
 // catchUp delivers all that has arrived by now, and says whether the peer has closed the socket.
-func (r *reader) catchUp() (ended bool) {
+func (r *rawSocket) catchUp() (ended bool) {
 	_ = r.socket.Control(func(descriptor uintptr) { ended = r.drain(descriptor) })
 	return ended
 }
 
-func (r *reader) drain(descriptor uintptr) (ended bool) {
+// tryWrite returns what the socket did not take at once.
+func (r *rawSocket) tryWrite(data []byte) []byte {
+	_ = r.socket.Write(func(descriptor uintptr) bool {
+		size, _ := syscall.Write(int(descriptor), data)
+		data = data[max(size, 0):]
+		return true
+	})
+	return data
+}
+
+func (r *rawSocket) drain(descriptor uintptr) (ended bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for !r.ended {

@@ -18,6 +18,7 @@ def test_after_a_pause_a_renewed_lease_is_held_and_a_revoked_one_is_not(world, r
     stays_true(lambda: sidecar.status().held == 2, 3.2)
     sidecar.control.revoke("revoked")
     wait_until(lambda: sidecar.status().held == 1)
+    sidecar.status()  # By this later turn, the sidecar has written the loss.
     questions = [app.start("state", lease) for lease in (kept, revoked)]
 
     app.process.resume()

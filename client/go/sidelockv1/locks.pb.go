@@ -1327,7 +1327,8 @@ type AcquireRequest struct {
 	Names []string `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
 	// Exclusive unless set.
 	Mode Mode `protobuf:"varint,4,opt,name=mode,proto3,enum=sidelock.v1.Mode" json:"mode,omitempty"`
-	// The most holders at once, from 1 to 100,000. All callers of a name must agree on it.
+	// The most holders at once, from 1 to 100,000. Callers may differ: one is admitted while the holders
+	// are fewer than the smallest number among them and it.
 	Permits uint32 `protobuf:"varint,5,opt,name=permits,proto3" json:"permits,omitempty"`
 	// How long to wait. Unset waits forever; zero tries once. A call that has no answer from Redis yet
 	// waits for one for up to a second from its start.
@@ -1339,6 +1340,9 @@ type AcquireRequest struct {
 	MinHold *durationpb.Duration `protobuf:"bytes,8,opt,name=min_hold,json=minHold,proto3" json:"min_hold,omitempty"`
 	// The same non-empty owner in the same session re-enters a lock that it holds, with the same token and
 	// under the first lease's `min_hold`, `crash_delay` and `max_hold`. At most 256 bytes.
+	//
+	// It must ask for the same mode and permits, but may take an exclusive lock shared. That lock becomes
+	// shared, with no gap, when its last exclusive lease is released. Resume exclusive leases first.
 	Owner string `protobuf:"bytes,9,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The lock stays closed for this long if the lease ends without a Release.
 	CrashDelay *durationpb.Duration `protobuf:"bytes,10,opt,name=crash_delay,json=crashDelay,proto3" json:"crash_delay,omitempty"`
@@ -1724,7 +1728,7 @@ func (x *ReleaseResponse) GetHoldCount() uint32 {
 	return 0
 }
 
-// DowngradeRequest names an exclusive lease that has not been re-entered.
+// DowngradeRequest names an exclusive lease. Its owner's other leases on its names must all be shared.
 type DowngradeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The session of the lease.
@@ -1779,7 +1783,8 @@ func (x *DowngradeRequest) GetLeaseId() uint64 {
 	return 0
 }
 
-// DowngradeResponse says that Redis now admits other shared holders.
+// DowngradeResponse says that Redis now admits other shared holders, unless the lease was a shared one
+// inside an exclusive one, which changes nothing.
 type DowngradeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3047,7 +3052,7 @@ type Lock struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Unspecified when nobody holds it.
 	Mode Mode `protobuf:"varint,2,opt,name=mode,proto3,enum=sidelock.v1.Mode" json:"mode,omitempty"`
-	// The number of permits, in MODE_PERMITS.
+	// The smallest number of permits among its holders, in MODE_PERMITS.
 	Permits uint32 `protobuf:"varint,3,opt,name=permits,proto3" json:"permits,omitempty"`
 	// The holders, oldest first; a sample of 100, or of 64 KiB, if there are more. Empty when the lock
 	// is free.

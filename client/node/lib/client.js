@@ -137,7 +137,6 @@ class Client {
     this.shutdown();
     session.stopWork((lease) => lease.scoped, startedAt);
     this.#driver.follow(startedAt);
-    await undefined; // Lock calls that have just been granted give their leases back.
     while (session.isWorking || (session.isReleasing && clock() < startedAt + CLOSE_PATIENCE_MS)) {
       await sleep(CLOSE_POLL_MS);
     }
@@ -159,7 +158,9 @@ async function run(lease, work, isOnce) {
     if (isOnce && lease.held) lease.markDone();
   } catch (error) {
     await lease.unlock().catch((loss) => {
-      if (loss instanceof LostError) throw loss === error ? loss : Object.assign(loss, { cause: error });
+      if (!(loss instanceof LostError) || loss === error) return;
+      // A copy, as the loss may itself be the cause of the work's error.
+      throw Object.assign(new LostError(loss.message, loss.reason, loss.graceMs), { cause: error });
     });
     throw error;
   }

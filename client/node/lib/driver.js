@@ -89,7 +89,10 @@ class Driver {
   #setTimer(now) {
     const { due, isBusy } = this.session;
     const at = Math.min(due, now + (due < Infinity ? NAP_MAX_MS : TIMEOUT_MAX_MS));
-    if (at < this.#timerAt && (isBusy || due < Infinity)) {
+    if (!isBusy && due === Infinity) {
+      clearTimeout(this.#timer);
+      this.#timerAt = Infinity;
+    } else if (at < this.#timerAt) {
       clearTimeout(this.#timer);
       // The event loop polls between the two, which is the only way to catch up on Windows.
       this.#timer = setTimeout(setImmediate, Math.min(Math.ceil(at - now), TIMEOUT_MAX_MS), this.#tick);

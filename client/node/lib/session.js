@@ -240,7 +240,7 @@ class Session {
       return settle(new InvalidError('a permit, or a lease with onceMs, cannot be downgraded'));
     }
     if (this.#hasExclusiveTwin(lease)) {
-      return settle(new InvalidError('the lock has been re-entered; unlock its other leases first'));
+      return settle(new InvalidError('its owner has another exclusive lease on the lock; unlock that first'));
     }
     lease.downgraded = true;
     lease.downgradeStream = this.#expect('Downgrade', now + ANSWER_PATIENCE_MS, lease, settle);
@@ -272,9 +272,9 @@ class Session {
     }
   }
 
-  /** Whether hanging up now would cut work short. */
+  /** Whether hanging up now would cut work short, or come before a caller has given back its grant. */
   get isWorking() {
-    return [...this.#leases.values()].some((lease) => lease.scoped && lease.inUse);
+    return [...this.#leases.values()].some((lease) => lease.inUse && (lease.scoped || !lease.taken));
   }
 
   /** Whether hanging up now would leave a release unconfirmed. */
@@ -456,11 +456,6 @@ class Session {
    * @param {Lease} lease @param {object | undefined} successor @param {Settle | undefined} settle @param {number} now
    */
   #release(lease, successor, settle, now) {
-    // A lock is freed with the last lease that the sidecar knows on it, so re-entries whose resumes were refused
-    // cannot wait for their next attempt.
-    for (const twin of this.link === 'open' ? this.#twinsOf(lease) : NO_TWINS) {
-      if (twin.state === 'held' && twin.known && !twin.confirmed && !twin.stream) this.#ask(twin, now);
-    }
     const stream = this.#expect('Release', now + ANSWER_PATIENCE_MS, lease, settle);
     this.#send(stream, 'Release', {
       sessionId: this.#id, leaseId: lease.id, successor,

@@ -80,8 +80,7 @@ class Chaos {
   peerActs(some) {
     const roll = this.roll(40);
     if (this.session.link === 'closed') return;
-    if (roll === 0) this.session.disconnect('gone', false, this.now);
-    else if (this.session.link === 'opening') {
+    if (this.session.link === 'opening') {
       this.lead = this.pick(0, 3_600_000, -60_000);
       this.tell({ opened: { apiLevel: 2, askedAtBoottimeNanos: this.theirs(0) } });
     } else if (roll === 1) this.deliver(3, 1, [0x1a, 0x7f]);
@@ -103,12 +102,9 @@ class Chaos {
   /** Lets time go by, with a tick wherever the session asked for one. */
   pass(span) {
     const { session } = this;
-    const { link, connections } = session;
     const end = this.now + span;
     while (session.due <= end) session.tick((this.now = Math.max(this.now, session.due)));
     this.now = end;
-    const hungUp = link !== 'closed' && (session.link === 'closed' || session.connections !== connections);
-    assert(!hungUp || !this.leases.some((lease) => lease.inUse), 'it hung up on a lease that is in use');
   }
 
   check() {
@@ -126,6 +122,9 @@ class Chaos {
   step() {
     const some = this.leases[Math.max(0, this.leases.length - 1 - this.roll(4))];
     const isWaiting = some.state === 'waiting';
+    const { session } = this;
+    if (this.roll(100) === 0 && session.link !== 'closed') session.disconnect('gone', false, this.now);
+    const { link, connections } = session;
     const roll = this.roll(20);
     if (roll < 3) this.lock();
     else if (roll < 5 && !isWaiting) this.session.unlock(some, this.expectEnd(1500), this.now);
@@ -133,6 +132,8 @@ class Chaos {
     else if (roll === 6 && isWaiting) this.session.giveBack(some, this.now);
     else if (roll < 9) this.pass(this.pick(1, 30, 700));
     else this.peerActs(some);
+    const hungUp = link !== 'closed' && (session.link === 'closed' || session.connections !== connections);
+    assert(!hungUp || !this.leases.some((lease) => lease.inUse), 'it hung up on a lease that is in use');
     this.check();
   }
 }

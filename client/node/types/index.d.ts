@@ -58,7 +58,7 @@ export interface Lease extends AsyncDisposable {
    */
   unlock(): Promise<void>;
   /**
-   * Makes an exclusive lease that has not been re-entered shared, with no gap and the same token. It is also shared
+   * Makes its owner's only exclusive lease on a lock shared, with no gap and the same token. It is also shared
    * after `UnavailableError`.
    */
   downgrade(): Promise<void>;

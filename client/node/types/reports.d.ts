@@ -24,7 +24,7 @@ export interface Lock {
   name: string;
   /** Unspecified when nobody holds it. */
   mode: 'unspecified' | 'exclusive' | 'shared' | 'permits';
-  /** The number of permits, in MODE_PERMITS. */
+  /** The smallest number of permits among its holders, in MODE_PERMITS. */
   permits: number;
   /** The holders, oldest first; a sample of 100, or of 64 KiB, if there are more. Empty when the lock is free. */
   holders: Array<Holder>;

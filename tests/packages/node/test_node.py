@@ -27,7 +27,8 @@ def package():
 
 
 def test_its_own_tests_pass(world, redis, package):
-    env = world.sidecar(redis, ttl="3s").client_env
+    env = world.sidecar(redis).client_env
+    env["BRIEF_SOCKET"] = world.sidecar(world.redis(), ttl="3s").socket
     env["PATH"] = f"{program('sidelock').parent}:{os.environ['PATH']}"
     command = ["node", "--test", "--test-reporter=tap", *package.glob("test/*.js")]
     assert "# SKIP" not in succeed(world, *command, env=env)

@@ -73,7 +73,8 @@ def standing(stage: Stage, job: Words) -> Iterator[None]:
 def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, most: int) -> None:
     if contender.driver == "node":
         # Its compiler needs thousands of calls, which one caller makes in time only on loopback.
-        run_once(stage, replace(row, site="near"), contender, seconds)
+        for _ in range(most):
+            run_once(stage, replace(row, site="near"), contender, seconds)
     if contender.driver != "java":
         run_once(stage, row, contender, max(seconds * row.stretch / 10, 0.05))
         return

@@ -72,9 +72,10 @@ def standing(stage: Stage, job: Words) -> Iterator[None]:
 
 def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, most: int) -> None:
     if contender.driver == "node":
-        # Its compiler needs thousands of calls, which one caller makes in time only on loopback.
-        for _ in range(most):
-            run_once(stage, replace(row, site="near"), contender, seconds)
+        # Its compiler needs some 30,000 calls, which takes many callers on loopback.
+        near = replace(row, site="near")
+        for each in (contender.variant(contender.key, callers=64),) * most + (contender,):
+            run_once(stage, near, each, seconds)
     if contender.driver != "java":
         run_once(stage, row, contender, max(seconds * row.stretch / 10, 0.05))
         return

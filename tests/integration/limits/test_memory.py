@@ -50,7 +50,8 @@ def test_holders_and_probes_are_served_while_new_calls_are_refused(world, small)
     fill_with_waiters(flooder, "stock")
 
     with refused(Code.RESOURCE_EXHAUSTED, "--max-memory"):
-        holder.acquire(*(padded(at, 1000) for at in range(64)))
+        for lease in range(200):  # The flood's own requests have left a little room behind.
+            holder.acquire(*(padded(64 * lease + at, 1000) for at in range(64)))
     sidecar.wait_for_log("refused a call.*--max-memory")
     assert "sidelock_calls_refused_total 0\n" not in (page := fetch(port)[1])
     assert "sidelock_calls_refused_total " in page

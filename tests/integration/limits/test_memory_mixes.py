@@ -73,7 +73,10 @@ class Scene:
         self.measure()
         health = self.world.run(program("sidelock"), "health", env=self.sidecar.client_env)
         assert health.returncode == 0, health.stderr
-        self.bystander.unlock(self.lease)
+        try:
+            self.bystander.unlock(self.lease)
+        except RpcError as error:  # It was valid, but its release may queue behind the flood's.
+            assert "has not confirmed its release" in error.message
         self.sidecar.hang_up_clients()
         wait_until(
             lambda: self.sidecar.session().acquire("after"), "room", FLOOD_PATIENCE, RpcError

@@ -83,3 +83,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The sidecar on {{ $labels.instance }} has stopped answering.
+      - alert: SidelockDownWithLeases
+        # The next sidecar never hears of these leases, so it counts no loss.
+        expr: up == 0 and on (job, namespace, instance) last_over_time(sidelock_leases_held[10m]) > 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: The sidecar on {{ $labels.instance }} held locks, and is down for too long to keep them.
+      - alert: SidelockKeepsRestarting
+        # One new start can be a StatefulSet's rollout, as its pods keep their names.
+        expr: changes(sidelock_start_time_seconds[10m]) > 1
+        labels: {severity: warning}
+        annotations:
+          summary: The sidecar on {{ $labels.instance }} keeps restarting, and the kubelet's back-off will outlast its leases.
+      - alert: SidelockNewPasswordRefused
+        expr: sidelock_redis_password_refused == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis refuses the new password of {{ $labels.instance }}, whose next reconnect will fail.

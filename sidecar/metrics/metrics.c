@@ -9,6 +9,7 @@
 struct metrics {
     struct metrics_sources sources;
     struct http_server *server;
+    double start_time;
 };
 
 /* One series for each value of a label. No label ever carries a client's text. */
@@ -133,6 +134,10 @@ static void write_redis(FILE *out, const struct store_status *status)
                 "Pods whose answer to a roll call grants are waiting for.");
     write_counter(out, "redis_reconnects_total", status->reconnects,
                   "Connections to Redis that were made again.");
+    write_gauge(out, "redis_password_time_seconds", status->password.since,
+                "When the password file was first read, or Redis accepted its last change.");
+    write_gauge(out, "redis_password_refused", status->password.is_refused,
+                "1 while Redis refuses the password that the file has changed to.");
     write_heading(out, "redis_latency_seconds", "histogram",
                   "Time that Redis took to answer a batch of operations.");
     write_series(out, "redis_latency_seconds", "", &status->latency);
@@ -140,9 +145,11 @@ static void write_redis(FILE *out, const struct store_status *status)
 
 static void write_page(void *context, FILE *out)
 {
-    const struct metrics_sources *sources = context;
+    const struct metrics *metrics = context;
+    const struct metrics_sources *sources = &metrics->sources;
     write_heading(out, "build_info", "gauge", "The sidecar's version.");
     fputs("sidelock_build_info{version=\"" SIDELOCK_VERSION "\"} 1\n", out);
+    write_gauge(out, "start_time_seconds", metrics->start_time, "When the sidecar started.");
     write_gauge(out, "connections", (double)rpc_server_connections(sources->server),
                 "Clients connected to the socket.");
     write_counter(out, "calls_refused_total", rpc_server_refusals(sources->server),
@@ -158,10 +165,11 @@ struct metrics *metrics_new(struct ev_loop *loop, const struct listen_address *a
 {
     struct metrics *metrics = must_allocate(calloc(1, sizeof *metrics));
     metrics->sources = *sources;
+    metrics->start_time = ev_time();
     const struct http_page page = {.path = "/metrics",
                                    .content_type = "text/plain; version=0.0.4; charset=utf-8",
                                    .write = write_page,
-                                   .context = &metrics->sources};
+                                   .context = metrics};
     metrics->server = http_server_new(loop, address, &page);
     if (!metrics->server) {
         free(metrics);

@@ -6,7 +6,7 @@ pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
 add_library(
   sidelockd_redis STATIC
   cluster.c cluster_map.c cluster_seeds.c cluster_vote.c deployment.c dial.c endpoint.c link.c
-  login.c look.c lookup.c node.c pubsub.c redis.c reply.c routes.c sentinel_group.c
+  login.c look.c lookup.c node.c pubsub.c redis.c reply.c rotation.c routes.c sentinel_group.c
   sentinel_query.c slot.c tls.c tls_tickets.c transport.c
   url.c url_options.c)
 target_link_libraries(

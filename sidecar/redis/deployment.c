@@ -3,6 +3,7 @@
 #include "sidecar/redis/cluster.h"
 #include "sidecar/redis/cluster_vote.h"
 #include "sidecar/redis/pubsub.h"
+#include "sidecar/redis/rotation.h"
 #include "sidecar/redis/routes.h"
 #include "sidecar/redis/sentinel_group.h"
 #include "sidecar/redis/sentinel_query.h"
@@ -97,6 +98,7 @@ void deployment_start(struct redis *redis)
 {
     list_init(&redis->cluster_votes);
     redis->pubsub = pubsub_new(redis);
+    redis->rotation = rotation_new(redis);
     redis->home = node_new(redis, &node_events, &redis->server_profile, &redis->url.hosts[0]);
     if (redis->url.group) {
         redis->sentinels = sentinel_group_new(redis);
@@ -111,6 +113,7 @@ void deployment_start(struct redis *redis)
 void deployment_stop(struct redis *redis)
 {
     redis->closing = true;
+    rotation_free(redis->rotation);
     node_stop(redis->home);
     if (redis->cluster) {
         cluster_free(redis->cluster);

@@ -3,6 +3,7 @@
  *   redis.c              reads the configuration
  *   deployment.c         takes the nodes' events, and passes each to whom it concerns
  *   pubsub.c             keeps channels on ready nodes
+ *   rotation.c           tries a changed password on them
  *   routes.c             which node serves a slot
  *   sentinel_*           tell a node where to connect
  *   cluster*             keep one node for each primary
@@ -30,6 +31,8 @@ struct redis {
     struct cluster *cluster;
     struct list cluster_votes;
     struct pubsub *pubsub;
+    struct rotation *rotation;
+    struct redis_password password;
     bool sharded_pubsub, closing;
     uint64_t reconnects;
 };

@@ -121,3 +121,8 @@ uint64_t redis_reconnects(const struct redis *redis)
 {
     return redis->reconnects;
 }
+
+struct redis_password redis_password(const struct redis *redis)
+{
+    return redis->password;
+}

@@ -86,6 +86,14 @@ bool redis_sharded_pubsub(const struct redis *redis);
 /* How often a node's link was made again. */
 uint64_t redis_reconnects(const struct redis *redis);
 
+/* What became of the password file. Both are zero without one. */
+struct redis_password {
+    double since;    /* the Unix time when it was first read, or when a change was accepted */
+    bool is_refused; /* it has changed, and new connections fail */
+};
+
+struct redis_password redis_password(const struct redis *redis);
+
 /* --- Routing --- */
 
 uint16_t redis_key_slot(struct text key);

@@ -90,6 +90,10 @@ void quorum_status(struct quorum *quorum, struct store_status *status)
         for (int state = 0; state < STORE_STATES; state++) {
             total.primaries[state] += each[i].primaries[state];
         }
+        total.password.is_refused |= each[i].password.is_refused;
+        if (i == 0 || each[i].password.since < total.password.since) {
+            total.password.since = each[i].password.since;
+        }
         total.reconnects += each[i].reconnects;
         total.latency.seconds += each[i].latency.seconds;
         for (int bucket = 0; bucket <= HISTOGRAM_BOUNDS; bucket++) {

@@ -137,6 +137,7 @@ void server_status(struct server *server, struct store_status *status)
         [REDIS_SINGLE] = "single", [REDIS_SENTINEL] = "sentinel", [REDIS_CLUSTER] = "cluster"};
     *status = (struct store_status){
         .topology = topologies[redis_topology(server->redis)],
+        .password = redis_password(server->redis),
         .reconnects = redis_reconnects(server->redis),
         .epochs = server->epochs_met,
         .latency = server->latency,

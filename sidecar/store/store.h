@@ -70,6 +70,7 @@ struct store_status {
     const char *topology;
     char address[REDIS_MESSAGE_SIZE];
     nanos settling_for;
+    struct redis_password password;
     uint64_t reconnects;
     uint64_t epochs;          /* that this sidecar has met, after the first of each primary */
     unsigned awaited;         /* pods that a roll call waits for */

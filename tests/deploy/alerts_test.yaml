@@ -1,6 +1,6 @@
 # For `promtool test rules`. Instance a has the trouble, and b its harmless look-alike.
 rule_files: [../../k8s/monitoring/alerts.yaml]
-evaluation_interval: 1m
+evaluation_interval: 15s
 tests:
   - name: one loss alerts and clears, and a revocation does not
     interval: 1m
@@ -224,3 +224,48 @@ tests:
             exp_annotations:
               summary: A holder on a is in a deadlock; its sidecar's log has the cycle.
       - {eval_time: 4m, alertname: SidelockDeadlock}
+
+  - name: a back-off alerts where leases were held, and a quick restart does not
+    interval: 15s
+    input_series:
+      - {series: 'up{instance="holder", job="pods"}', values: 1 1 1 0 0 0 1 1}
+      - {series: 'sidelock_leases_held{instance="holder", job="pods"}', values: 0 1 1 stale _ _ 0 0}
+      - {series: 'up{instance="idle", job="pods"}', values: 1 1 1 0 0 0 1 1}
+      - {series: 'sidelock_leases_held{instance="idle", job="pods"}', values: 1 1 0 stale _ _ 0 0}
+      - {series: 'up{instance="quick", job="pods"}', values: 1 1 1 1 0 1 1 1}
+      - {series: 'sidelock_leases_held{instance="quick", job="pods"}', values: 1 1 1 1 stale 1 1 1}
+    alert_rule_test:
+      - eval_time: 60s
+        alertname: SidelockDownWithLeases
+        exp_alerts:
+          - exp_labels: {instance: holder, job: pods, severity: critical}
+            exp_annotations:
+              summary: The sidecar on holder held locks, and is down for too long to keep them.
+      - {eval_time: 90s, alertname: SidelockDownWithLeases}
+
+  - name: a second restart alerts, and a first does not
+    interval: 1m
+    input_series:
+      - {series: 'sidelock_start_time_seconds{instance="a"}', values: 5 5 100 170x20}
+      - {series: 'sidelock_start_time_seconds{instance="b"}', values: 5 5 100x21}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: SidelockKeepsRestarting
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: The sidecar on a keeps restarting, and the kubelet's back-off will outlast its leases.
+      - {eval_time: 15m, alertname: SidelockKeepsRestarting}
+
+  - name: a new password that stays refused
+    interval: 1m
+    input_series:
+      - {series: 'sidelock_redis_password_refused{instance="a"}', values: 0 1 1 1}
+      - {series: 'sidelock_redis_password_refused{instance="b"}', values: 0 1 0 0}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SidelockNewPasswordRefused
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: Redis refuses the new password of a, whose next reconnect will fail.

@@ -1,11 +1,13 @@
 """URLs, passwords and names."""
 
 import os
+import re
 import socket
 from urllib.parse import quote
 
 import pytest
 
+from integration.process.scraping import fetch
 from integration.topologies.scenes import hand_over, is_unavailable, pods, works
 from support.api import pb
 from support.paths import program
@@ -89,6 +91,34 @@ def test_a_password_rotates_under_a_held_lock(world):
     hand_over(holder, waiter)
     assert waiter.busy("held").holder == holder.pod.identity
     holder.unlock(lease)
+
+
+@pytest.mark.parametrize("count", [1, 3], ids=["single", "redlock"])
+def test_a_changed_password_is_tried_before_a_reconnect_needs_it(world, count):
+    servers = [guarded(world, "old-secret") for _ in range(count)]
+    file, port = world.folder / "password", world.port()
+    file.write_text("old-secret")
+    flags = [flag for server in servers for flag in ("--redis", f"redis://{server.address}")]
+    flags += ["--redlock"] * (count > 1)
+    sidecar = world.sidecar(None, *flags, redis_password_file=file, metrics=f"127.0.0.1:{port}")
+
+    def gauge(name):
+        return float(re.search(rf"\nsidelock_redis_password_{name} (.*)", fetch(port)[1])[1])
+
+    first = gauge("time_seconds")
+    for server in servers[1:]:
+        ask(server, "ACL", "SETUSER", "default", ">new-secret")
+    file.write_text("new-secret")
+    wait_until(lambda: gauge("refused") and sidecar.log.count("accepts the new") == count - 1)
+    sidecar.wait_for_log("has changed, and new connections .* refused the user name or password")
+    assert gauge("time_seconds") - first < 1 < first
+    assert works(sidecar.session())
+
+    ask(servers[0], "ACL", "SETUSER", "default", ">new-secret")
+    wait_until(lambda: not gauge("refused"))
+    assert gauge("time_seconds") - first > 1
+    assert sidecar.log.count("accepts the new password") == count
+    assert "-secret" not in sidecar.log
 
 
 def test_a_replica_is_refused_until_it_is_promoted(world):

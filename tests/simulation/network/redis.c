@@ -56,6 +56,12 @@ bool redis_sharded_pubsub(const struct redis *redis)
     return redis_topology(redis) == REDIS_CLUSTER && redis->host->deployment->sharded_pubsub;
 }
 
+struct redis_password redis_password(const struct redis *redis)
+{
+    (void)redis;
+    return (struct redis_password){0};
+}
+
 uint64_t redis_reconnects(const struct redis *redis)
 {
     return redis->reconnects;

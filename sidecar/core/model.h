@@ -120,8 +120,8 @@ struct lock {
 /* What a lease asks of Redis. Durations are 0 for none. */
 struct terms {
     uint32_t capacity;
+    bool has_value; /* so that it is no successor, whose terms must be plain */
     nanos max_hold, min_hold, crash_delay, once;
-    bool has_value;
 };
 
 /* A job with `once` has succeeded. */

@@ -33,8 +33,8 @@ struct lease *wait_begin(struct core_session *session, const struct core_request
     nanos limit =
         request->resume ? request->held_until : clock_max(deadline, now + ANSWER_TIME_LIMIT);
     *wait = (struct wait){
-        .terms = {request->capacity, request->max_hold, request->min_hold, request->crash_delay,
-                  request->once, request->value.size > 0},
+        .terms = {request->capacity, request->value.size > 0, request->max_hold, request->min_hold,
+                  request->crash_delay, request->once},
         .probe_at =
             deadline == NEVER ? NEVER : deadline - clock_min(2 * PROBE_LEAD, (deadline - now) / 2),
         .deadline = deadline,

@@ -94,6 +94,8 @@ static void write_locks(FILE *out, const struct core_stats *stats, const struct 
                 "Holders of a lock whose owners are in a deadlock.");
     write_gauge(out, "releases_pending", stats->releasing,
                 "Releases that Redis has not confirmed yet.");
+    write_gauge(out, "closed_locks", stats->closed,
+                "Closed locks and successes of jobs that it would write back.");
     write_labelled(out, "acquires_total", "counter",
                    (struct label){"result", words_results, CORE_RESULTS}, stats->acquires,
                    "Acquires that have ended, by result.");

@@ -22,6 +22,8 @@ static void check_view(const struct store_view *view)
         const struct store_holder *holder = &view->holders[i];
         MUST(holder->identity.data[holder->identity.size] == '\0');
         MUST(holder->age >= -1 && holder->remaining >= -1 && holder->remaining < NEVER);
+        MUST(holder->client.size <= LABEL_SIZE_MAX && holder->value.size <= VALUE_SIZE_MAX);
+        MUST(!holder->done || (holder->succeeded_ago >= 0 && holder->remaining >= 0));
     }
     for (size_t i = 0; i < view->waiting_shown; i++) {
         MUST(view->waiting[i].data[view->waiting[i].size] == '\0');
@@ -43,7 +45,9 @@ static void check_answer(enum store_verb verb, const redisReply *reply)
         MUST(verb != STORE_ACQUIRE || result->token > 0);
     } else if (result->outcome == STORE_BUSY) {
         MUST(result->retry_after > 0 && result->retry_after < NEVER && result->remaining >= 0);
-    } else if (verb == STORE_INSPECT) {
+    }
+    MUST(result->view || verb != STORE_INSPECT);
+    if (result->view) {
         check_view(result->view);
     }
 }

@@ -71,10 +71,12 @@ def resumptions(names, receipt):
     return resume + confirm * 2 + resume + confirm + wait + release + step(4) + resume + wait
 
 
+DONE_HOLDER = ["p", 7, 0, 5, 9, "gone", "job[7]\0value", "00000000000000ab:1", 3]
 ANSWERS = [
     7,
     ["granted", 7, 100, 2],
     ["busy", 10, 2000, "pod-1"],
+    ["busy", 1, 9, "p", 0, "x", 0, ["view", "x", 0, 1, [DONE_HOLDER], []]],
     ["view", "s", 0, 2, [["pod-1", 7, 1, 5, 9, "revoked"], ["pod-2", 8, 1, -1, 9, "gone"]], ["p"]],
     ["failed", "ERR unknown command 'x', with args beginning with: 'y'"],
     *([word, 3] for word in ("gone", "revoked", "yielded", "counted", "alien", "permits")),

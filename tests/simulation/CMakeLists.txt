@@ -12,8 +12,9 @@ target_link_libraries(sidelock_session PUBLIC sidelock_common)
 # linker leaves the real ones out.
 add_library(
   simulation_objects OBJECT
-  app.c audit.c blockages.c connection.c core_remains.c liveness.c loop.c main.c pod.c probe.c remains.c run.c safety.c
-  schedule.c sidecar.c summary.c tap.c wire.c wishes.c ${PROJECT_SOURCE_DIR}/sidecar/service/messages.c
+  app.c audit.c blockages.c connection.c core_remains.c liveness.c loop.c main.c pod.c probe.c remains.c
+  run.c safety.c schedule.c sidecar.c successes.c summary.c tap.c values.c wire.c wishes.c
+  ${PROJECT_SOURCE_DIR}/sidecar/service/messages.c
   faults/failovers.c faults/faults.c faults/moves.c faults/pods.c faults/sequences.c
   faults/servers.c
   network/link.c network/look.c network/node.c network/redis.c network/routes.c
@@ -147,6 +148,25 @@ set(rule "deadlocks are reported")
 set(run quiet)
 # A blockage is written once, and runs out.
 add_mutant(blockage_refresh sidecar/core/blocked.c "s/if (round->is_refresh ||/if (/" ${one_server})
+
+# --- Values and jobs ---
+
+set(rule "true value")
+set(run storm)
+# A lease that is written back has no note.
+add_mutant(note lua/locks/renew.lua "s/if space ~=/if own and space ~=/"
+           --jobs ${one_server} --faults flush)
+
+set(rule "no skipped job")
+# Any closed lock passes for a job that is done.
+add_mutant(success lua/locks/lock.lua "s/succeeded_at = done and/succeeded_at = lock.state == 'gone' and 0 or done and/"
+           --jobs ${one_server} --faults kill-app)
+
+set(rule once)
+set(run maintenance)
+# Only the sidecar that ran a job remembers its success.
+add_mutant(bystanders sidecar/core/success.c "s/if (!lock_find_grant(lock, runner->id)/& \\&\\& asked_at < 0/"
+           --jobs ${one_server} --faults leave,flush)
 
 # --- Pauses ---
 

@@ -6,6 +6,7 @@
 #include "sidecar/process/must.h"
 #include "tests/simulation/audit.h"
 #include "tests/simulation/faults/faults.h"
+#include "tests/simulation/successes.h"
 #include "tests/simulation/wire.h"
 #include "tests/simulation/wishes.h"
 
@@ -66,6 +67,12 @@ static void unlock(void *argument)
         return;
     }
     TRACE(&app->fleet->schedule, "job %u stops", job_number(job));
+    if (job->request.once > 0 && lease->state == LEASE_HELD &&
+        random_percent(&app->fleet->schedule, 70)) {
+        TRACE(&app->fleet->schedule, "job %u has succeeded", job_number(job));
+        MUST(session_mark_done(lease).result == SIDELOCK_OK);
+        successes_note_claim(job);
+    }
     finish(job);
     if (job->is_in_crowd) {
         faults_aim_at_hand_over(app->fleet);
@@ -134,6 +141,8 @@ static void ask_for(struct job *job)
         .max_hold_ms = request->max_hold / MILLISECOND,
         .min_hold_ms = request->min_hold / MILLISECOND,
         .crash_delay_ms = request->crash_delay / MILLISECOND,
+        .value = request->value.data,
+        .once_ms = request->once / MILLISECOND,
     };
     struct terms *terms = NULL;
     MUST(terms_new(names[0], &options, request->owner.data, &terms).result == SIDELOCK_OK);
@@ -270,7 +279,8 @@ static void begin_work(struct job *job, uint64_t token)
     nanos work = some_work(job);
     schedule_after(schedule, work, unlock, job);
     plan_inner_jobs(job, work);
-    if (job->request.capacity == CAPACITY_EXCLUSIVE && random_percent(schedule, 15)) {
+    if (job->request.capacity == CAPACITY_EXCLUSIVE && !job->request.once &&
+        random_percent(schedule, 15)) {
         schedule_after(schedule, some_time(fleet, work), downgrade, job);
     }
 }

@@ -3,12 +3,13 @@
 #include "tests/simulation/blockages.h"
 #include "tests/simulation/liveness.h"
 #include "tests/simulation/safety.h"
+#include "tests/simulation/successes.h"
 #include "tests/simulation/summary.h"
 
 #include <inttypes.h>
 
-static const char *const results[] = {"ok",       "busy",    "unavailable", "lost",
-                                      "not held", "invalid", "cancelled",   "exhausted"};
+static const char *const results[] = {"ok",      "busy",      "unavailable", "lost", "not held",
+                                      "invalid", "cancelled", "exhausted",   "done"};
 static const char *const calls[] = {[MESSAGE_ACQUIRE] = "acquire",
                                     [MESSAGE_RESUME] = "resume",
                                     [MESSAGE_RELEASE] = "release",
@@ -103,6 +104,7 @@ static void list_grant(struct job *job)
 {
     struct fleet *fleet = job->app->fleet;
     safety_check_grant(job);
+    successes_check_grant(job);
     liveness_check_order(job);
     for (unsigned name = 0; name < NAMES; name++) {
         if (job_has(job, name)) {
@@ -204,6 +206,9 @@ void audit_answer(struct message *call, const struct core_answer *answer)
     }
     if (call->kind != MESSAGE_ACQUIRE && call->kind != MESSAGE_RESUME) {
         return;
+    }
+    if (answer->result == CORE_DONE) {
+        successes_check_done(call, answer);
     }
     if (answer->result == CORE_OK) {
         note_grant(call, answer);
@@ -335,4 +340,5 @@ void audit_step(struct fleet *fleet)
     safety_check_step(fleet);
     liveness_check_step(fleet);
     blockages_check_step(fleet);
+    successes_check_step(fleet);
 }

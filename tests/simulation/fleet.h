@@ -29,7 +29,7 @@ enum {
     X(grants) X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs)       \
     X(resumes) X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)  \
     X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps) X(successions) X(late_heirs)   \
-    X(reads_inside) X(dismissals) X(deadlocks)
+    X(reads_inside) X(dismissals) X(deadlocks) X(values) X(successes) X(witnesses) X(done)
 /* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
@@ -63,6 +63,7 @@ struct fleet {
     struct tally *tally;
     enum run run;
     bool is_whole;   /* it goes on to a calm; the others end soon after the storm */
+    bool has_jobs;   /* with `once`, and leases with values */
     uint32_t faults; /* a bit for each kind that it has */
     nanos ttl;       /* the longest of any sidecar, and its longest --settle */
     struct weather weather;
@@ -88,6 +89,7 @@ struct fleet {
     struct list audited;                  /* jobs that are valid, or known to a core */
     struct list granted[NAMES];           /* every job that was granted the name */
     const struct blocked_record *blocked; /* the latest; see blockages.c */
+    struct job *successes[NAMES];         /* the latest, or NULL */
     unsigned name_count;
     unsigned revoking[NAMES];
     nanos passed_at[NAMES]; /* when a waiter for several names last stopped waiting */
@@ -177,6 +179,14 @@ struct job {
             struct job *job;
         } granted[NAMES];
     } audit;
+
+    /* Set once its application has said that it succeeded. */
+    struct claimed_success {
+        struct job *earlier; /* on its name */
+        nanos known_at;      /* when a sidecar first heard that Redis has it */
+        nanos done_until;    /* at the least */
+        const struct sidecar *witnesses[PODS_MAX];
+    } success;
 };
 
 #define EACH_AUDITED_JOB(each, fleet)                                                              \

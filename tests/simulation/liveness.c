@@ -42,9 +42,11 @@ static nanos is_reason_until(const struct job *job, const struct job *last)
     if (audit->granted_at < job->app->fleet->calm_at || !audit->granter->core) {
         held_until = clock_max(held_until, audit->ends_at + job->app->fleet->ttl);
     }
-    return clock_after(clock_max(clock_after(held_until, job->request.crash_delay),
-                                 job->audit.granted_at + job->request.min_hold),
-                       PROMPTLY + job->app->fleet->ttl / 50);
+    nanos after_release = clock_max(job->request.crash_delay, clock_min(job->request.once, SECOND));
+    nanos after_grant = clock_max(job->request.min_hold, job->request.once);
+    return clock_after(
+        clock_max(clock_after(held_until, after_release), job->audit.granted_at + after_grant),
+        PROMPTLY + job->app->fleet->ttl / 50);
 }
 
 /* Only a client that was really given the lock makes it busy. A storm can bring an old one back. */
@@ -110,8 +112,8 @@ static void check_refusal(const struct message *call, const struct core_answer *
         check_busy(call, answer->name);
         check_given(job, lock_number(answer->name));
     }
-    REQUIRE(schedule, answer->result != CORE_INVALID || job->request.owner.size > 0,
-            "true answers", "job %u is not invalid: %s", job_number(job), answer->message);
+    REQUIRE(schedule, answer->result != CORE_INVALID || job->request.owner.size > 0, "true answers",
+            "job %u is not invalid: %s", job_number(job), answer->message);
 }
 
 static void check_release(const struct message *call, enum core_result result)
@@ -261,8 +263,8 @@ static void check_closed_times_are_earned(const struct fleet *fleet, unsigned na
         for (const struct list *link = fleet->granted[name].next;
              !is_earned && link != &fleet->granted[name]; link = link->next) {
             const struct job *job = CONTAINER_OF(link, struct granted, link)->job;
-            is_earned =
-                job->app->pod->number == pod && (job->request.min_hold || job->request.crash_delay);
+            is_earned = job->app->pod->number == pod &&
+                        (job->request.min_hold || job->request.crash_delay || job->request.once);
         }
         REQUIRE(schedule, is_earned, "no skipped job",
                 "%c is closed for a client that never had it", lock_name(name).data[0]);

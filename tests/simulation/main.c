@@ -18,6 +18,7 @@
     "usage: simulation [OPTION...] FIRST_SEED COUNT   many runs, with a tally of what happened\n"  \
     "       simulation [OPTION...] --trace SEED       one run, with every event\n"                 \
     "  --whole            follow every storm with a calm, which is slower\n"                       \
+    "  --jobs             give every fleet values and jobs with once, not one in five\n"           \
     "  --keep-going       report every seed that fails, not only the first\n"                      \
     "  --find RULE        succeed at the first violation of this rule, and fail without one\n"
 
@@ -154,6 +155,7 @@ static bool read_command(struct command *command, const struct choice choices[3]
         {choices[2].option, required_argument, NULL, 2},
         {"trace", no_argument, NULL, 't'},
         {"whole", no_argument, NULL, 'w'},
+        {"jobs", no_argument, NULL, 'j'},
         {"keep-going", no_argument, NULL, 'k'},
         {"find", required_argument, NULL, 'f'},
         {0},
@@ -161,6 +163,7 @@ static bool read_command(struct command *command, const struct choice choices[3]
     for (int option; (option = getopt_long(count, words, "", known, NULL)) != -1;) {
         command->options.tracing |= option == 't';
         command->options.whole |= option == 'w';
+        command->options.jobs |= option == 'j';
         command->keep_going |= option == 'k';
         command->sought = option == 'f' ? optarg : command->sought;
         if (option == '?' || (option < 3 && !read_choice(&choices[option], optarg))) {

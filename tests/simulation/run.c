@@ -55,6 +55,7 @@ static void draw_conditions(struct fleet *fleet, const struct options *options)
     static const unsigned pod_shares[PODS_MAX] = {4, 46, 38, 12};
     struct schedule *schedule = &fleet->schedule;
     struct deployment *deployment = &fleet->deployment;
+    fleet->has_jobs = options->jobs || schedule->seed % 5 == 1;
     deployment->topology = DRAW(schedule, topology_shares, options->topologies);
     fleet->run = DRAW(schedule, run_shares, options->runs);
     fleet->faults = faults_choose(fleet, options->faults);

@@ -8,6 +8,7 @@
 struct options {
     uint32_t topologies, runs, faults;
     bool whole; /* every storm goes on to a calm */
+    bool jobs;  /* every fleet has values and jobs with `once` */
     bool tracing;
 };
 

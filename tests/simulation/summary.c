@@ -1,5 +1,7 @@
 #include "tests/simulation/summary.h"
 
+#include "tests/simulation/values.h"
+
 #include <stdlib.h>
 
 /* When a closed exclusive lock opens, if that is before its key expires. */
@@ -55,7 +57,9 @@ static void refresh(struct fleet *fleet, unsigned name)
     }
     lock->expires_at = NEVER;
     for (unsigned i = 0; i < deployment->shard_count; i++) {
-        on[i] = read_key(deployment->shards[i].primary, name);
+        struct server *primary = deployment->shards[i].primary;
+        on[i] = read_key(primary, name);
+        values_check(fleet, name, server_find(primary, deployment->lock_keys[name]));
         lock->expires_at = clock_min(lock->expires_at, on[i].expires_at);
     }
     nanos (*kept)(nanos, nanos, nanos) = deployment->topology == TOPOLOGY_REDLOCK ? median : latest;

@@ -4,6 +4,7 @@
 #include "tests/simulation/audit.h"
 #include "tests/simulation/probe.h"
 #include "tests/simulation/sidecar.h"
+#include "tests/simulation/successes.h"
 
 #include <inttypes.h>
 
@@ -43,6 +44,9 @@ static void done(struct store_op *copy, const struct store_result *result, nanos
     }
     if (sidecar->core && is_audited(op)) {
         audit_result(sidecar, op, result);
+    }
+    if (sidecar->core && !probe_owns(op->name)) {
+        successes_note_result(sidecar, op, result);
     }
     op->done(op, result, now);
     sidecar_set_timer(sidecar);

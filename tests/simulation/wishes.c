@@ -1,5 +1,7 @@
 #include "tests/simulation/wishes.h"
 
+#include <stdio.h>
+
 /* Each name has a usual mode, so that runs of one kind occur, and now and then gets another. */
 static uint32_t some_capacity(struct fleet *fleet, unsigned name)
 {
@@ -20,6 +22,24 @@ static nanos sometimes(struct schedule *schedule, unsigned percent, nanos shorte
     return random_percent(schedule, percent) ? random_duration(schedule, shortest, longest) : 0;
 }
 
+static void add_value_and_once(struct job *job)
+{
+    struct fleet *fleet = job->app->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    struct core_request *request = &job->request;
+    if (!fleet->has_jobs) {
+        return;
+    }
+    if (random_percent(schedule, 30)) {
+        char value[16];
+        snprintf(value, sizeof value, "at %u", job_number(job));
+        request->value = schedule_keep(schedule, text_of(value));
+    }
+    if (request->name_count == 1 && request->capacity == CAPACITY_EXCLUSIVE && !job->is_in_crowd) {
+        request->once = sometimes(schedule, 60, fleet->ttl / 10, 2 * fleet->ttl);
+    }
+}
+
 static void add_name(struct job *job, unsigned name)
 {
     job->names |= 1U << name;
@@ -35,11 +55,11 @@ static void trace_job(const struct schedule *schedule, const struct job *job)
     }
     trace_line(schedule,
                "job %u (pod %u, app %u, owner '%.*s') wants %s: capacity %d, wait %g, max_hold %g, "
-               "min_hold %g, crash_delay %g",
+               "min_hold %g, crash_delay %g, once %g",
                job_number(job), job->app->pod->number, job->app->number, TEXT_ARGS(request->owner),
                names, (int)request->capacity, clock_seconds(request->wait),
                clock_seconds(request->max_hold), clock_seconds(request->min_hold),
-               clock_seconds(request->crash_delay));
+               clock_seconds(request->crash_delay), clock_seconds(request->once));
 }
 
 static struct job *new_job(struct app *app)
@@ -70,6 +90,7 @@ struct job *wishes_new_job_in_crowd(struct app *app, unsigned name)
     job->request.wait = random_percent(schedule, 60)
                             ? app->fleet->ttl
                             : random_duration(schedule, MILLISECOND, 20 * MILLISECOND);
+    add_value_and_once(job);
     if (schedule->tracing) {
         trace_job(schedule, job);
     }
@@ -108,6 +129,7 @@ struct job *wishes_new_job(struct app *app)
     request->max_hold = sometimes(schedule, 8, CORE_TTL_MIN, 2 * fleet->ttl);
     request->min_hold = sometimes(schedule, 5, MILLISECOND, 2 * fleet->ttl);
     request->crash_delay = sometimes(schedule, 8, MILLISECOND, fleet->ttl);
+    add_value_and_once(job);
     if (schedule->tracing) {
         trace_job(schedule, job);
     }

@@ -100,7 +100,7 @@ def test_it_stays_until_its_success_is_recorded(world, proxy, other, away):
 
 
 def test_it_states_a_success_again_that_was_lost_with_its_lease(world, redis):
-    pod = Pod(world, world.sidecar(redis, ttl="3s"))
+    pod = Pod(world, world.sidecar(redis, ttl="5s"))
     runner = start_job(pod)
     runner.wait_for_log("started")
     pod.sidecar.kill()

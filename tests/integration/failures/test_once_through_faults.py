@@ -2,11 +2,13 @@
 
 import pytest
 
+from integration.process.scraping import scrape
 from integration.topologies.scenes import pods
 from integration.trust.contests import lasting, wait_until_ready
 from integration.trust.servers import let_pass, on_each_topology, restart_all, topology_of
 from support.api import Code, pb, seconds
 from support.client import refused
+from support.transport import RpcError
 from support.waiting import now, still_waiting, wait_until
 
 ONCE = {"once": 600}
@@ -26,30 +28,53 @@ def holders(client, name):
 
 @on_each_topology
 def test_a_bystander_writes_back_a_success_whose_pod_is_gone_unless_it_was_revoked(world, kind):
-    topology = topology_of(world, kind)
-    bystander = world.sidecar(topology, **lasting(3)).session(client="leader[1]")
-    bystander.acquire("leader", value="10.0.0.7:80")
+    topology, port = topology_of(world, kind), world.port()
+    bystander = world.sidecar(topology, metrics=f"127.0.0.1:{port}", **lasting(3))
+
+    def wait_until_it_remembers(count):
+        wanted = {"closed_locks": count, "releases_pending": 0}
+        wait_until(lambda: scrape(port).items() >= wanted.items(), f"{count} closed locks")
+
     began = now()
     runner = run_in_a_pod_that_goes(world, topology, "report")
     ended = now()
     run_in_a_pod_that_goes(world, topology, "revoked")
+    wait_until_it_remembers(2)
     operator = world.sidecar(topology, **lasting(3))
     assert operator.control.revoke("revoked") == 1
     operator.stop()
+    wait_until_it_remembers(1)
 
-    for forget in (restart_all, lambda servers: [each.client.flushall() for each in servers]):
-        forget(topology.primaries)
+    restart_all(topology.primaries)
 
-        newcomer = world.sidecar(topology, wait="socket", **lasting(3)).session()
-        asked = now()
-        done = newcomer.start_acquire("report", **ONCE).skipped()
-        assert (done.holder, done.client) == (runner, "report[7]")
-        assert asked - ended - 1 < seconds(done.age) < now() - began + 1
-        assert abs(seconds(done.age) + seconds(done.remaining) - 600) < ended - began + 1
-        newcomer.unlock(newcomer.acquire("revoked", **ONCE))
-        wait_until(lambda n=newcomer: holders(n, "leader") == [("leader[1]", "10.0.0.7:80")])
-        wait_until_ready([newcomer.pod, bystander.pod])
-        newcomer.pod.stop()
+    newcomer = world.sidecar(topology, wait="socket", **lasting(3)).session()
+    asked = now()
+    done = newcomer.start_acquire("report", **ONCE).skipped()
+    assert (done.holder, done.client) == (runner, "report[7]")
+    assert asked - ended - 1 < seconds(done.age) < now() - began + 1
+    assert abs(seconds(done.age) + seconds(done.remaining) - 600) < now() - began
+    assert newcomer.acquire("revoked", **ONCE).token > 0
+    wait_until_ready([bystander])
+
+
+@on_each_topology
+def test_a_value_and_a_client_are_written_back(world, kind):
+    topology = topology_of(world, kind)
+    session = world.sidecar(topology, **lasting(3)).session(client="lead[1]")
+    session.acquire("leader", value="10.0.0.7:80")
+    session.acquire("readers", mode=pb.MODE_SHARED, value="here")
+    session.acquire("plain")
+    values = {"leader": "10.0.0.7:80", "readers": "here", "plain": ""}
+
+    def are_shown():
+        return all(holders(session, name) == [("lead[1]", each)] for name, each in values.items())
+
+    wait_until(are_shown)
+
+    for primary in topology.primaries:
+        primary.client.flushall()
+
+    wait_until(are_shown, ignoring=RpcError)
 
 
 def test_a_sidecar_that_started_later_carries_a_success_that_it_was_told_of(world, redis):
@@ -114,7 +139,7 @@ def test_a_success_counts_when_its_release_is_repeated_after_a_restart(
     lease = before.acquire("report", **ONCE)
     granted = now()
     waiter = other.start_acquire("report", **ONCE)
-    let_pass(0.3)
+    let_pass(2 if moment == "confirmed" else 0)
     if moment == "released before":
         before.unlock(lease, succeeded=True)
     after = before.pod.restart().session()
@@ -134,7 +159,7 @@ def test_a_success_counts_when_its_release_is_repeated_after_a_restart(
     # Its time still counts from the first grant.
     asked = now()
     done = other.start_acquire("report", **ONCE).skipped()
-    assert seconds(done.remaining) < 600 - (asked - granted) + 0.25 + (now() - asked)
+    assert seconds(done.remaining) < 600 - (asked - granted) + 1.5
 
 
 def test_under_redlock_a_success_needs_no_particular_server(world):

@@ -221,6 +221,21 @@ def test_leases_that_are_all_written_back(world, redis, shape):
     scene.finish(len(held))
 
 
+@pytest.mark.parametrize("topology", ["single", "Redlock"])
+def test_leases_with_the_longest_notes_through_a_restart(world, topology):
+    scene = Scene(world, getattr(topologies, topology)(world))
+    label, value = "c" * 256, "v" * 1024
+    holder = scene.sidecar.session(client=label)
+    held = hold_all(holder, SHAPES["short"], MOST, value=value)
+    scene.restart()
+
+    again = scene.sidecar.session(client=label)
+    calls = again.transport.start_all(resumes(again, holder, held, value=value))
+
+    assert all(call.result(FLOOD_PATIENCE).HasField("lease") for call in calls)
+    scene.finish(len(held))
+
+
 @pytest.mark.parametrize("size", [8, 1024])
 @pytest.mark.parametrize("names", ["one", "their-own"])
 def test_waiters_that_come_while_redis_stalls(world, redis, scene, names, size):
@@ -251,7 +266,7 @@ CALLS = {
 
 @pytest.mark.parametrize("kind", CALLS)
 def test_other_calls_that_come_while_redis_stalls(redis, scene, kind):
-    hold_all(scene.bystander, lambda at: ["crowd"], 100, mode=pb.MODE_SHARED)
+    hold_all(scene.bystander, lambda at: ["crowd"], 100, mode=pb.MODE_SHARED, value="v" * 1024)
     hold_all(scene.bystander, SHAPES["1024-bytes"], 500)
     flooder = scene.sidecar.client()
 

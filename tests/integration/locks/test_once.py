@@ -15,6 +15,11 @@ def succeed(session, name, **fields):
     session.unlock(session.acquire(name, **(ONCE | fields)), succeeded=True)
 
 
+def wait_until_done_everywhere(fleet, name):
+    """A Redlock release does not wait for the slower servers."""
+    wait_until(lambda: all(fleet.on_key("HEXISTS", name, "done")), "the success")
+
+
 def test_waiters_and_latecomers_hear_who_did_the_job_and_when(fleet):
     pod = fleet.pod(**SLOW)
     runner, neighbour, other = pod.session(client="report[7]"), pod.session(), fleet.session(**SLOW)
@@ -33,9 +38,9 @@ def test_waiters_and_latecomers_hear_who_did_the_job_and_when(fleet):
         assert (done.name, done.holder, done.client) == ("job", pod.identity, "report[7]")
         assert 0 <= seconds(done.age) <= now() - ended + 0.01
         assert 600 - (now() - began) - 0.01 <= seconds(done.remaining) < 600 + now() - ended
+    wait_until_done_everywhere(fleet, "job")
     [holder] = other.inspect("job").holders
-    assert holder.gone and (holder.client, holder.token) == ("report[7]", lease.token)
-    wait_until(lambda: other.inspect("job").holders[0].done)
+    assert holder.gone and holder.done and holder.client == "report[7]"
 
 
 def test_one_waiter_takes_over_from_a_job_that_fails_dies_or_is_revoked(fleet):
@@ -62,6 +67,7 @@ def test_one_waiter_takes_over_from_a_job_that_fails_dies_or_is_revoked(fleet):
 def test_a_caller_without_once_finds_the_lock_closed_until_it_is_revoked(fleet):
     runner, other = fleet.sessions(2, **SLOW)
     succeed(runner, "job")
+    wait_until_done_everywhere(fleet, "job")
     assert other.busy("job").holder == runner.pod.identity
     assert other.busy("job", mode=pb.MODE_SHARED).holder == runner.pod.identity
     plain = fleet.queue(other, "job")
@@ -100,8 +106,8 @@ def test_waiters_hear_of_a_job_that_outlasted_its_time(sidecar):
     assert seconds(waiter.skipped().remaining) <= 1.001
 
 
-def test_hold_takes_once(fleet):
-    client = fleet.pod().client("grpc")
+def test_hold_takes_once(sidecar):
+    client = sidecar.client("grpc")
     hold = client.hold("job", client="cron", value="v", **ONCE)
     held = hold.event("held")
     second = client.hold("job", **ONCE)

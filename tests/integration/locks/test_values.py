@@ -30,7 +30,9 @@ def test_a_holder_is_shown_with_its_client_and_value_in_every_mode(fleet):
                 wait_until_shown(observer, name, ("shop[7] a:b", value))
             assert [each.value for each in session.status().leases] == [value]
             wait_until(
-                lambda n=names[0], v=value: observer.list()[n].holders[0].value == v, "the list"
+                lambda n=names[0], v=value: observer.list()[n].holders[0].value == v,
+                "the list",
+                ignoring=KeyError,
             )
             session.unlock(lease)
     fleet.wait_until_empty()
@@ -68,8 +70,8 @@ def test_a_watcher_hears_of_a_value_long_before_any_renewal(fleet):
     hears("10.0.0.7:80")
 
 
-def test_a_lease_with_a_value_takes_no_part_in_hand_overs(fleet):
-    session = fleet.session()
+def test_a_lease_with_a_value_takes_no_part_in_hand_overs(sidecar):
+    session = sidecar.session()
     values = ["", "", "a", "", "", "b", "c", "", ""]
     for _ in range(3):
         lease = session.acquire("a")
@@ -84,17 +86,15 @@ def test_a_lease_with_a_value_takes_no_part_in_hand_overs(fleet):
         session.unlock(lease)
 
 
-@pytest.mark.not_on("redlock")
-def test_the_client_follows_a_hand_over(fleet):
-    pod = fleet.pod()
-    first, second = pod.session(client="first"), pod.session(client="second")
+def test_the_client_follows_a_hand_over(sidecar):
+    first, second = sidecar.session(client="first"), sidecar.session(client="second")
 
     def attempt():
         blocker = first.acquire("a")
         earlier = first.start_acquire("a")
-        pod.wait_for_waiters(1)
+        sidecar.wait_for_waiters(1)
         later = second.start_acquire("a")
-        pod.wait_for_waiters(2)
+        sidecar.wait_for_waiters(2)
         first.start_release(blocker)
         first.start_release(earlier.result())
         wait_until_shown(first, "a", ("second", ""))
@@ -104,8 +104,8 @@ def test_the_client_follows_a_hand_over(fleet):
     wait_until(attempt, "a hand-over")
 
 
-def test_a_closed_lock_shows_who_closed_it_but_no_value(fleet):
-    session = fleet.session()
+def test_a_closed_lock_shows_who_closed_it_but_no_value(sidecar):
+    session = sidecar.session()
     lease = session.acquire("a", value="10.0.0.7:80", min_hold=600)
     wait_until_shown(session, "a", ("test", "10.0.0.7:80"))
 

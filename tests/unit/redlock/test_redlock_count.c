@@ -30,6 +30,7 @@ static void draw_result(struct trial *trial, unsigned server, uint64_t *seed)
     unsigned choice = choices[seeded_below(seed, sizeof choices / sizeof *choices)];
     uint32_t held = seeded_below(seed, 2);
     trial->holders[server] = (struct store_holder){.token = 1 + seeded_below(seed, 2)};
+    trial->holders[server].done = seeded_below(seed, 4) > 0;
     trial->views[server] = (struct store_view){
         .holder_count = held, .holders = &trial->holders[server], .holders_shown = held};
     struct store_result *result = &trial->results[server];
@@ -148,6 +149,17 @@ static void check_retry(const struct trial *trial)
     assert_true(is_most(trial, naming) || result->retry_after + trial->decision.jitter < SECOND);
 }
 
+/* A job is done on the word of a majority, or of servers that none contradicts. */
+static void check_success(const struct trial *trial)
+{
+    unsigned done = 0;
+    for (unsigned i = 0; i < trial->round.servers; i++) {
+        done += redlock_said(&trial->round, i, STORE_BUSY) && store_success_in(&trial->views[i]);
+    }
+    bool is_agreed = is_most(trial, done) || done == how_many_said(trial, STORE_BUSY);
+    assert_int_equal(store_success_in(trial->decision.result.view) != NULL, is_agreed);
+}
+
 static void an_acquire_has_a_majority_or_is_undone(void **state)
 {
     (void)state;
@@ -167,6 +179,7 @@ static void an_acquire_has_a_majority_or_is_undone(void **state)
         }
         if (outcome == STORE_BUSY) {
             check_retry(&trial);
+            check_success(&trial);
         }
     }
     assert_true(second_rounds > 0 && seen[STORE_GRANTED] > second_rounds);

@@ -1,6 +1,6 @@
 #include "sidecar/core/grant.h"
 
-#include "sidecar/core/back_off.h"
+#include "sidecar/core/grant_parts.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/note.h"
 #include "sidecar/core/queue.h"
@@ -16,159 +16,9 @@
  * be passed on to them all. */
 #define WRITE_DELAY_PER_CLAIM (5 * MICROSECOND)
 
-#define CLOSED_GRANT_SIZE                                                                          \
-    (sizeof(struct grant) + sizeof(struct limits) + sizeof(struct lock) + sizeof(struct operation))
-
 enum {
     RENEWALS_AT_ONCE = 256
 };
-
-static struct success *success_of(const struct grant *grant)
-{
-    return grant->limits ? grant->limits->success : NULL;
-}
-
-static void set_state(struct core *core, struct grant *grant, enum grant_state state)
-{
-    core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
-    int closing = (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
-    core->stats.closed += closing;
-    /* A success is there twice while it is written back. */
-    const struct success *success = success_of(grant);
-    core->closed_memory +=
-        (size_t)closing * (CLOSED_GRANT_SIZE + grant->lock->name_size +
-                           (success ? sizeof *success + 2 * (size_t)success->runner_size : 0));
-    bool was_held = grant_is_held(grant);
-    grant->state = state;
-    if (grant_is_held(grant) != was_held) {
-        lock_remove_grant(grant);
-        lock_add_grant(grant);
-    }
-    if (!grant_is_held(grant)) {
-        reentry_remove(core, grant->reentry);
-        grant->reentry = NULL;
-    }
-}
-
-static void review_leases(struct core *core, struct grant *grant)
-{
-    LIST_EACH (link, &grant->claims) {
-        task_soon(&core->schedule, &CONTAINER_OF(link, struct claim, link)->lease->task);
-    }
-}
-
-static struct grant *make(struct lock *lock, struct grant_id id, uint32_t capacity)
-{
-    struct grant *grant = must_allocate(malloc(sizeof *grant));
-    *grant = (struct grant){
-        .lock = lock, .id = id, .place = id.serial, .capacity = capacity, .state = GRANT_NEW};
-    task_init(&grant->task, TASK_GRANT);
-    list_init(&grant->claims);
-    lock_retain(lock);
-    lock_add_grant(grant);
-    return grant;
-}
-
-static void free_if_unused(struct core *core, struct grant *grant)
-{
-    if (!grant->operation && list_empty(&grant->claims)) {
-        lock_remove_grant(grant);
-        lock_put(core, grant->lock);
-        core->successes -= success_of(grant) != NULL;
-        free(success_of(grant));
-        free(grant->limits);
-        free(grant);
-    }
-}
-
-static void end(struct core *core, struct grant *grant, enum grant_state state)
-{
-    review_leases(core, grant);
-    if (grant_is_held(grant)) {
-        queue_stir(core, grant->lock);
-    }
-    set_state(core, grant, state);
-    task_cancel(&core->schedule, &grant->task);
-    free_if_unused(core, grant);
-}
-
-void grant_forget(struct core *core, struct grant *grant, bool unanswered)
-{
-    if (unanswered) {
-        free(grant->operation);
-        core->operations--;
-        grant->operation = NULL;
-    }
-    end(core, grant, GRANT_ENDED);
-}
-
-/* --- Operations --- */
-
-struct operation *grant_operation(struct core *core, struct grant *grant, enum store_verb verb,
-                                  struct text note, store_done_fn *done, nanos now)
-{
-    MUST(!grant->operation);
-    grant->operation = must_allocate(malloc(sizeof *grant->operation + note.size));
-    core->operations++;
-    *grant->operation = (struct operation){
-        .op = {.verb = verb,
-               .name = lock_name(grant->lock),
-               .id = grant->id,
-               .place = grant->place,
-               .capacity = grant->capacity,
-               .note = {grant->operation->note, note.size},
-               .submitted_at = now,
-               .done = done},
-        .core = core,
-        .grant = grant,
-    };
-    memcpy(grant->operation->note, note.data, note.size);
-    return grant->operation;
-}
-
-void grant_submit(struct operation *operation)
-{
-    struct store *store = operation->core->store;
-    store->submit(store, &operation->op);
-}
-
-struct grant *grant_answered(struct operation *operation)
-{
-    struct core *core = operation->core;
-    struct grant *grant = operation->grant;
-    bool was_asking = operation->op.verb == STORE_ACQUIRE;
-    grant->operation = NULL;
-    free(operation);
-    core->operations--;
-    if (grant_has_ended(grant)) {
-        free_if_unused(core, grant);
-        return NULL;
-    }
-    task_soon(&core->schedule, &grant->task);
-    return was_asking && grant->state == GRANT_RELEASING ? NULL : grant;
-}
-
-static struct operation *begin_write(struct core *core, struct grant *grant, enum store_verb verb,
-                                     struct text note, store_done_fn *done, nanos now)
-{
-    bool is_news = !grant_has_written(grant, ~0U);
-    grant->unconfirmed |= grant->unsent | UNWRITTEN_CHANGE;
-    grant->unsent = 0;
-    grant->write_at = NEVER;
-    struct operation *operation = grant_operation(core, grant, verb, note, done, now);
-    operation->op.is_news = is_news;
-    operation->op.token = grant->token;
-    return operation;
-}
-
-static void retry_later(struct core *core, struct grant *grant, nanos now)
-{
-    grant->failures += grant->failures < UINT8_MAX;
-    /* A write-back that was asked for meanwhile means that Redis answers again. */
-    nanos wanted_at =
-        grant_is_held(grant) && grant->unsent & UNWRITTEN_ALL ? grant->write_at : NEVER;
-    grant->write_at = clock_min(wanted_at, now + back_off(core, grant->failures));
-}
 
 /* --- The watchdog --- */
 
@@ -221,9 +71,7 @@ void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, 
     grant->range = 0;
     write_by(core, grant, what, at);
     if (grant->state == GRANT_CLOSED) {
-        set_state(core, grant, GRANT_RELEASING);
-        grant->write_at = at;
-        task_soon(&core->schedule, &grant->task);
+        grant_release_again(core, grant, at);
     }
 }
 
@@ -234,10 +82,10 @@ void grant_probe(struct core *core, struct grant *grant, nanos now)
 
 static void lose(struct core *core, struct grant *grant, enum core_loss loss)
 {
-    set_state(core, grant, GRANT_LOST);
+    grant_set_state(core, grant, GRANT_LOST);
     grant->loss = loss;
     task_at(&core->schedule, &grant->task, NEVER);
-    review_leases(core, grant);
+    grant_review_leases(core, grant);
     queue_stir(core, grant->lock);
 }
 
@@ -256,12 +104,12 @@ static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos 
         grant->failures > 0 || grant->renewals == 0 || !grant_has_written(grant, UNWRITTEN_ALL);
     grant->write_at = clock_min(grant->write_at, next_renewal(core, grant, sent_at, came_together));
     grant->end = clock_max(grant->end, timeline_end(valid_from, core->config.ttl));
-    set_state(core, grant, GRANT_HELD);
+    grant_set_state(core, grant, GRANT_HELD);
     grant->unconfirmed = 0;
     grant->failures = 0;
     grant->renewals++;
     core->stats.renewals++;
-    review_leases(core, grant);
+    grant_review_leases(core, grant);
     if (grant->capacity == CAPACITY_EXCLUSIVE) {
         queue_note_given(core, grant, now);
         queue_note_answer(core, grant->lock, NULL, now);
@@ -291,7 +139,7 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
         extend(core, grant, sent_at, result->valid_from, now);
     } else if (result->outcome == STORE_FAILED) {
         core->stats.renewal_failures++;
-        retry_later(core, grant, now);
+        grant_retry_later(core, grant, now);
         queue_note_answer(core, grant->lock, result->message, now);
     } else if (result->outcome == STORE_REVOKED) {
         lose(core, grant, CORE_LOSS_REVOKED);
@@ -307,7 +155,7 @@ static void renew(struct core *core, struct grant *grant, nanos now)
     bool is_given = grant->custody != CUSTODY_NOBODY;
     char note[STORE_NOTE_SIZE_MAX];
     struct operation *operation =
-        begin_write(core, grant, STORE_RENEW, note_of_holder(grant, note), renewed, now);
+        grant_begin_write(core, grant, STORE_RENEW, note_of_holder(grant, note), renewed, now);
     struct store_op *op = &operation->op;
     op->raise = grant->unconfirmed & UNWRITTEN_RAISE;
     op->count = is_given ? grant->hold_count : 0;
@@ -322,150 +170,6 @@ static void renew(struct core *core, struct grant *grant, nanos now)
         op->keep = clock_max(limits->closed_until - now, op->ttl + limits->crash_delay);
     }
     grant_submit(operation);
-}
-
-/* --- Release --- */
-
-static bool keeps_closed(const struct grant *grant, nanos now)
-{
-    return (grant->state == GRANT_RELEASING || grant->state == GRANT_CLOSED) && grant->limits &&
-           grant->limits->closed_until > now;
-}
-
-bool grant_needs_its_key(const struct grant *grant, nanos now)
-{
-    return grant_is_held(grant) || keeps_closed(grant, now);
-}
-
-bool grant_can_remember_closed(const struct core *core)
-{
-    size_t most = core->config.closed_memory_max;
-    return core->stats.closed < CORE_CLOSED_MAX && (most == 0 || core->closed_memory < most);
-}
-
-/* It is remembered for as long as its lock is closed, as Redis may forget that. */
-static void close_lock(struct core *core, struct grant *grant, nanos now)
-{
-    review_leases(core, grant);
-    set_state(core, grant, GRANT_CLOSED);
-    grant->unconfirmed = grant->failures = 0;
-    if (success_of(grant)) {
-        success_of(grant)->is_confirmed = true;
-    }
-    if (grant->unsent) {
-        grant_rewrite(core, grant, grant->unsent, now);
-    }
-}
-
-static void released(struct store_op *op, const struct store_result *result, nanos now)
-{
-    struct operation *operation = CONTAINER_OF(op, struct operation, op);
-    struct core *core = operation->core;
-    struct grant *grant = grant_answered(operation);
-    if (grant) {
-        queue_note_released(core, grant->lock,
-                            result->outcome == STORE_DONE ? result->retry_after : 0, now);
-    }
-    if (grant && result->outcome == STORE_FAILED) {
-        retry_later(core, grant, now);
-    } else if (grant && result->outcome == STORE_DONE && keeps_closed(grant, now) &&
-               grant_can_remember_closed(core)) {
-        close_lock(core, grant, now);
-    } else if (grant) {
-        /* After a failure, it may be our own earlier attempt that removed it. */
-        end(core, grant,
-            result->outcome == STORE_GONE && grant->failures == 0 ? GRANT_MISSED : GRANT_ENDED);
-    }
-    core_run(core, now);
-}
-
-static void send_release(struct core *core, struct grant *grant, nanos now)
-{
-    const struct success *success = keeps_closed(grant, now) ? success_of(grant) : NULL;
-    struct text runner =
-        success ? (struct text){success->runner, success->runner_size} : text_of("");
-    struct operation *operation = begin_write(core, grant, STORE_RELEASE, runner, released, now);
-    operation->op.succeeded_at = success ? success->at : 0;
-    operation->op.restore = success && !success->is_confirmed;
-    operation->op.count = grant->custody != CUSTODY_NOBODY;
-    operation->op.keep = keeps_closed(grant, now) ? grant->limits->closed_until - now : 0;
-    grant_submit(operation);
-    if (grant->token != 0) {
-        queue_note_releasing(core, grant, now);
-    }
-}
-
-static void begin_release(struct core *core, struct grant *grant, bool has_crashed, nanos now)
-{
-    bool was_revoked = grant->state == GRANT_LOST && grant->loss == CORE_LOSS_REVOKED;
-    set_state(core, grant, GRANT_RELEASING);
-    grant->failures = 0;
-    grant->write_at = now;
-    grant->retry_until = clock_max(grant->end, now + core->config.ttl);
-    struct limits *limits = grant->limits;
-    if (limits) {
-        grant->retry_until =
-            clock_max(grant->retry_until + limits->crash_delay, limits->closed_until);
-        if (grant->custody == CUSTODY_NOBODY || was_revoked) {
-            limits->closed_until = 0;
-        } else if (has_crashed) {
-            limits->closed_until = clock_max(limits->closed_until, now + limits->crash_delay);
-        }
-    }
-    task_soon(&core->schedule, &grant->task);
-}
-
-void grant_release(struct core *core, struct grant *grant, nanos now)
-{
-    if (grant->state == GRANT_NEW && !grant->operation) {
-        end(core, grant, GRANT_ENDED);
-    } else {
-        begin_release(core, grant, false, now);
-    }
-}
-
-void grant_take_back(struct core *core, struct grant *grant, nanos now)
-{
-    struct grant *twin = make(grant->lock, grant->id, grant->capacity);
-    twin->place = grant->place;
-    begin_release(core, twin, false, now);
-    begin_release(core, grant, false, now);
-}
-
-void grant_note_success(struct core *core, struct grant *grant, struct success *success,
-                        nanos until)
-{
-    if (success_of(grant)) {
-        free(success);
-        return;
-    }
-    grant->limits = grant->limits ? grant->limits : limits_copy(&(struct limits){.end = NEVER});
-    grant->limits->success = success;
-    grant->limits->closed_until = clock_max(grant->limits->closed_until, until);
-    core->successes++;
-}
-
-void grant_witness(struct core *core, struct lock *lock, const struct store_holder *runner,
-                   struct success *success, nanos until)
-{
-    struct grant *grant = make(lock, runner->id, CAPACITY_EXCLUSIVE);
-    grant->token = runner->token;
-    grant->retry_until = until;
-    grant_note_success(core, grant, success, until);
-    set_state(core, grant, GRANT_CLOSED);
-    task_soon(&core->schedule, &grant->task);
-}
-
-static void review_release(struct core *core, struct grant *grant, nanos now)
-{
-    if (grant->failures > 0 && now >= grant->retry_until) {
-        end(core, grant, GRANT_ENDED);
-    } else if (now >= grant->write_at) {
-        task_at(&core->schedule, &grant->task, NEVER);
-        send_release(core, grant, now);
-    } else {
-        task_at(&core->schedule, &grant->task, grant->write_at);
-    }
 }
 
 static void note_owner(struct core *core, struct grant *grant, const struct lease *lease)
@@ -493,14 +197,8 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
             renew(core, grant, now);
         }
         set_timer(core, grant);
-    } else if (grant->state == GRANT_CLOSED && keeps_closed(grant, now)) {
-        task_at(&core->schedule, &grant->task, grant->limits->closed_until);
-    } else if (grant->state == GRANT_CLOSED) {
-        end(core, grant, GRANT_ENDED);
-    } else if (grant->state == GRANT_RELEASING && !grant->operation) {
-        review_release(core, grant, now);
     } else {
-        task_at(&core->schedule, &grant->task, NEVER);
+        grant_review_ending(core, grant, now);
     }
 }
 
@@ -508,14 +206,15 @@ void grant_review(struct core *core, struct grant *grant, nanos now)
 
 struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity)
 {
-    return make(lock, (struct grant_id){core->config.instance, ++core->last_serial}, capacity);
+    return grant_make(lock, (struct grant_id){core->config.instance, ++core->last_serial},
+                      capacity);
 }
 
 struct grant *grant_succeed(struct core *core, const struct grant *spent)
 {
     struct grant *grant = grant_new(core, spent->lock, spent->capacity);
     grant->place = spent->place;
-    set_state(core, grant, GRANT_ASKED);
+    grant_set_state(core, grant, GRANT_ASKED);
     return grant;
 }
 
@@ -525,9 +224,9 @@ void grant_note_answer(struct core *core, struct grant *grant, const struct oper
     bool is_won = result->outcome == STORE_GRANTED;
     bool left_something = result->outcome == STORE_FAILED ? !result->unsent : asked->op.enqueue;
     if (result->spent && !is_won) {
-        set_state(core, grant, GRANT_NEW);
+        grant_set_state(core, grant, GRANT_NEW);
     } else if (is_won || left_something) {
-        set_state(core, grant, GRANT_ASKED);
+        grant_set_state(core, grant, GRANT_ASKED);
     }
     if (is_won) {
         grant->end = timeline_end(result->valid_from, core->config.ttl);
@@ -542,7 +241,7 @@ static void start_watchdog(struct core *core, struct grant *grant, enum grant_st
                            nanos sent_at)
 {
     MUST(lock_admits(grant->lock, grant->capacity));
-    set_state(core, grant, state);
+    grant_set_state(core, grant, state);
     grant->write_at = next_renewal(core, grant, sent_at, true);
     set_timer(core, grant);
 }
@@ -556,7 +255,7 @@ struct grant *grant_resume(struct core *core, struct lock *lock, struct grant_id
                            const struct core_request *request, const struct limits *limits,
                            nanos now)
 {
-    struct grant *grant = make(lock, id, request->capacity);
+    struct grant *grant = grant_make(lock, id, request->capacity);
     grant->limits = limits_copy(limits);
     grant->custody = CUSTODY_CLAIMS;
     grant->token = request->token;
@@ -681,14 +380,14 @@ static void abandon(struct core *core, struct grant *grant)
     /* The end of a grant that was never confirmed leaves out the grace that was promised. */
     nanos grace = grant->renewals == 0 ? timeline_notice(core->config.ttl) : 0;
     core->abandoned_until = clock_max(core->abandoned_until, grant->end + grace);
-    end(core, grant, GRANT_ENDED);
+    grant_end(core, grant, GRANT_ENDED);
 }
 
 void grant_unwatch(struct core *core, struct claim *claim)
 {
     struct grant *grant = unlink_claim(claim);
     if (grant_has_ended(grant)) {
-        free_if_unused(core, grant);
+        grant_free_if_unused(core, grant);
     }
 }
 
@@ -708,7 +407,7 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
         abandon(core, grant);
         return;
     } else {
-        begin_release(core, grant, leaving >= LEAVING_CRASHED, now);
+        grant_begin_release(core, grant, leaving >= LEAVING_CRASHED, now);
     }
     if (leaving == LEAVING_WATCHING && (grant->hold_count == 0 || has_only_readers(grant))) {
         link_claim(grant, claim);

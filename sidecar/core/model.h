@@ -9,11 +9,11 @@
  * other on it when the lock is handed over. A lock has a queue, and a lease a wait, only while
  * somebody is waiting, which keeps a held lease small.
  *
- * Any file may read any object, but each is written only by the file of its name. The files are
+ * Any file may read any object, but each is written only by the files of its name. The files are
  * layers, and each calls only those before it:
  *
- *   lock, queue, grant, heartbeat, lease, wait, succession, success, ask, blocked; then the calls
- * of core.h
+ *   lock, queue, note, grant, heartbeat, lease, wait, succession, success, ask, blocked;
+ *   then the calls of core.h
  *
  * A lower layer reaches a higher one only by asking for its review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H

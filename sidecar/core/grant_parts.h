@@ -1,0 +1,46 @@
+/* What the three files behind grant.h share. Each calls only those before it: grant_state.c,
+ * grant_release.c, grant.c. */
+#ifndef SIDELOCK_CORE_GRANT_PARTS_H
+#define SIDELOCK_CORE_GRANT_PARTS_H
+
+#include "sidecar/core/grant.h"
+
+/* NULL unless its job has succeeded. */
+static inline struct success *grant_success(const struct grant *grant)
+{
+    return grant->limits ? grant->limits->success : NULL;
+}
+
+/* --- grant_state.c --- */
+
+/* In GRANT_NEW. */
+struct grant *grant_make(struct lock *lock, struct grant_id id, uint32_t capacity);
+
+/* The only way to change its state, as counts and the lock's order follow that. */
+void grant_set_state(struct core *core, struct grant *grant, enum grant_state state);
+
+void grant_review_leases(struct core *core, struct grant *grant);
+
+/* `state` is GRANT_ENDED or GRANT_MISSED. It may free the grant. */
+void grant_end(struct core *core, struct grant *grant, enum grant_state state);
+
+/* For one that has ended. */
+void grant_free_if_unused(struct core *core, struct grant *grant);
+
+/* As grant_operation, for a renewal or a release, which carries all that is unsent. */
+struct operation *grant_begin_write(struct core *core, struct grant *grant, enum store_verb verb,
+                                    struct text note, store_done_fn *done, nanos now);
+
+void grant_retry_later(struct core *core, struct grant *grant, nanos now);
+
+/* --- grant_release.c --- */
+
+void grant_begin_release(struct core *core, struct grant *grant, bool has_crashed, nanos now);
+
+/* For one in GRANT_CLOSED. */
+void grant_release_again(struct core *core, struct grant *grant, nanos at);
+
+/* For any that is not held. */
+void grant_review_ending(struct core *core, struct grant *grant, nanos now);
+
+#endif

@@ -1,0 +1,1 @@
+../../sidecar/host-network.yaml

@@ -1,0 +1,1 @@
+../../sidecar/pod.yaml

@@ -6,7 +6,8 @@ function(add_man_page target program section)
   set(page ${PROJECT_BINARY_DIR}/${program}.${section}.gz)
   add_custom_command(
     OUTPUT ${page}
-    COMMAND ${packaging}/make-man-page $<TARGET_FILE:${target}> ${template} ${page}
+    COMMAND ${packaging}/make-man-page ${template} ${page} ${CMAKE_CROSSCOMPILING_EMULATOR}
+            $<TARGET_FILE:${target}>
     DEPENDS ${target} ${packaging}/make-man-page ${template}
     VERBATIM)
   add_custom_target(${program}_man_page ALL DEPENDS ${page})

@@ -1,4 +1,6 @@
 /* A grant from its release on: the retries, and a lock that stays closed. */
+#include <stdlib.h>
+
 #include "sidecar/core/grant_parts.h"
 #include "sidecar/core/queue.h"
 #include "sidecar/core/terms.h"

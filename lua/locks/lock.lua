@@ -47,7 +47,7 @@ function M.read(key, id)
             local opens, done
             lock.holder, lock.state, lock.lease, opens, done =
                 unpack(redis.call("hmget", key, "holder", "state", "lease", "opens", "done"))
-            -- A sidecar of version 0.1 leaves `done` behind, so it names the token that it is about.
+            -- Version 0.1 leaves `done` behind, so it names the token that it is about.
             lock.succeeded_at = done and tonumber(done:match("^" .. found[3] .. " (%d+)$")) or nil
             if opens then
                 holders.open_if_due(lock, id, opens)

@@ -1,6 +1,6 @@
 -- "R <capacity> <keep> <token> <given> <place>[ <success>]": ends the caller's grant, and its
--- waiting. Nobody else's is touched. A place of "-" undoes an attempt that failed, whose caller goes
--- on waiting. success.lua has the words of a success.
+-- waiting. Nobody else's is touched. A place of "-" undoes an attempt that failed, whose caller
+-- goes on waiting. success.lua has the words of a success.
 local batch = require("batch")
 local holders = require("holders")
 

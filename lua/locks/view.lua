@@ -1,5 +1,5 @@
--- What is shown of a lock of ours: at most `most` holders and waiters. The holders' texts take at most
--- `room` bytes, but the first is always shown.
+-- What is shown of a lock of ours: at most `most` holders and waiters. The holders' texts take at
+-- most `room` bytes, but the first is always shown.
 local batch = require("batch")
 local holders = require("holders")
 local queue = require("queue")

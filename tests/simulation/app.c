@@ -127,7 +127,7 @@ static void ask_for(struct job *job)
     struct app *app = job->app;
     struct schedule *schedule = &app->fleet->schedule;
     const struct core_request *request = &job->request;
-    const char *names[NAMES];
+    const char *names[NAMES] = {0};
     for (size_t i = 0; i < request->name_count; i++) {
         names[i] = schedule_keep(schedule, request->names[i]).data;
     }

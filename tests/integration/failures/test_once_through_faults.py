@@ -1,4 +1,4 @@
-"""A job's success and a holder's value, when Redis forgets or is away, and when sidecars restart."""
+"""Successes and values, when Redis forgets or is away, and when sidecars restart."""
 
 import pytest
 

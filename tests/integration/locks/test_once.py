@@ -3,7 +3,7 @@
 import pytest
 
 from support.api import Code, pb, seconds
-from support.client import refused
+from support.client import Session, refused
 from support.waiting import now, still_waiting, wait_until
 
 ONCE = {"once": 600}
@@ -49,13 +49,13 @@ def test_one_waiter_takes_over_from_a_job_that_fails_dies_or_is_revoked(fleet):
     runner = sessions.pop(0)
     waiting = {session: fleet.queue(session, "job", **ONCE) for session in sessions}
 
-    def revoked():
+    def revoked(runner, lease):
         assert sessions[0].revoke("job") == 1
         runner.wait_for_loss(lease)
         assert runner.release(lease, succeeded=True).result == pb.RELEASE_RESULT_LOST
 
-    for end in (lambda: runner.unlock(lease), revoked, lambda: runner.close()):
-        end()
+    for end in (Session.unlock, revoked, lambda runner, _: runner.close()):
+        end(runner, lease)
         runner = wait_until(lambda: next((s for s, call in waiting.items() if call.done), None))
         lease = waiting.pop(runner).result()
         still_waiting(*waiting.values(), seconds=0.05)

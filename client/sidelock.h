@@ -119,9 +119,10 @@ typedef struct sidelock_lock_options {
 sidelock_result sidelock_lock(sidelock *handle, const char *name, int64_t wait_ms,
                               const sidelock_lock_options *options, sidelock_lease *lease);
 
-/* Ends a lease, whatever the result, and waits for the sidecar's answer. OK; LOST if it had lapsed;
- * NOT_HELD; or UNAVAILABLE if it was valid until now, but the lock may stay closed for a TTL. If
- * the sidecar is away, the library completes the release when it is back. */
+/* Ends a lease, whatever the result. It waits for the sidecar's answer, unless it can pass the lock
+ * straight to another caller of this handle. OK; LOST if it had lapsed; NOT_HELD; or UNAVAILABLE if
+ * it was valid until now, but the lock may stay closed for a TTL. If the sidecar is away, the
+ * library completes the release when it is back. */
 sidelock_result sidelock_unlock(sidelock *handle, const sidelock_lease *lease);
 
 /* Notes that the job of a lease with once_ms has succeeded. Its unlock tells the fleet. Without

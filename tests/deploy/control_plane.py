@@ -1,11 +1,22 @@
 """A real kube-apiserver and its etcd, on loopback."""
 
+import contextlib
 import json
 import secrets
+import subprocess
 
 import yaml
 
 from support.waiting import wait_until
+
+
+def output_of(command, text=""):
+    """Unlike world.run, this keeps no log, as a test on the node makes hundreds of such calls."""
+    result = subprocess.run(
+        command, input=text, capture_output=True, text=True, timeout=600, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def start_etcd(world):
@@ -70,9 +81,7 @@ class Kubectl:
     def __call__(self, *arguments, resource=None):
         places = [f"--kubeconfig={self.config}", f"--cache-dir={self._world.folder}/cache"]
         command = ["kubectl", *places, "--warnings-as-errors", *arguments]
-        result = self._world.run(*command, input=json.dumps(resource), timeout=60)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        return output_of(command, json.dumps(resource))
 
 
 def make_restricted_namespace(kubectl, name):
@@ -81,4 +90,6 @@ def make_restricted_namespace(kubectl, name):
     kubectl(
         "create", "-f-", resource={"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
     )
-    kubectl("create", "serviceaccount", "default", f"--namespace={name}")
+    # Where the controllers run, they may have made it already.
+    with contextlib.suppress(AssertionError):
+        kubectl("create", "serviceaccount", "default", f"--namespace={name}")

@@ -47,7 +47,10 @@ def project_images(get_buildah):
             shutil.move(image.root, folder / target)
             (folder / f"{target}.json").write_text(json.dumps(image.config))
 
-    folder = cached_folder(ROOT / "build/images" / source_digest(), build)
+    folder = ROOT / "build/images" / source_digest()
+    for outdated in set(folder.parent.glob("[0-9a-f]*")) - {folder}:
+        shutil.rmtree(outdated, ignore_errors=True)
+    cached_folder(folder, build)
     return {
         name: Image(folder / target, json.loads((folder / f"{target}.json").read_text()))
         for name, target in TARGETS.items()

@@ -169,7 +169,12 @@ bool lease_matches(const struct lease *lease, const struct core_request *request
             return false;
         }
     }
-    return lease->state == LEASE_OVER || lease_capacity(lease) == request->capacity;
+    if (lease->state == LEASE_OVER) {
+        return true;
+    }
+    /* A client holds a downgrade back until its lease is confirmed, but resumes it as shared. */
+    return request->resume ? capacity_covers(lease_capacity(lease), request->capacity)
+                           : lease_capacity(lease) == request->capacity;
 }
 
 uint32_t lease_capacity(const struct lease *lease)

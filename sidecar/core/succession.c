@@ -51,7 +51,7 @@ static bool could_pass(const struct lease *before, uint64_t token)
     }
     const struct grant *grant = before->claims[0].grant;
     return before->claim_count == 1 && before->token + 1 == token && grant->hold_count == 1 &&
-           grant->capacity == CAPACITY_EXCLUSIVE;
+           grant->capacity == CAPACITY_EXCLUSIVE && !grant->limits;
 }
 
 /* Its wait ended here just as its client passed the lock to it. */

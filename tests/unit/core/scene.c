@@ -46,9 +46,15 @@ static void ended(void *owner, uint64_t lease_id, bool released)
     (void)released;
 }
 
+static void offered(void *owner, const struct core_offer *offer)
+{
+    ((struct scene *)owner)->offer = *offer;
+}
+
 int scene_open(void **state)
 {
-    static const struct core_events events = {.heartbeat = heartbeat, .lost = lost, .ended = ended};
+    static const struct core_events events = {
+        .heartbeat = heartbeat, .lost = lost, .ended = ended, .offered = offered};
     struct scene *scene = malloc(sizeof *scene);
     *scene = (struct scene){.store = {submit, listen, unlisten}, .now = SCENE_START};
     list_init(&scene->submitted);
@@ -95,6 +101,14 @@ void scene_release(struct scene *scene, struct outcome *outcome, uint64_t lease_
 {
     *outcome = (struct outcome){.call = {answered}};
     core_release(scene->session, lease_id, &outcome->call, scene->now);
+}
+
+void scene_pass_on(struct scene *scene, struct outcome *outcome, uint64_t lease_id,
+                   struct core_successor successor)
+{
+    successor.owner = text_of("");
+    *outcome = (struct outcome){.call = {answered}};
+    core_release_to(scene->session, lease_id, &successor, &outcome->call, scene->now);
 }
 
 void scene_advance_to(struct scene *scene, nanos elapsed)

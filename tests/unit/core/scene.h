@@ -21,6 +21,7 @@ struct scene {
         enum core_loss why;
         nanos told_at, ends_at;
     } loss;
+    struct core_offer offer; /* the latest */
 };
 
 struct outcome {
@@ -36,6 +37,8 @@ int scene_close(void **state);
 /* Fills in the name "a", unless the request has names, and no `answer_by`. */
 void scene_acquire(struct scene *scene, struct outcome *outcome, struct core_request request);
 void scene_release(struct scene *scene, struct outcome *outcome, uint64_t lease_id);
+void scene_pass_on(struct scene *scene, struct outcome *outcome, uint64_t lease_id,
+                   struct core_successor successor);
 
 /* Runs the core's timers up to that long after SCENE_START. */
 void scene_advance_to(struct scene *scene, nanos elapsed);

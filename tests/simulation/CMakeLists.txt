@@ -139,13 +139,14 @@ set(rule "a revoke ends its owner's waits")
 add_mutant(dismissal sidecar/core/wait.c "s/if (wait->waiter.is_dismissed)/if (false)/"
            ${one_server} --faults revoke)
 
+set(run quiet)
 set(rule "true deadlocks")
-# The blockage of a dead sidecar counts for as long as its lock lasts.
-add_mutant(blockage_life lua/locks/blocked.lua "s/ and now < sent + LIFE//"
-           ${one_server} --faults vanish)
+# A blockage outlasts its wait.
+add_mutant(blockage_end lua/locks/blocked.lua
+           "s/ and now < sent + LIFE//;s/count > 0 and sent then/count > 0 and sent and blockage ~= '' then/"
+           ${one_server})
 
 set(rule "deadlocks are reported")
-set(run quiet)
 # A blockage is written once, and runs out.
 add_mutant(blockage_refresh sidecar/core/blocked.c "s/if (round->is_refresh ||/if (/" ${one_server})
 

@@ -221,20 +221,22 @@ static void reach_across(void *argument)
     const struct reach *reach = argument;
     struct app *app = reach->outer->app;
     if (reach->outer->state == JOB_HELD && is_due(app, reach_across, argument)) {
-        nanos wait = SECOND * (nanos)(1 + random_below(&app->fleet->schedule, 14));
+        nanos wait = random_percent(&app->fleet->schedule, 35) ? 5 * SECOND : 12 * SECOND;
         ask_for(wishes_new_inner_job(reach->outer, reach->name, CAPACITY_EXCLUSIVE, wait));
         follow_up(app);
     }
 }
 
-/* Two holders each ask for the other's name, with waits that may overlap for long or not at all. */
+/* Two holders each ask for the other's name, with waits that may overlap for long or not at all.
+ * One that finds no other stays a little, for the next to find. */
 static void tangle(struct job *job)
 {
     struct fleet *fleet = job->app->fleet;
     struct schedule *schedule = &fleet->schedule;
+    job->kept_until = schedule->now + 3 * SECOND;
     EACH_AUDITED_JOB (other, fleet) {
         if (other->state != JOB_HELD || other->request.owner.size == 0 || other->is_inner ||
-            other->kept_until > 0 || other->names & job->names) {
+            other->kept_until > job->kept_until || other->names & job->names) {
             continue;
         }
         struct job *pair[] = {job, other};
@@ -243,7 +245,7 @@ static void tangle(struct job *job)
             *reach = (struct reach){pair[i], first_name(pair[1 - i])};
             pair[i]->kept_until = schedule->now + 14 * SECOND;
             schedule_after(schedule,
-                           random_percent(schedule, 30) ? (nanos)random_below(schedule, 7 * SECOND)
+                           random_percent(schedule, 40) ? (nanos)random_below(schedule, 9 * SECOND)
                                                         : 0,
                            reach_across, reach);
         }
@@ -262,7 +264,7 @@ static void plan_inner_jobs(struct job *job, nanos work)
     if (job->request.capacity == CAPACITY_EXCLUSIVE && random_percent(schedule, 20)) {
         schedule_after(schedule, some_time(fleet, work), read_inside, job);
     }
-    if (fleet->ttl >= 12 * SECOND && schedule->seed % 3 == 0) {
+    if (fleet->ttl >= 12 * SECOND && fleet->name_count > 1 && schedule->seed % 2 == 0) {
         tangle(job);
     }
 }

@@ -7,7 +7,13 @@ import subprocess
 
 import yaml
 
+from deploy.manifests import K8S
 from support.waiting import wait_until
+
+BETA_FLAGS = [
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+]
 
 
 def output_of(command, text=""):
@@ -17,6 +23,15 @@ def output_of(command, text=""):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def injection_flags():
+    """What this version of the API server needs for injection."""
+    return BETA_FLAGS if int(output_of(["kube-apiserver", "--version"]).split(".")[1]) < 36 else []
+
+
+def injection_folder():
+    return K8S / ("inject-before-1.36" if injection_flags() else "inject")
 
 
 def start_etcd(world):

@@ -8,7 +8,13 @@ import pytest
 import yaml
 
 from deploy.charts import Shop, pasted
-from deploy.control_plane import Kubectl, make_restricted_namespace
+from deploy.control_plane import (
+    BETA_FLAGS,
+    Kubectl,
+    injection_flags,
+    injection_folder,
+    make_restricted_namespace,
+)
 from deploy.manifests import (
     K8S,
     WORKLOADS,
@@ -25,10 +31,6 @@ from support.world import World
 
 pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("admission")]
 
-BETA_FLAGS = [
-    "--feature-gates=MutatingAdmissionPolicy=true",
-    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-]
 INJECT = {"sidelock": "inject"}
 OURS = ["sidelockd", "sidelock-install"]
 MOUNT = {"name": "sidelock", "mountPath": "/run/sidelock", "readOnly": True}
@@ -76,12 +78,10 @@ def policies_are_in_force(kubectl):
 def kubectl():
     """No namespace here has the Secret."""
     with World() as world:
-        version = world.run("kube-apiserver", "--version", timeout=120).stdout
-        is_beta = int(version.split(".")[1]) < 36
-        kubectl = Kubectl(world, *(BETA_FLAGS if is_beta else []))
+        kubectl = Kubectl(world, *injection_flags())
         make_restricted_namespace(kubectl, "restricted")
         kubectl("create", "serviceaccount", "default")
-        kubectl("apply", "--kustomize", K8S / ("inject-before-1.36" if is_beta else "inject"))
+        kubectl("apply", "--kustomize", injection_folder())
         wait_until(lambda: policies_are_in_force(kubectl), timeout=120, ignoring=AssertionError)
         yield kubectl
 

@@ -94,15 +94,15 @@ def start_prometheus(world, kubectl):
     return port
 
 
-def test_prometheus_finds_and_scrapes_a_native_sidecar(world, redis, kubectl):
+def test_prometheus_scrapes_a_sidecar_while_init_containers_still_run(world, redis, kubectl):
     port = world.port()
     world.sidecar(redis, metrics=f"127.0.0.1:{port}").session().acquire("stock")
     spec = pod_specs(render(K8S / "examples/stock"))["stock"]
     named(spec["initContainers"])["sidelockd"]["ports"][0]["containerPort"] = port
     make_restricted_namespace(kubectl, "shop")
     create_pods(kubectl, "shop", {"stock-a": {"spec": spec}})
-    running = json.dumps({"status": {"phase": "Running", "podIP": "127.0.0.1"}})
-    kubectl("patch", "pod/stock-a", "--namespace=shop", "--subresource=status", "-p", running)
+    pending = json.dumps({"status": {"phase": "Pending", "podIP": "127.0.0.1"}})
+    kubectl("patch", "pod/stock-a", "--namespace=shop", "--subresource=status", "-p", pending)
     prometheus = start_prometheus(world, kubectl)
 
     def scraped():

@@ -12,6 +12,7 @@ from deploy.manifests import K8S, named, overlay, pod_template, render
 
 COMMAND = "/run/sidelock/sidelock"
 PASSWORD = "s3cret"
+DEFAULT_TTL = {"SIDELOCK_SETTLE": "0"}
 # A lease that no slowness can end, and that only a release can pass on within a test's patience.
 LASTING = {"SIDELOCK_TTL": "20m", "SIDELOCK_SETTLE": "0"}
 

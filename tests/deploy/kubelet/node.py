@@ -9,7 +9,7 @@ import time
 
 import yaml
 
-from deploy.control_plane import Kubectl, output_of
+from deploy.control_plane import Kubectl, injection_flags, output_of
 from deploy.kubelet.disk import make_disk, run
 from support.waiting import wait_until
 
@@ -37,6 +37,7 @@ def start_control_plane(world):
     )
     kubectl = Kubectl(
         world,
+        *injection_flags(),
         f"--kubelet-client-certificate={certificate}",
         f"--kubelet-client-key={key}",
         # The node is called localhost, so logs and exec take the forwarded port.

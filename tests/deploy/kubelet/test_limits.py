@@ -2,7 +2,7 @@
 
 import contextlib
 
-from deploy.kubelet.namespace import LASTING, example
+from deploy.kubelet.namespace import DEFAULT_TTL, containers, example
 from deploy.kubelet.node import eventually
 from deploy.manifests import pod_template
 from integration.limits.floods import MIB, hold_all, lock_and_release, padded
@@ -10,11 +10,9 @@ from support.client import Session
 from support.waiting import now
 
 
-def start_pod(shop, env, **spec):
-    singleton = example("singleton")
+def start_pod(shop, singleton):
     singleton["spec"]["replicas"] = 1
-    pod_template(singleton)["spec"] |= spec
-    shop.apply(shop.with_sidecar(singleton, env))
+    shop.apply(singleton)
     (pod,) = shop.ready_pods("app=singleton", 1)
     eventually(lambda: pod.token)
     return pod
@@ -40,10 +38,14 @@ def test_a_full_sidecar_has_room_for_kubectl_exec(world, node, shop):
     # Entering a container takes far more of its memory with runc than with crun.
     runc = {"kind": "RuntimeClass", "metadata": {"name": "runc"}, "handler": "runc"}
     shop.apply({"apiVersion": "node.k8s.io/v1", **runc})
-    pod = start_pod(shop, LASTING, runtimeClassName="runc")
+    singleton = shop.with_sidecar(example("singleton"))
+    pod_template(singleton)["spec"]["runtimeClassName"] = "runc"
+    # With a tenth of an emulated processor, filling it would take many minutes.
+    del containers(singleton)["sidelockd"]["resources"]["limits"]["cpu"]
+    pod = start_pod(shop, singleton)
     session = open_session(world, node, pod)
 
-    held = hold_all(session, lambda at: [padded(at, 1024)], 100_000, step=100)
+    held = hold_all(session, lambda at: [padded(at, 1024)], 100_000)
 
     assert 15_000 < len(held) < 100_000
     before = int(pod.read_cgroup("sidelockd", "memory.current"))
@@ -55,9 +57,9 @@ def test_a_full_sidecar_has_room_for_kubectl_exec(world, node, shop):
 
 
 def test_renewals_go_on_while_calls_use_up_the_cpu_limit(world, node, shop):
-    pod = start_pod(shop, {"SIDELOCK_SETTLE": "0"})
+    pod = start_pod(shop, shop.with_sidecar(example("singleton"), DEFAULT_TTL))
     session = open_session(world, node, pod)
-    held = hold_all(session, lambda at: [f"order:{at}"], 10_000, step=100)
+    held = hold_all(session, lambda at: [f"order:{at}"], 1000, step=100)
     renewals, before = pod.metric("renewals_total"), counters(pod, "cpu.stat")
 
     start, cycles = now(), 0

@@ -2,11 +2,9 @@
 
 import time
 
-from deploy.kubelet.namespace import COMMAND, PASSWORD, containers, example
+from deploy.kubelet.namespace import COMMAND, DEFAULT_TTL, PASSWORD, containers, example
 from deploy.kubelet.node import eventually
 from deploy.manifests import pod_template
-
-DEFAULT_TTL = {"SIDELOCK_SETTLE": "0"}
 
 
 def alone(workload):

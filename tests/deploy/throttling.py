@@ -1,0 +1,73 @@
+"""Measures a nearly full sidecar under real CPU limits, in a cgroup of its own. Needs root:
+
+SIDELOCK_BUILD=build/release PYTHONPATH=tests /usr/bin/python3 -m deploy.throttling 50 100 250
+"""
+
+import contextlib
+import io
+import itertools
+import os
+import sys
+from pathlib import Path
+
+from integration.limits.floods import finish_all, hold_all, lock_and_release, resumes
+from integration.process.scraping import fetch
+from support.waiting import now
+from support.world import World
+
+LEASES = 50_000
+PERIOD_MICROSECONDS = 100_000  # The kubelet's.
+
+
+def make_cgroup(world, millicores):
+    """Returns the file that takes its processes."""
+    root, quota = Path("/sys/fs/cgroup"), millicores * PERIOD_MICROSECONDS // 1000
+    is_v2 = (root / "cgroup.controllers").exists()
+    folder = (root if is_v2 else root / "cpu") / f"sidelock-{os.getpid()}"
+    folder.mkdir()
+    world.callback(folder.rmdir)
+    (folder / ("cpu.max" if is_v2 else "cpu.cfs_quota_us")).write_text(str(quota))
+    return folder / "cgroup.procs"
+
+
+def least_time_left(session):
+    """What its leases had left, at worst, when a heartbeat came to extend them."""
+    events = zip(session.events.times, session.events.messages, strict=False)
+    beats = [(at, event.heartbeat.validity.held_until_boottime_nanos / 1e9) for at, event in events]
+    pairs = itertools.pairwise(beat for beat in beats if beat[1])
+    return min(until - at for (_, until), (at, _) in pairs)
+
+
+def measure(world, millicores):
+    enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', make_cgroup(world, millicores)]
+    port = world.port()
+    flags = {"metrics": f"127.0.0.1:{port}", "max_memory": "64Mi"}
+    sidecar = world.sidecar(world.redis(), wrapper=enter, **flags)
+    holder, flooder = sidecar.session(), sidecar.session()
+    held = hold_all(holder, lambda at: [f"order:{at}"], LEASES)
+
+    start, locks, probe = now(), 0, 0
+    while now() < start + holder.ttl:
+        lock_and_release(flooder, [f"flood:{at}" for at in range(500)])
+        locks += 500
+        asked = now()
+        fetch(port)
+        probe = max(probe, now() - asked)
+    rate, left, lost = locks / (now() - start), least_time_left(holder), len(holder.losses)
+
+    start = now()
+    again = sidecar.restart().session()
+    answers = finish_all(again, resumes(again, holder, held))
+    assert all(answer.HasField("lease") for answer in answers)
+    return (
+        f"{len(held)} leases, {lost} lost, {left:.1f} s left at least; {rate:.0f} locks a second; "
+        f"the slowest probe took {probe:.2f} s; all were resumed in {now() - start:.1f} s"
+    )
+
+
+if __name__ == "__main__":
+    for limit in sys.argv[1:]:
+        # The world prints its logs as it ends.
+        with contextlib.redirect_stdout(io.StringIO()), World() as started:
+            figures = measure(started, int(limit))
+        print(f"{limit}m: {figures}", flush=True)

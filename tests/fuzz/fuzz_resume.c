@@ -94,6 +94,8 @@ static void resume(struct run *run, size_t number, struct text receipt)
         .capacity = step->capacity,
         .answer_by = NEVER,
         .crash_delay = step->choice & 16 ? 60 * SECOND : 0,
+        .once = step->choice & 32 ? 60 * SECOND : 0,
+        .value = text_of(step->choice & 64 ? "value" : ""),
         .resume = true,
         .receipt = receipt,
         .token = step->token,
@@ -141,6 +143,9 @@ static void take_step(struct run *run, size_t number, struct text receipt)
         run->now += step->choice * (50 * MILLISECOND);
         break;
     case RELEASE:
+        if (step->choice & 128) {
+            core_note_success(run->sessions[session], step->choice % STEPS_MAX + 1, run->now);
+        }
         core_release(run->sessions[session], step->choice % STEPS_MAX + 1, NULL, run->now);
         break;
     default:

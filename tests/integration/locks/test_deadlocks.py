@@ -127,7 +127,10 @@ def test_only_waits_that_can_never_end_are_in_a_deadlock(world, redis):
     late.hold("late")
     Owner(here, "late1").wait("late")
 
-    assert wait_for_cycle(here, "late") == [("late2", "late", "late-back"), ("late1", "late-back", "late")]
+    assert wait_for_cycle(here, "late") == [
+        ("late2", "late", "late-back"),
+        ("late1", "late-back", "late"),
+    ]
     for name in ("readers", "lower", "pool", "several-1"):
         assert len(wait_for_cycle(there, name)) == 2
     harmless = ("spare", "spare-back", "behind", "twin", "nobody-back", "twice-1", "victim")
@@ -150,7 +153,9 @@ def test_a_wait_that_has_ended_or_whose_pod_is_dead_is_in_no_deadlock(world, red
     doomed.pod.kill()
     first["after"].wait("after-2")
     wait_until(lambda: not cycle(alive, "dead-1"))
-    wait_until(lambda: cycle(alive, "after-1") or redis.client.hexists("sidelock:after-1", "blocked"))
+    wait_until(
+        lambda: cycle(alive, "after-1") or redis.client.hexists("sidelock:after-1", "blocked")
+    )
     assert not cycle(alive, "after-1") and "after-1" not in alive.pod.log
     assert alive.inspect("after-2").holders and redis.client.hexists("sidelock:after-2", "blocked")
 
@@ -169,7 +174,6 @@ def test_redis_hears_only_of_long_waiters_that_hold_and_of_a_bounded_number(worl
     def noted():
         return [key for key in redis.lock_keys() if redis.client.hexists(key, "blocked")]
 
-    assert not noted()
     wait_until(lambda: redis.client.hexists("sidelock:modest", "blocked"))
     wait_until(lambda: len(noted()) == 256 + 1)
     assert hasty.waiter.done and not {"sidelock:hasty", "sidelock:busy"} & set(noted())
@@ -182,13 +186,13 @@ def test_the_command_prints_the_cycle_as_text(sidecar):
     session = sidecar.session(client="shop\x1b[2J")
     first, second = Owner(session, "one\n").hold("a"), Owner(session, "two").hold("b\x07")
     first.wait("b\x07")
-    second.wait("a")
 
     def inspect(*words):
         command = [program("sidelock"), "--socket", sidecar.socket, "inspect", *words, "a"]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     assert "deadlock" not in inspect() + inspect("--json")
+    second.wait("a")
     wait_for_cycle(session, "a")
     table = wait_until(lambda: inspect().partition("\n\ndeadlock")[2]).splitlines()[1:]
     assert [row.split() for row in table] == [

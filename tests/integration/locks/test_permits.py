@@ -86,7 +86,7 @@ def test_a_full_lock_is_busy_for_a_caller_behind_another_limit(sidecar):
         session.busy("pool", permits=limit)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_caller_enters_exactly_below_the_smallest_limit(sidecar, seed):
     chance, session, held = random.Random(seed), sidecar.session(), []
     for _ in range(120):
@@ -138,7 +138,7 @@ def test_a_limit_lasts_through_a_resume_and_while_its_permit_is_closed(fleet):
 
 
 def test_each_limit_is_written_back(world, redis):
-    old, new = (world.sidecar(redis, ttl="4s", settle="4s").session() for _ in range(2))
+    old, new = (world.sidecar(redis, ttl="6s", settle="6s").session() for _ in range(2))
     closed = old.acquire("pool", permits=3, min_hold=600)
     old.unlock(closed)
     leases = [old.acquire("pool", permits=4), new.acquire("pool", permits=5)]

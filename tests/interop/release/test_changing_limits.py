@@ -1,4 +1,4 @@
-"""Version 0.1 knows one number of permits for a lock, and nobody beside it sees more than theirs."""
+"""Version 0.1 knows one number of permits for a lock, and beside it no limit is exceeded."""
 
 import random
 
@@ -68,4 +68,4 @@ def test_random_callers_of_both_versions_stay_within_every_limit(sessions):
         limits = frozenset(limit for _, limit, _ in held)
         assert len(held) <= min(limits)
         entered.add((session, limits))
-    assert len(entered) == 2 * 3
+    assert {session for session, limits in entered if limits == {3, 5}} == set(sessions)

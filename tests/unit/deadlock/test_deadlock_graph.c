@@ -69,13 +69,14 @@ static bool can_enter(const struct trial *trial, struct graph_wait wait)
 static void play_out(struct trial *trial)
 {
     size_t count = trial->graph.holder_count;
-    for (size_t turn = 0; turn < count * count; turn++) {
-        const struct graph_holder *holder = &trial->holders[turn % count];
-        bool can_go_on = true;
-        for (uint32_t i = 0; i < holder->wait_count; i++) {
-            can_go_on &= can_enter(trial, holder->waits[i]);
+    for (size_t turn = 0; turn < count; turn++) {
+        for (size_t at = 0; at < count; at++) {
+            bool can_go_on = true;
+            for (uint32_t i = 0; i < trial->holders[at].wait_count; i++) {
+                can_go_on &= can_enter(trial, trial->holders[at].waits[i]);
+            }
+            trial->is_done[at] |= can_go_on;
         }
-        trial->is_done[turn % count] |= can_go_on;
     }
 }
 
@@ -93,14 +94,17 @@ static bool is_kept_out_by(const struct trial *trial, size_t waiter, size_t hold
 static void measure(const struct trial *trial, unsigned steps[HOLDERS_MAX][HOLDERS_MAX])
 {
     size_t count = trial->graph.holder_count;
-    for (size_t i = 0; i < count * count; i++) {
-        steps[i / count][i % count] = is_kept_out_by(trial, i / count, i % count) ? 1 : FAR;
+    for (size_t from = 0; from < count; from++) {
+        for (size_t to = 0; to < count; to++) {
+            steps[from][to] = is_kept_out_by(trial, from, to) ? 1 : FAR;
+        }
     }
     for (size_t via = 0; via < count; via++) {
-        for (size_t i = 0; i < count * count; i++) {
-            unsigned detour = steps[i / count][via] + steps[via][i % count];
-            unsigned *best = &steps[i / count][i % count];
-            *best = detour < *best ? detour : *best;
+        for (size_t from = 0; from < count; from++) {
+            for (size_t to = 0; to < count; to++) {
+                unsigned detour = steps[from][via] + steps[via][to];
+                steps[from][to] = detour < steps[from][to] ? detour : steps[from][to];
+            }
         }
     }
 }
@@ -113,7 +117,7 @@ static void cycles_are_those_that_remain_when_the_waits_are_played_out(void **st
     unsigned in_long_cycles = 0;
     for (uint64_t seed = 1; seed <= 5000; seed++) {
         struct trial trial;
-        unsigned steps[HOLDERS_MAX][HOLDERS_MAX];
+        unsigned steps[HOLDERS_MAX][HOLDERS_MAX] = {0};
         draw(&trial, seed);
         play_out(&trial);
         measure(&trial, steps);

@@ -532,7 +532,9 @@ void sidelock_shutdown(sidelock *handle)
     if (handle) {
         int error = errno;
         handle->is_shut_down = true;
+        int cancellation = thread_suspend_cancellation();
         eventfd_write(handle->driver.shutdown_signal, 1);
+        thread_restore_cancellation(cancellation);
         errno = error;
     }
 }

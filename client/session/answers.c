@@ -66,8 +66,6 @@ static void hear_of_wait(struct session *session, struct lease *lease, const str
         if (fault) {
             wait_on(session, lease, fault, now);
         } else {
-            lease->is_reentry = answer->lease->hold_count > 1;
-            session->reentries += lease->is_reentry;
             lease_hold(session, lease, answer->lease->token);
         }
     } else {

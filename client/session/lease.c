@@ -68,40 +68,42 @@ struct lease *lease_by_wire_id(const struct session *session, uint64_t wire_id)
     return lease && lease->wire_id == wire_id ? lease : NULL;
 }
 
-static size_t holding(const struct terms *terms, size_t name)
+static size_t holding_count(const struct terms *terms)
+{
+    return terms->owner.len > 0 ? terms->name_count : 0;
+}
+
+/* FNV-1a, made odd as a key is never 0. */
+static uint64_t holding_key(const struct terms *terms, size_t name)
 {
     const ProtobufCBinaryData parts[] = {terms->owner, terms->names[name]};
-    size_t hash = 0;
+    uint64_t hash = 0xcbf29ce484222325;
     for (size_t part = 0; part < 2; part++) {
         for (size_t i = 0; i < parts[part].len; i++) {
-            hash = hash * 131 + parts[part].data[i];
+            hash = (hash ^ parts[part].data[i]) * 0x100000001b3;
         }
     }
-    return hash % HOLDINGS;
+    return hash << 1 | 1;
 }
 
-static void count_holdings(struct session *session, const struct terms *terms, int change)
+static void end_holdings(struct session *session, struct lease *lease)
 {
-    for (size_t i = 0; i < terms->name_count && terms->owner.len > 0; i++) {
-        session->holdings[holding(terms, i)] += (uint32_t)change;
+    for (size_t i = 0; i < holding_count(lease->terms); i++) {
+        order_set(&session->holdings, &lease->holdings[i].place, 0);
     }
 }
 
-bool lease_is_alone(const struct session *session, const struct lease *lease)
-{
-    return lease->terms->owner.len == 0 || session->holdings[holding(lease->terms, 0)] == 1;
-}
-
-bool lease_has_twin(struct session *session, const struct lease *lease, enum lease_state state,
+bool lease_has_twin(const struct session *session, const struct lease *lease,
                     bool (*matters)(const struct lease *twin))
 {
-    if (session->reentries == 0) {
-        return false;
-    }
-    LIST_EACH (link, &session->leases[state]) {
-        const struct lease *other = lease_of(link);
-        if (other != lease && matters(other) && terms_overlap(lease->terms, other->terms)) {
-            return true;
+    for (size_t i = 0; i < holding_count(lease->terms); i++) {
+        uint64_t key = holding_key(lease->terms, i);
+        for (struct place *at = order_from(&session->holdings, key); at && at->key == key;
+             at = order_next(at)) {
+            const struct lease *other = CONTAINER_OF(at, struct holding, place)->lease;
+            if (other != lease && matters(other) && terms_overlap(lease->terms, other->terms)) {
+                return true;
+            }
         }
     }
     return false;
@@ -111,7 +113,7 @@ bool lease_has_twin(struct session *session, const struct lease *lease, enum lea
 
 struct lease *lease_create(struct session *session, uint64_t id, struct terms *terms)
 {
-    struct lease *lease = malloc(sizeof *lease);
+    struct lease *lease = malloc(sizeof *lease + holding_count(terms) * sizeof(struct holding));
     if (!lease) {
         return NULL;
     }
@@ -130,7 +132,10 @@ struct lease *lease_create(struct session *session, uint64_t id, struct terms *t
     list_append(&session->leases[LEASE_WAITING], &lease->link);
     session->counts[LEASE_WAITING]++;
     order_set(&session->ids, &lease->id, id);
-    count_holdings(session, terms, 1);
+    for (size_t i = 0; i < holding_count(terms); i++) {
+        lease->holdings[i] = (struct holding){.lease = lease};
+        order_set(&session->holdings, &lease->holdings[i].place, holding_key(terms, i));
+    }
     return lease;
 }
 
@@ -143,11 +148,8 @@ void lease_free(struct session *session, struct lease *lease)
             free(each->call);
         }
     }
-    if (lease->state != LEASE_RELEASING) {
-        count_holdings(session, lease->terms, -1);
-    }
+    end_holdings(session, lease);
     session->counts[lease->state]--;
-    session->reentries -= lease->is_reentry;
     list_remove(&lease->link);
     list_remove(&lease->loss_event.link);
     order_set(&session->ids, &lease->id, 0);
@@ -261,7 +263,7 @@ void lease_let_go(struct session *session, struct lease *lease, struct outcome o
     lease->ask_at = NEVER;
     lease->successor = (struct successor){0};
     lease_set_state(session, lease, LEASE_RELEASING);
-    count_holdings(session, lease->terms, -1);
+    end_holdings(session, lease);
     list_remove(&lease->loss_event.link);
     request_finish(session, acquire, outcome);
     request_drop(session, &lease->requests[REQUEST_DOWNGRADE]);

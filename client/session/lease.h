@@ -16,11 +16,9 @@ void lease_free(struct session *session, struct lease *lease);
 struct lease *lease_by_id(const struct session *session, uint64_t id);
 struct lease *lease_by_wire_id(const struct session *session, uint64_t wire_id);
 
-/* Whether its owner is certain to have no other lease on its first name. */
-bool lease_is_alone(const struct session *session, const struct lease *lease);
-
-/* Whether its owner has another lease in `state` on one of its names, for which `matters` holds. */
-bool lease_has_twin(struct session *session, const struct lease *lease, enum lease_state state,
+/* Whether its owner has another lease on one of its names, for which `matters` holds. Leases that
+ * are RELEASING do not count. */
+bool lease_has_twin(const struct session *session, const struct lease *lease,
                     bool (*matters)(const struct lease *twin));
 
 struct validity lease_validity(const struct session *session, struct lease *lease);

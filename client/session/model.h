@@ -16,7 +16,6 @@
 
 enum {
     SESSION_STREAM = 1,
-    HOLDINGS = 1024,
 };
 
 /* A wire id is the lease's id with a count of its repeats in the bits above. */
@@ -97,7 +96,6 @@ struct lease {
     nanos hand_over_until; /* a release that is sent by then may pass its grant to another client */
     struct successor successor;
     bool is_given;   /* the application has been told of its grant */
-    bool is_reentry; /* its owner held one of its names already */
     bool is_shared;  /* as far as the application knows; the sidecar may not have heard */
     bool is_done;    /* its job has succeeded */
     bool may_repeat; /* its release, at the next sidecar */
@@ -105,6 +103,12 @@ struct lease {
     sidelock_loss loss;
     char *loss_message; /* NULL for the usual words */
     struct notice loss_event;
+
+    /* One for each name, if it has an owner. */
+    struct holding {
+        struct place place;
+        const struct lease *lease;
+    } holdings[];
 };
 
 /* Each goes back to CLOSED when the sidecar ends the connection or the session. Hanging up from
@@ -135,13 +139,10 @@ struct session {
     struct arena arena;
 
     struct order ids, streams, timers;
+    struct order holdings;            /* by a hash of the owner and the name */
     struct list leases[LEASE_STATES]; /* each in the order in which they came to that state */
     size_t counts[LEASE_STATES];
-    size_t reentries;          /* with none, no lease needs comparing with the others */
     struct list urgent, waits; /* requests that are due; new waits go last */
-    /* How many leases have an owner and a name with this hash. A 1 proves that there is no other.
-     */
-    uint32_t holdings[HOLDINGS];
 };
 
 static inline bool link_is_down(const struct session *session)

@@ -31,3 +31,8 @@ struct place *order_from(const struct order *order, uint64_t key)
     }
     return found;
 }
+
+struct place *order_next(struct place *place)
+{
+    return RB_NEXT(order, NULL, place);
+}

@@ -20,6 +20,9 @@ void order_set(struct order *order, struct place *place, uint64_t key);
 /* The first place whose key is at least `key`, or NULL. */
 struct place *order_from(const struct order *order, uint64_t key);
 
+/* NULL after the last. */
+struct place *order_next(struct place *place);
+
 static inline struct place *order_find(const struct order *order, uint64_t key)
 {
     struct place *place = order_from(order, key);

@@ -99,9 +99,9 @@ static bool write_downgrade(struct session *session, struct lease *lease, nanos 
     return write_message(session, &lease->requests[REQUEST_DOWNGRADE], "Downgrade", &message.base);
 }
 
-static bool is_unknown(const struct lease *lease)
+static bool is_stopping_unknown(const struct lease *lease)
 {
-    return lease->standing == STANDING_UNKNOWN;
+    return lease->state == LEASE_LOST && lease->standing == STANDING_UNKNOWN;
 }
 
 /* Returns whether the request must not be sent, and then it is no longer due. */
@@ -119,7 +119,8 @@ static bool hold_back(struct session *session, struct lease *lease, nanos now)
     }
     /* A sidecar that did not know of the lost lease would let others in while it is stopping. */
     bool would_open = lease->state == LEASE_RELEASING || !lease_is_exclusive(lease);
-    if (!would_open || !lease_has_twin(session, lease, LEASE_LOST, is_unknown)) {
+    if (!would_open || session->counts[LEASE_LOST] == 0 ||
+        !lease_has_twin(session, lease, is_stopping_unknown)) {
         return false;
     }
     request_drop(session, &lease->requests[REQUEST_ACQUIRE]);

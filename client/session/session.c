@@ -233,13 +233,18 @@ struct outcome session_mark_done(struct lease *lease)
     return session_check(lease);
 }
 
+static bool is_any(const struct lease *lease)
+{
+    return lease != NULL;
+}
+
 /* The waiter to which the sidecar lets this lease pass its lock now, or NULL. */
 static struct lease *heir_of(const struct session *session, const struct lease *lease, nanos now)
 {
     const struct successor *offer = &lease->successor;
     if (lease->state != LEASE_HELD || lease->standing == STANDING_UNKNOWN || lease->is_shared ||
         offer->token != lease->token + 1 || now >= offer->until ||
-        !lease_is_alone(session, lease)) {
+        lease_has_twin(session, lease, is_any)) {
         return NULL;
     }
     struct lease *heir = lease_by_wire_id(session, offer->wire_id);
@@ -286,6 +291,11 @@ void session_give_back(struct session *session, struct lease *lease, nanos now)
     session_unlock(session, lease, NULL, now);
 }
 
+static bool is_at_exclusive_work(const struct lease *lease)
+{
+    return (lease->state == LEASE_HELD || lease->state == LEASE_LOST) && lease_is_exclusive(lease);
+}
+
 /* The sidecar checks the same, but may be away. */
 static struct outcome check_downgrade(struct session *session, const struct lease *lease)
 {
@@ -296,8 +306,7 @@ static struct outcome check_downgrade(struct session *session, const struct leas
         return outcome_of(SIDELOCK_INVALID,
                           "neither a permit nor a job with once can be downgraded");
     }
-    if (!lease->is_shared && (lease_has_twin(session, lease, LEASE_HELD, lease_is_exclusive) ||
-                              lease_has_twin(session, lease, LEASE_LOST, lease_is_exclusive))) {
+    if (!lease->is_shared && lease_has_twin(session, lease, is_at_exclusive_work)) {
         return outcome_of(SIDELOCK_INVALID,
                           "the lock has been re-entered; unlock its other leases first");
     }

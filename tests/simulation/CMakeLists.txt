@@ -119,7 +119,7 @@ add_mutant(local_deadline sidecar/core/grant.c
 
 set(paused_app ${one_server} --faults pause-app)
 # The lock is passed on although its owner has re-entered it.
-add_mutant(lone_owner client/session/session.c "s/!lease_is_alone(session, lease)/false/" ${paused_app})
+add_mutant(lone_owner client/session/session.c "s/lease_has_twin(session, lease, is_any)/!is_any(lease)/" ${paused_app})
 # An heir whose wait has just ended at the sidecar is forgotten, and its lock is released.
 add_mutant(late_heir sidecar/core/succession.c "s/return has_passed ? revive/return false ? revive/"
            ${paused_app})

@@ -113,7 +113,7 @@ spec:
             })),
             "livenessProbe": dyn(size(variables.ports) == 0 ? dyn({
               "exec": dyn({"command": dyn(["sidelock", "health"])}),
-              "periodSeconds": dyn(4),
+              "periodSeconds": dyn(3),
               "timeoutSeconds": dyn(3),
               "failureThreshold": dyn(2),
               "terminationGracePeriodSeconds": dyn(2)

@@ -18,7 +18,7 @@ template:
         # Each of these starts a process, which costs the node far more than a page does.
         livenessProbe:
           exec: {command: [sidelock, health]}
-          periodSeconds: 4
+          periodSeconds: 3
           timeoutSeconds: 3
           failureThreshold: 2
           terminationGracePeriodSeconds: 2

@@ -12,10 +12,13 @@ from pathlib import Path
 
 from integration.limits.floods import finish_all, hold_all, lock_and_release, resumes
 from integration.process.scraping import fetch
+from support.api import Code
+from support.transport import RpcError
 from support.waiting import now
 from support.world import World
 
 LEASES = 50_000
+BATCH = 500
 PERIOD_MICROSECONDS = 100_000  # The kubelet's.
 
 
@@ -38,6 +41,21 @@ def least_time_left(session):
     return min(until - at for (_, until), (at, _) in pairs)
 
 
+def flood(session, seconds, between=lambda: None):
+    """Returns the locks a second, and how many batches had a release that was not confirmed."""
+    start, batches, late = now(), 0, 0
+    while now() < start + seconds:
+        batches += 1
+        try:
+            lock_and_release(session, [f"flood:{batches}:{at}" for at in range(BATCH)])
+        except RpcError as error:
+            if error.code != Code.UNAVAILABLE:
+                raise
+            late += 1
+        between()
+    return batches * BATCH / (now() - start), late
+
+
 def measure(world, millicores):
     enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', make_cgroup(world, millicores)]
     port = world.port()
@@ -46,14 +64,15 @@ def measure(world, millicores):
     holder, flooder = sidecar.session(), sidecar.session()
     held = hold_all(holder, lambda at: [f"order:{at}"], LEASES)
 
-    start, locks, probe = now(), 0, 0
-    while now() < start + holder.ttl:
-        lock_and_release(flooder, [f"flood:{at}" for at in range(500)])
-        locks += 500
+    probes = []
+
+    def probe():
         asked = now()
         fetch(port)
-        probe = max(probe, now() - asked)
-    rate, left, lost = locks / (now() - start), least_time_left(holder), len(holder.losses)
+        probes.append(now() - asked)
+
+    rate, late = flood(flooder, holder.ttl, probe)
+    left, lost = least_time_left(holder), len(holder.losses)
 
     start = now()
     again = sidecar.restart().session()
@@ -61,7 +80,8 @@ def measure(world, millicores):
     assert all(answer.HasField("lease") for answer in answers)
     return (
         f"{len(held)} leases, {lost} lost, {left:.1f} s left at least; {rate:.0f} locks a second; "
-        f"the slowest probe took {probe:.2f} s; all were resumed in {now() - start:.1f} s"
+        f"{late} batches were confirmed late; the slowest probe took {max(probes):.2f} s; "
+        f"all were resumed in {now() - start:.1f} s"
     )
 
 

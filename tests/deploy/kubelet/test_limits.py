@@ -5,9 +5,9 @@ import contextlib
 from deploy.kubelet.namespace import DEFAULT_TTL, containers, example
 from deploy.kubelet.node import eventually
 from deploy.manifests import pod_template
-from integration.limits.floods import MIB, hold_all, lock_and_release, padded
+from deploy.throttling import flood
+from integration.limits.floods import MIB, hold_all, padded
 from support.client import Session
-from support.waiting import now
 
 
 def start_pod(shop, singleton):
@@ -62,17 +62,14 @@ def test_renewals_go_on_while_calls_use_up_the_cpu_limit(world, node, shop):
     held = hold_all(session, lambda at: [f"order:{at}"], 1000, step=100)
     renewals, before = pod.metric("renewals_total"), counters(pod, "cpu.stat")
 
-    start, cycles = now(), 0
-    while now() < start + 2 * session.ttl:
-        lock_and_release(session, [f"flood:{at}" for at in range(100)])
-        cycles += 100
+    rate, _ = flood(session, 2 * session.ttl)
 
-    seconds, after = now() - start, counters(pod, "cpu.stat")
+    after = counters(pod, "cpu.stat")
     throttled, periods = (after[name] - before[name] for name in ("nr_throttled", "nr_periods"))
     rounds = (pod.metric("renewals_total") - renewals) / len(held)
     print(
-        f"throttled in {throttled} of {periods} periods, at {cycles / seconds:.0f} locks a second; "
-        f"{len(held)} leases were renewed {rounds:.1f} times in {seconds:.0f} s"
+        f"throttled in {throttled} of {periods} periods, at {rate:.0f} locks a second; "
+        f"{len(held)} leases were renewed {rounds:.1f} times"
     )
     assert throttled > periods / 4, "the limit was hardly reached"
     assert session.losses == []

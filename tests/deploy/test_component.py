@@ -83,7 +83,7 @@ def test_the_manuals_patches_work_as_pasted(tmp_path):
     (folder / "kustomization.yaml").write_text("resources: [resources.yaml]\n" + "".join(pasted))
 
     sidecar, install, _ = pod_specs(render(folder))["shop"]["initContainers"]
-    assert sidecar["image"] == install["image"] == "registry.example.com/sidelock:local"
+    assert sidecar["image"] == install["image"] == "registry.example.com/sidelock:0.2.0"
     assert {"SIDELOCK_TTL", "SIDELOCK_REDIS"} <= named(sidecar["env"]).keys()
     assert sidecar["resources"]["limits"]["memory"] == "256Mi"
 

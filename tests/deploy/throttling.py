@@ -1,6 +1,6 @@
 """Measures a nearly full sidecar under real CPU limits, in a cgroup of its own. Needs root:
 
-SIDELOCK_BUILD=build/release PYTHONPATH=tests /usr/bin/python3 -m deploy.throttling 50 100 250
+SIDELOCK_BUILD=build/release PYTHONPATH=tests /usr/bin/python3 -m deploy.throttling 20 50 100
 """
 
 import contextlib
@@ -23,14 +23,18 @@ PERIOD_MICROSECONDS = 100_000  # The kubelet's.
 
 
 def make_cgroup(world, millicores):
-    """Returns the file that takes its processes."""
     root, quota = Path("/sys/fs/cgroup"), millicores * PERIOD_MICROSECONDS // 1000
     is_v2 = (root / "cgroup.controllers").exists()
     folder = (root if is_v2 else root / "cpu") / f"sidelock-{os.getpid()}"
     folder.mkdir()
     world.callback(folder.rmdir)
     (folder / ("cpu.max" if is_v2 else "cpu.cfs_quota_us")).write_text(str(quota))
-    return folder / "cgroup.procs"
+    return folder
+
+
+def throttled_share(cgroup):
+    counts = dict(map(str.split, (cgroup / "cpu.stat").read_text().splitlines()))
+    return int(counts["nr_throttled"]) / int(counts["nr_periods"])
 
 
 def least_time_left(session):
@@ -57,7 +61,8 @@ def flood(session, seconds, between=lambda: None):
 
 
 def measure(world, millicores):
-    enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', make_cgroup(world, millicores)]
+    cgroup = make_cgroup(world, millicores)
+    enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', cgroup / "cgroup.procs"]
     port = world.port()
     flags = {"metrics": f"127.0.0.1:{port}", "max_memory": "64Mi"}
     sidecar = world.sidecar(world.redis(), wrapper=enter, **flags)
@@ -81,7 +86,8 @@ def measure(world, millicores):
     return (
         f"{len(held)} leases, {lost} lost, {left:.1f} s left at least; {rate:.0f} locks a second; "
         f"{late} batches were confirmed late; the slowest probe took {max(probes):.2f} s; "
-        f"all were resumed in {now() - start:.1f} s"
+        f"all were resumed in {now() - start:.1f} s; "
+        f"throttled in {throttled_share(cgroup):.0%} of the periods"
     )
 
 

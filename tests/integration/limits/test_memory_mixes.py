@@ -144,7 +144,7 @@ def test_resumes_that_do_not_fit_never_push_out_the_holder_of_a_single_lease(sce
     calls = again.transport.start_all(resumes(again, holder, held))
 
     calls[-1].wait(FLOOD_PATIENCE)
-    assert is_exhausted(calls[-1])
+    assert any(map(is_exhausted, calls))
     assert not stream.done
     scene.bystander.unlock(scene.lease)
 

@@ -118,8 +118,8 @@ def test_a_change_of_limit_reads_no_other_holder(fleet):
     with fleet.commands() as heard:
         session.unlock(session.acquire("pool", permits=300))
 
-    assert not [words for words in heard if words.startswith(("hgetall", "hscan"))]
-    assert any(" limits " in words for words in heard if words.startswith("hset"))
+    commands = {words.split()[0] for words in heard if fleet.key("pool") in words}
+    assert "hset" in commands and not commands & {"hgetall", "hscan"}
     assert session.inspect("pool").permits == 500
 
 

@@ -13,6 +13,7 @@ add_library(fuzz_conversation STATIC conversation.c)
 target_link_libraries(fuzz_conversation PUBLIC rpc_rig)
 
 add_fuzzer(answer sidelockd_store)
+add_fuzzer(blockage sidelockd_deadlock)
 add_fuzzer(cluster sidelockd_redis)
 add_fuzzer(config sidelockd_process)
 add_fuzzer(duration sidelock_common)

@@ -86,6 +86,7 @@ LIMITS = struct.pack("=qqq", 15 * 10**9, 10**9, 12 * 10**9)
 NODE = b"*3\r\n$3\r\n::1\r\n:7000\r\n$40\r\n" + b"a" * 40 + b"\r\n"
 SEEDS = {
     "answer": [resp(answer) for answer in ANSWERS],
+    "blockage": [b"7|0|pod|shop[1]||3|pool|4294967295|a||".replace(b"|", b"\0") * 2],
     "cluster": [
         b"MOVED 3999 10.0.0.1:6381",
         b"ASK 1 :7000",

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import time
 from urllib.parse import quote
 
 import pytest
@@ -11,7 +12,7 @@ from integration.process.scraping import fetch
 from integration.topologies.scenes import hand_over, is_unavailable, pods, works
 from support.api import pb
 from support.paths import program
-from support.topologies import Replicated, ask
+from support.topologies import Cluster, Redlock, Replicated, ask, single
 from support.waiting import stays_true, wait_until
 
 SECRET = "p@ss:/w%41rd?#"
@@ -93,31 +94,32 @@ def test_a_password_rotates_under_a_held_lock(world):
     holder.unlock(lease)
 
 
-@pytest.mark.parametrize("count", [1, 3], ids=["single", "redlock"])
-def test_a_changed_password_is_tried_before_a_reconnect_needs_it(world, count):
-    servers = [guarded(world, "old-secret") for _ in range(count)]
+@pytest.mark.parametrize("topology", [single, Cluster, Redlock])
+def test_a_changed_password_is_tried_on_every_primary(world, topology):
+    redis = topology(world)
+    last, *others = redis.primaries
+    for server in redis.primaries:
+        ask(server, "ACL", "SETUSER", "app", "on", ">old-secret", "~*", "&*", "+@all")
     file, port = world.folder / "password", world.port()
     file.write_text("old-secret")
-    flags = [flag for server in servers for flag in ("--redis", f"redis://{server.address}")]
-    flags += ["--redlock"] * (count > 1)
+    flags = [flag.replace("://", "://app@") for flag in redis.flags]
     sidecar = world.sidecar(None, *flags, redis_password_file=file, metrics=f"127.0.0.1:{port}")
 
     def gauge(name):
         return float(re.search(rf"\nsidelock_redis_password_{name} (.*)", fetch(port)[1])[1])
 
-    first = gauge("time_seconds")
-    for server in servers[1:]:
-        ask(server, "ACL", "SETUSER", "default", ">new-secret")
+    changed = time.time()
+    for server in others:
+        ask(server, "ACL", "SETUSER", "app", ">new-secret")
     file.write_text("new-secret")
-    wait_until(lambda: gauge("refused") and sidecar.log.count("accepts the new") == count - 1)
+    wait_until(lambda: gauge("refused"))
     sidecar.wait_for_log("has changed, and new connections .* refused the user name or password")
-    assert gauge("time_seconds") - first < 1 < first
+    assert gauge("time_seconds") < changed
     assert works(sidecar.session())
 
-    ask(servers[0], "ACL", "SETUSER", "default", ">new-secret")
-    wait_until(lambda: not gauge("refused"))
-    assert gauge("time_seconds") - first > 1
-    assert sidecar.log.count("accepts the new password") == count
+    ask(last, "ACL", "SETUSER", "app", ">new-secret")
+    wait_until(lambda: not gauge("refused") and gauge("time_seconds") > changed)
+    sidecar.wait_for_log("accepts the new password")
     assert "-secret" not in sidecar.log
 
 

@@ -32,7 +32,9 @@ spec:
         variables.label != "inject" || variables.kind != "Pod" ||
         (dyn(object).spec.?initContainers.orValue([]) + dyn(object).spec.containers)
           .exists(each, each.name == "sidelockd")
-      message: this pod has no sidecar, as `sidelock` is injected only when a pod is created
+      message: >-
+        this pod has no sidecar; it is injected only when a pod is created, and only if the API server
+        has the feature MutatingAdmissionPolicy
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -67,7 +67,8 @@ static unsigned work_of(const struct server *server, const struct store_op *op)
 {
     unsigned of_size =
         (unsigned)(op->name.size + op->note.size + extra_bytes(server)) / BYTES_PER_WORK;
-    return of_size + (op->verb == STORE_INSPECT ? 2 + op->count / 2 : 1);
+    /* An inspection reads each holder that it shows, and that holder's note. */
+    return of_size + (op->verb == STORE_INSPECT ? 2 + op->count * 2 : 1);
 }
 
 size_t dispatch_memory_owed(const struct server *server, struct name_tally operations)

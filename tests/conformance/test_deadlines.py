@@ -117,6 +117,21 @@ def test_the_first_question_after_a_pause_looks_at_the_clock(app, script):
     assert (state.held, state.valid_for_ms) == (False, 0)
 
 
+@rule(7)
+@pytest.mark.parametrize("first", ["renewed", "revoked"])
+def test_after_a_long_pause_the_socket_is_read_before_a_lease_is_judged(app, script, first):
+    leases = {"revoked": script.hold("revoked"), "renewed": script.hold("renewed", held_for=3)}
+    app.process.pause()
+    script.heartbeat(60)
+    script.lose(leases["revoked"])
+    time.sleep(max(0, leases["renewed"].wire.validity.held_until_boottime_nanos / 1e9 - now()))
+    asking = app.start("state", leases[first])
+    app.process.resume()
+    assert asking.answer().held == (first == "renewed")
+    script.sync()
+    assert [app.holds(lease) for lease in leases.values()] == [False, True]
+
+
 @rule(6, 7, 8)
 def test_a_loss_gives_time_to_stop_and_the_unlock_releases(app, script, any_clock):
     lease, other = script.hold(), script.hold("other")

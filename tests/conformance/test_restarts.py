@@ -214,6 +214,18 @@ def test_no_resume_opens_a_lock_under_an_owner_that_is_still_stopping(app, scrip
     assert resumed_names(script) == ["unrelated"]
 
 
+@rule(17, 22)
+def test_a_shared_lease_that_was_held_back_is_resumed_once_its_owner_has_stopped(app, script):
+    outer = script.hold(options=MINE, held_for=600)
+    script.hold(options=MINE | {"shared": True}, held_for=600, hold_count=2, receipt=b"inner")
+    script.lose(outer, grace=600)
+    app.wait_for_loss(outer)
+    script.restart()
+    assert script.is_quiet(0.2)
+    assert app.unlock(outer) == "lost"
+    assert script.expect("Acquire").message.resume.receipt == b"inner"
+
+
 def take_every_kind(app):
     leases = [
         app.lock("outer", "p", **MINE),

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import socket
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from sidelock._channel import NEVER, SECOND, Call, Link, Watcher
 from sidelock._common import BaseClient, BaseLease, BaseLock, make_question, make_request, result
-from sidelock._driver import NAP_MAX, ChannelT, Driver, Step, clock
+from sidelock._driver import INTERRUPTED, NAP_MAX, ChannelT, Driver, Step, clock
 from sidelock._errors import Cancelled, Invalid, Lost, Unavailable
 from sidelock._session import Session
 from sidelock.v1 import locks_pb2 as pb
@@ -22,6 +23,11 @@ class LoopDriver(Driver[ChannelT]):
     _timer_due = NEVER
     _is_turn_coming = _is_in_turn = _awaits_room = False
 
+    def __init__(self, address: str, channel: ChannelT) -> None:
+        super().__init__(address, channel)
+        self._mutex = threading.RLock()  # between a turn and another thread's look
+        self._callbacks: set[asyncio.Task[object]] = set()  # A loop holds its tasks weakly.
+
     async def call(self, step: Step, subject: object, undo: Step | None = None) -> Any:
         """Waits for the step's outcome. If the wait is cancelled, `undo` follows."""
         loop = asyncio.get_running_loop()
@@ -30,7 +36,10 @@ class LoopDriver(Driver[ChannelT]):
         future = loop.create_future()
 
         def wake() -> None:
-            if not future.done() and not loop.is_closed():
+            if asyncio._get_running_loop() is not loop:
+                with contextlib.suppress(RuntimeError):  # The loop is closed.
+                    loop.call_soon_threadsafe(wake)
+            elif not future.done():
                 future.set_result(None)
 
         call = Call(wake)
@@ -46,6 +55,20 @@ class LoopDriver(Driver[ChannelT]):
     def look(self) -> None:
         if self._loop and asyncio._get_running_loop() is self._loop:
             self._run(True)
+            return
+        # The loop may be blocked, even by waiting for this thread. It does the rest when it can.
+        with self._mutex:
+            if self._is_in_turn:
+                return
+            try:
+                self._is_in_turn, self.channel.now = True, clock()
+                self._read()
+            except BaseException:
+                self.channel.distrust(INTERRUPTED)
+                raise
+            finally:
+                self._is_in_turn = False
+                self._wake()
 
     def _move_to(self, loop: asyncio.AbstractEventLoop) -> None:
         if self._loop and self._loop.is_running():
@@ -68,14 +91,23 @@ class LoopDriver(Driver[ChannelT]):
                     loop.call_soon_threadsafe(self._run, False)
 
     def _announce(self, on_lost: Callable[[Lost], object], loss: Lost) -> None:
-        asyncio.get_running_loop().call_soon(on_lost, loss)
+        def tell() -> None:
+            if asyncio.iscoroutine(result := on_lost(loss)):
+                self._callbacks.add(task := asyncio.create_task(result))
+                task.add_done_callback(self._callbacks.discard)
+
+        asyncio.get_running_loop().call_soon(tell)
 
     def _run(self, should_read: bool) -> None:
         if not should_read:
             self._is_turn_coming = False
+        if self._pid:
+            with self._mutex:
+                if not self._is_in_turn:
+                    self._take_turn(should_read)
+
+    def _take_turn(self, should_read: bool) -> None:
         channel = self.channel
-        if self._is_in_turn or not self._pid:
-            return
         if channel.link is Link.FINISHED:
             self._dismiss_steps()
             return

@@ -44,8 +44,8 @@ def make_request(kind: type[MessageT], **fields: Any) -> MessageT:
     try:
         request = kind(**fields)
     except (TypeError, ValueError) as error:
-        rule = "names, the owner and the value are text, and permits is a count"
-        raise Invalid(f"{rule}: {error}") from None
+        rule = 'names, the owner and the value are text, as in lock("a", "b", wait=2)'
+        raise Invalid(f"{rule}, and permits is a count: {error}") from None
     if request.ByteSize() > REQUEST_SIZE_MAX:
         raise Invalid("the request is too large: at most 64 names, each of at most 1024 bytes")
     return request
@@ -131,6 +131,8 @@ class BaseClient(Generic[DriverT, LockT]):
         once         the job is to succeed once within this long of its start: see `mark_done`
         on_lost      is called if the lease is lost, on a new thread or on the event loop
         """
+        if on_lost is not None and not callable(on_lost):
+            raise Invalid("on_lost takes a function, which is given the Lost")
         request = make_request(
             pb.AcquireRequest, names=names, permits=permits, owner=owner, value=value
         )

@@ -23,6 +23,7 @@ READ_SIZE, READS_PER_TURN = 1 << 16, 64
 FRESH_FOR = 5 * MILLISECOND  # how old the last look at the socket may be for an answer on a lease
 NAP_MAX = 250 * MILLISECOND  # while anything is due, as timers stand still in a suspend
 NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
+INTERRUPTED = "an exception interrupted the client's own work"
 
 # The clock must count through a suspend. On macOS, which has no CLOCK_BOOTTIME, the other one does.
 clock = functools.partial(
@@ -67,7 +68,7 @@ class Driver(Generic[ChannelT]):
             self._wake()
 
     def look(self) -> None:
-        """Reads what has arrived, if that can be done from here."""
+        """Reads what has arrived. Safe on any thread."""
         raise NotImplementedError
 
     def _wake(self) -> None:
@@ -98,15 +99,14 @@ class Driver(Generic[ChannelT]):
                 self._connect()
             self._write()
         except BaseException:
-            cause = "an exception interrupted the client's own work"
-            call.end(Unavailable(cause))
-            channel.distrust(cause)
+            call.end(Unavailable(INTERRUPTED))
+            channel.distrust(INTERRUPTED)
             raise
         finally:
             if self._socket and channel.link in (Link.CLOSED, Link.FINISHED):
                 self._replace_socket(None)
         while isinstance(channel, Session) and channel.losses:
-            claim = channel.losses.pop(0)
+            claim = channel.losses.popleft()
             if claim.on_lost:
                 self._announce(claim.on_lost, claim.lost(clock()))
 
@@ -117,14 +117,13 @@ class Driver(Generic[ChannelT]):
                 self._steps.popleft()[2].end(Cancelled("the client is closed"))
 
     def _read(self) -> None:
-        channel = self.channel
-        self.read_at = channel.now
+        channel, began_at = self.channel, self.channel.now
         for _ in range(READS_PER_TURN if self._socket else 0):
             assert self._socket
             try:
                 data = self._socket.recv(READ_SIZE)
             except BlockingIOError:
-                return
+                break
             except OSError:
                 data = b""
             channel.now = clock()
@@ -133,7 +132,8 @@ class Driver(Generic[ChannelT]):
             elif channel.link is not Link.CLOSED:
                 channel.disconnect(SIDECAR_GONE)
             if len(data) < READ_SIZE:
-                return
+                break
+        self.read_at = began_at  # No sooner, as other threads then trust what they see.
 
     def _write(self) -> None:
         output = self.channel.output

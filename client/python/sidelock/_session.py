@@ -4,6 +4,7 @@ The public methods that take a subject and a Call are the steps that callers sub
 """
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -56,7 +57,7 @@ class Session(Channel):
 
     def __init__(self, label: str) -> None:
         super().__init__("OpenSession", pb.OpenSessionRequest(client=label, takes_successors=True))
-        self.losses: list[Claim] = []
+        self.losses: deque[Claim] = deque()
         self._id = ""
         self._lead = 0
         self._lease_ids = itertools.count(1)
@@ -345,6 +346,7 @@ class Session(Channel):
 
     def _resume(self, claim: Claim) -> None:
         if not claim.is_exclusive() and self._has_stopping_twin(claim):  # 22
+            self._remind(self.now + REST)
             return
         request = claim.request
         # A re-entry may have overtaken the downgrade, and readers must then stay out.
@@ -355,20 +357,12 @@ class Session(Channel):
         request.resume.held_until_boottime_nanos = claim.sidecar_valid_until
         self._send_acquire(claim)
 
-    def _resume_twins(self, claim: Claim) -> None:
-        """The sidecar frees a lock with the last lease that it knows on it."""
-        if self.dials > 1 and self.link is Link.OPEN:
-            for twin in sorted(self._twins(claim), key=Claim.is_exclusive, reverse=True):
-                if twin.state is HELD and not twin.is_known:
-                    self._resume(twin)
-
     def _complete_releases(self, claims: list[Claim], call: Call) -> None:
         for claim in claims:
             if self._has_stopping_twin(claim):  # 22
                 call.end(Unavailable("the lease is over, but the lock may stay closed for a TTL"))
                 self._forget(claim, OVER)
             else:
-                self._resume_twins(claim)
                 self._resume(claim)
         for claim in claims:
             if claim.state is UNLOCKED:
@@ -380,8 +374,6 @@ class Session(Channel):
             request.never_received = True
         if claim.has_succeeded:
             request.succeeded = True
-        if claim.state is not WAITING:
-            self._resume_twins(claim)
         self._send("Release", request, self._hear_release, claim, call)
         if claim.state is UNLOCKED and self.now <= claim.hand_over_until:  # 21
             self._forget(claim, OVER)

@@ -6,6 +6,7 @@ Under gevent that thread is a greenlet. So whatever gevent patches is looked up 
 import _thread
 import atexit
 import contextlib
+import inspect
 import itertools
 import select
 import socket
@@ -168,6 +169,8 @@ class Lock(BaseLock):
         return self._take(True)
 
     def _take(self, is_block: bool) -> Lease:
+        if self._claim.on_lost and inspect.iscoroutinefunction(self._claim.on_lost):
+            raise Invalid("only an AsyncClient can run an on_lost that is `async def`")
         claim, driver = self._begin(is_block), self._client._driver()
         lease = Lease(self._client, driver, claim)
         try:

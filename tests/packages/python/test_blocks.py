@@ -1,5 +1,6 @@
 """What the conformance suite cannot ask of the blocking client: blocks, owners and interrupts."""
 
+import asyncio
 import contextlib
 import contextvars
 import gc
@@ -8,6 +9,8 @@ import math
 import os
 import pickle
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -15,6 +18,7 @@ import pytest
 
 import sidelock
 from sidelock._address import Address
+from sidelock._session import Session
 from support.waiting import stays_true, wait_until
 
 pytestmark = pytest.mark.all
@@ -87,6 +91,32 @@ def test_on_lost_may_wait_for_the_client(client):
     lease = client.lock("a", on_lost=stop).acquire()
     client.revoke("a")
     assert wait_until(lambda: heard) == ["revoked"]
+
+
+@pytest.mark.parametrize("on_lost", [asyncio.Queue().put, "stop"])
+def test_an_on_lost_that_could_never_run_is_refused(client, on_lost):
+    with pytest.raises(sidelock.Invalid, match="on_lost"):
+        client.lock("a", on_lost=on_lost).acquire()
+
+
+def test_a_check_waits_for_a_loss_that_is_being_read(world, redis, monkeypatch):
+    """After a pause, the client's own thread and the application wake at the same moment."""
+
+    def lose_slowly(session, *arguments):
+        monkeypatch.setattr("sidelock._common.clock", lambda: session.now)
+        is_reading.set()
+        time.sleep(0.2)
+        lose(session, *arguments)
+
+    is_reading, lose = threading.Event(), Session._lose
+    sidecar = world.sidecar(redis, ttl="10m")
+    with sidelock.Client(sidecar.socket) as client:
+        lease = client.lock("a").acquire()
+        time.sleep(0.01)
+        monkeypatch.setattr(Session, "_lose", lose_slowly)
+        sidecar.control.revoke("a")
+        wait_until(is_reading.is_set)
+        assert not lease.held
 
 
 def test_a_block_whose_work_is_done_outlasts_a_dead_sidecar(client, sidecar, redis, caplog):

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import sidelock
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 
 pytestmark = pytest.mark.all
 
@@ -115,6 +116,41 @@ def test_a_loop_that_was_blocked_for_longer_than_the_ttl_keeps_its_lease(world, 
 
     sidecar = world.sidecar(redis, ttl="3s")
     asyncio.run(main())
+
+
+def test_a_thread_that_the_loop_waits_for_hears_of_renewals_and_losses(world, redis):
+    def work(kept, revoked):
+        sidecar.control.revoke("revoked")
+        wait_until(lambda: not revoked.held)
+        assert kept.held
+        time.sleep(kept.valid_for + 0.1)
+        kept.check()
+
+    async def main():
+        async with sidelock.AsyncClient(sidecar.socket) as client, client.lock("kept") as kept:
+            revoked = await client.lock("revoked").acquire()
+            report = asyncio.create_task(client.inspect("kept"))
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(work, kept, revoked).result()
+            with contextlib.suppress(sidelock.Unavailable):
+                await report
+            with pytest.raises(sidelock.Lost, match="revoked"):
+                await revoked.release()
+
+    sidecar = world.sidecar(redis, ttl="3s")
+    asyncio.run(main(), debug=True)  # It then refuses calls from the wrong thread.
+
+
+def test_on_lost_may_be_a_coroutine_function(client):
+    async def main():
+        heard = asyncio.Queue()
+        await client.lock("a", on_lost=heard.put).acquire()
+        await client.revoke("a")
+        return await asyncio.wait_for(heard.get(), PATIENCE)
+
+    assert asyncio.run(main()).reason == "revoked"
 
 
 def test_a_client_moves_to_a_new_loop_but_serves_one_at_a_time(client):

@@ -10,6 +10,7 @@ import java.net.UnixDomainSocketAddress;
 import java.net.UnknownHostException;
 import java.nio.channels.SocketChannel;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,15 +29,6 @@ record Address(String place, int port, boolean isPerUser) {
   private static final Pattern MISTAKE = Pattern.compile("(?i)[\"']|tcp:|[^/]*:(/|\\d[^/]*$)");
   private static final int PATH_BYTES_MAX = 106; // Java's, which is one less than Linux's
   private static final int CONNECT_MILLIS = 1000;
-
-  /** The socket is there, but this user may not use it. */
-  static final class Forbidden extends IOException {
-    private static final long serialVersionUID = 1;
-
-    Forbidden(String message) {
-      super(message);
-    }
-  }
 
   /** Chooses as the sidecar does. `given` may be null. */
   static Address of(String given) {
@@ -82,7 +74,7 @@ record Address(String place, int port, boolean isPerUser) {
     }
   }
 
-  /** A channel that does not block. This call may, but only for TCP. */
+  /** A channel that does not block; this call may, for TCP. It may throw AccessDeniedException. */
   SocketChannel connect() throws IOException {
     if (isPerUser && Files.exists(STANDARD)) {
       return new Address(STANDARD.toString(), 0, false).connect();
@@ -113,7 +105,8 @@ record Address(String place, int port, boolean isPerUser) {
       var users = FileSystems.getDefault().getUserPrincipalLookupService();
       var peer = channel.getOption(ExtendedSocketOptions.SO_PEERCRED).user();
       if (!peer.equals(users.lookupPrincipalByName(userId()))) {
-        throw new Forbidden("another user listens there; remove it, or set SIDELOCK_SOCKET");
+        throw new AccessDeniedException(
+            "another user listens there; remove it, or set SIDELOCK_SOCKET");
       }
     }
   }
@@ -121,11 +114,11 @@ record Address(String place, int port, boolean isPerUser) {
   private IOException explain(IOException error) {
     String where = port > 0 ? "tcp://" + place + ":" + port : place;
     String start = "cannot reach the sidecar at " + where + ": ";
-    if (error instanceof Forbidden) {
-      return new Forbidden(start + error.getMessage());
+    if (error instanceof AccessDeniedException) {
+      return new AccessDeniedException(start + error.getMessage());
     }
     if (port == 0 && error instanceof BindException) { // Java's word for EACCES
-      return new Forbidden(
+      return new AccessDeniedException(
           start + "permission denied; run in its group, or widen sidelockd's --socket-mode");
     }
     String cause = error instanceof UnknownHostException ? "no such host" : error.getMessage();

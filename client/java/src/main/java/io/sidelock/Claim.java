@@ -23,7 +23,7 @@ final class Claim {
   }
 
   final AcquireRequest terms;
-  final Outcome granted = new Outcome();
+  final Outcome granted = new Outcome(Thread.currentThread());
   final List<Runnable> lossListeners = new ArrayList<>();
 
   State state = State.WAITING;

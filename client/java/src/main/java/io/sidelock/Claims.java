@@ -58,9 +58,7 @@ final class Claims {
   /** The other claims of the same owner on any of its names. */
   List<Claim> twins(Claim claim) {
     List<Claim> twins = new ArrayList<>();
-    for (Holding holding : holdings(claim)) {
-      twins.addAll(byOwner.getOrDefault(holding, List.of()));
-    }
+    holdings(claim).forEach(holding -> twins.addAll(byOwner.getOrDefault(holding, List.of())));
     twins.removeIf(twin -> twin == claim);
     return twins;
   }

@@ -4,6 +4,7 @@ import io.sidelock.Claim.State;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 
 /** A lock that has been granted. Any thread may use it. Each re-entry is a lease of its own. */
 public final class Lease implements AutoCloseable {
@@ -38,7 +39,7 @@ public final class Lease implements AutoCloseable {
    * @throws IllegalStateException if it has been unlocked
    */
   public void check() {
-    whileHeld(() -> {});
+    whileHeld(now -> {});
   }
 
   /**
@@ -67,24 +68,18 @@ public final class Lease implements AutoCloseable {
     if (!claim.terms.hasOnce()) {
       throw new IllegalArgumentException("only a lease with the option once can be marked done");
     }
-    whileHeld(() -> claim.hasSucceeded = true);
+    whileHeld(now -> claim.hasSucceeded = true);
   }
 
   /**
-   * Makes an exclusive lease that has not been re-entered shared, with no gap and the same token.
+   * Makes its owner's only exclusive lease on a lock shared, with no gap and the same token.
    *
    * @throws LostException if the lease is lost
    * @throws UnavailableException if it is shared, but other holders may not be admitted yet
    */
   public void downgrade() {
-    Outcome outcome = Link.expect(new Outcome());
-    link.examine(
-        claim,
-        now -> {
-          requireHeld(now);
-          link.session.downgrade(claim, outcome, now);
-          return null;
-        });
+    Outcome outcome = new Outcome(Thread.currentThread());
+    whileHeld(now -> link.session.downgrade(claim, outcome, now));
     link.await(outcome, null);
     outcome.report();
   }
@@ -118,17 +113,8 @@ public final class Lease implements AutoCloseable {
   }
 
   private boolean end() {
-    Outcome outcome = Link.expect(new Outcome());
-    boolean isFirst =
-        link.examine(
-            claim,
-            now -> {
-              if (claim.isUnlocked()) {
-                return false;
-              }
-              link.session.unlock(claim, outcome, now);
-              return true;
-            });
+    Outcome outcome = new Outcome(Thread.currentThread());
+    boolean isFirst = link.examine(claim, now -> link.session.unlock(claim, outcome, now));
     if (isFirst) {
       link.await(outcome, null);
       outcome.report();
@@ -136,20 +122,16 @@ public final class Lease implements AutoCloseable {
     return isFirst;
   }
 
-  private void whileHeld(Runnable action) {
+  private void whileHeld(LongConsumer action) {
     link.examine(
         claim,
         now -> {
-          requireHeld(now);
-          action.run();
+          if (claim.state != State.HELD) {
+            throw claim.isUnlocked() ? unlockedAlready() : claim.lostException(now);
+          }
+          action.accept(now);
           return null;
         });
-  }
-
-  private void requireHeld(long now) {
-    if (claim.state != State.HELD) {
-      throw claim.isUnlocked() ? unlockedAlready() : claim.lostException(now);
-    }
   }
 
   private static IllegalStateException unlockedAlready() {

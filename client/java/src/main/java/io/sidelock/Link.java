@@ -8,6 +8,7 @@ import java.io.UncheckedIOException;
 import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
+import java.nio.file.AccessDeniedException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.ExecutorService;
@@ -105,12 +106,6 @@ final class Link implements Session.Port {
     } finally {
       leave();
     }
-  }
-
-  /** Makes the calling thread the one that will `await` this. Use it before the session has it. */
-  static Outcome expect(Outcome outcome) {
-    outcome.caller = Thread.currentThread();
-    return outcome;
   }
 
   /**
@@ -301,7 +296,7 @@ final class Link implements Session.Port {
             SocketChannel channel = address.connect();
             run(now -> adopt(channel, now));
           } catch (IOException | RuntimeException error) {
-            boolean isForbidden = error instanceof Address.Forbidden;
+            boolean isForbidden = error instanceof AccessDeniedException;
             run(now -> session.disconnected(String.valueOf(error.getMessage()), isForbidden, now));
           }
         });

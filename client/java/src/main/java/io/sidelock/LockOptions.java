@@ -33,7 +33,7 @@ public final class LockOptions {
     return with(terms.toBuilder().setMode(Mode.MODE_SHARED));
   }
 
-  /** Admits this many holders. All callers of a name must agree on it. */
+  /** Admits this many holders. If callers of a name differ, the smallest number counts. */
   public LockOptions permits(int permits) {
     require(permits > 0, "a lock with permits needs at least 1");
     return with(terms.toBuilder().setPermits(permits));

@@ -30,11 +30,10 @@ final class Locker {
   }
 
   Lease lock(String name, long wait, LockOptions options) throws InterruptedException {
-    Claim claim = new Claim(options.toRequest(name, OWNER.get()));
     if (Thread.interrupted()) {
       throw new InterruptedException();
     }
-    start(claim, wait);
+    Claim claim = start(name, wait, options);
     link.await(claim.granted, now -> link.session.abandon(claim, now));
     if (Thread.interrupted()) {
       link.run(now -> link.session.abandon(claim, now));
@@ -45,20 +44,20 @@ final class Locker {
   }
 
   Lease lockUninterruptibly(String name, long wait, LockOptions options) {
-    Claim claim = new Claim(options.toRequest(name, OWNER.get()));
-    start(claim, wait);
+    Claim claim = start(name, wait, options);
     link.await(claim.granted, null);
     claim.granted.report();
     return new Lease(link, claim);
   }
 
-  private void start(Claim claim, long wait) {
-    Link.expect(claim.granted);
+  private Claim start(String name, long wait, LockOptions options) {
+    Claim claim = new Claim(options.toRequest(name, OWNER.get()));
     link.run(
         now -> {
           link.start();
           link.session.acquire(claim, wait, now);
         });
+    return claim;
   }
 
   /** The calling thread's leases, by FencedLock's key, with the latest first. */

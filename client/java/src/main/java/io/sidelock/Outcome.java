@@ -3,10 +3,14 @@ package io.sidelock;
 /** The end of one call. */
 final class Outcome {
   /** The thread that waits for it, or null. */
-  Thread caller;
+  final Thread caller;
 
   private RuntimeException failure;
   private volatile boolean isSettled;
+
+  Outcome(Thread caller) {
+    this.caller = caller;
+  }
 
   /** The first word counts, and the others return false. `failure` is null for success. */
   boolean settle(RuntimeException failure) {

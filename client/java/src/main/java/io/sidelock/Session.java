@@ -134,13 +134,16 @@ final class Session {
     }
   }
 
-  /** Ends a lease that has not been unlocked. `outcome` may be null. */
-  void unlock(Claim claim, Outcome outcome, long now) {
+  /** Returns false, and settles nothing, if it is unlocked already. `outcome` may be null. */
+  boolean unlock(Claim claim, Outcome outcome, long now) {
+    if (claim.isUnlocked()) {
+      return false;
+    }
     checkClock(claim, now);
     boolean isHeld = claim.state == State.HELD;
     if (isHeld && passOn(claim, now)) {
       settle(outcome, null);
-      return;
+      return true;
     }
     forgetAcquire(claim);
     if (isHeld) {
@@ -157,6 +160,7 @@ final class Session {
     if (!isHeld) {
       forget(claim);
     }
+    return true;
   }
 
   void downgrade(Claim claim, Outcome outcome, long now) {
@@ -165,7 +169,7 @@ final class Session {
     }
     if (claims.hasExclusiveTwin(claim)) {
       throw new IllegalArgumentException(
-          "the lock has been re-entered; unlock its other leases first");
+          "its owner has another exclusive lease on the lock; unlock that first");
     }
     claim.isDowngraded = true;
     Errand errand = startErrand(claim, outcome, now);
@@ -197,7 +201,7 @@ final class Session {
 
   boolean hasUnconfirmedReleases() {
     return errands.values().stream().anyMatch(errand -> errand.claim.state != State.HELD)
-        || !claims.select(claim -> claim.state == State.UNLOCKED && claim.isDue).isEmpty();
+        || !due(State.UNLOCKED).isEmpty();
   }
 
   boolean hasLeases() {
@@ -337,24 +341,18 @@ final class Session {
 
   /** Rules 16 to 20. */
   private void catchUp(long now) {
-    List<Claim> unlocked = claims.select(claim -> claim.isDue && claim.state == State.UNLOCKED);
+    List<Claim> held = due(State.HELD);
+    List<Claim> unlocked = due(State.UNLOCKED);
+    held.sort((a, b) -> Boolean.compare(b.isExclusive(), a.isExclusive()));
     unlocked.sort((a, b) -> Long.compare(b.grantNumber, a.grantNumber));
-    resumeHeld(claims.select(claim -> claim.isDue), now);
+    held.forEach(claim -> resume(claim, now));
     unlocked.forEach(claim -> resume(claim, now));
     unlocked.forEach(claim -> release(claim, null, now));
-    claims
-        .select(claim -> claim.isDue && claim.state == State.WAITING)
-        .forEach(claim -> ask(claim, now));
+    due(State.WAITING).forEach(claim -> ask(claim, now));
   }
 
-  private void resumeHeld(List<Claim> some, long now) {
-    for (boolean exclusive : new boolean[] {true, false}) {
-      for (Claim claim : some) {
-        if (claim.isDue && claim.state == State.HELD && claim.isExclusive() == exclusive) {
-          resume(claim, now);
-        }
-      }
-    }
+  private List<Claim> due(State state) {
+    return claims.select(claim -> claim.isDue && claim.state == state);
   }
 
   private int send(String method, MessageLite request, boolean isUrgent, Listener listener) {
@@ -632,10 +630,6 @@ final class Session {
     if (!claim.isKnown || phase == Phase.CLOSED) {
       return false;
     }
-    if (phase == Phase.OPEN && claim.state != State.WAITING) {
-      resumeHeld(
-          claims.twins(claim), now); // A lock is freed with the last lease that the sidecar knows.
-    }
     forgetAcquire(claim);
     claim.isKnown = false;
     Errand awaited =
@@ -686,7 +680,7 @@ final class Session {
   // ---- Bookkeeping ----
 
   private Errand startErrand(Claim claim, Outcome given, long now) {
-    Outcome outcome = given == null ? new Outcome() : given;
+    Outcome outcome = given == null ? new Outcome(null) : given;
     Timers.Timer timer = timers.new Timer(time -> giveUp(errands.get(outcome), SILENT));
     timer.set(now + PATIENCE);
     Errand errand = new Errand(claim, outcome, timer);

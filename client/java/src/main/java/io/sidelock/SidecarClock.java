@@ -33,8 +33,7 @@ final class SidecarClock {
 
   /** Converts a moment that was `left` away when it was sent. */
   long convert(long moment, long left, long now) {
-    long least = Nanos.bounded(moment) - left - now;
-    lead = lead == Nanos.NEVER ? least : Math.max(lead, least);
+    lead = Math.max(lead, Nanos.bounded(moment) - left - now);
     return convert(moment);
   }
 

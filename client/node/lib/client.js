@@ -42,14 +42,17 @@ class Client {
 
   /** @param {string | readonly string[]} name @param {api.LockOptions} options @returns {Promise<Lease>} */
   lock(name, options = {}) {
+    if (typeof options === 'function' || typeof arguments[2] === 'function') {
+      return Promise.reject(new InvalidError('lock runs no function; use withLock'));
+    }
     return this.#lock(name, options, undefined);
   }
 
   /** @param {string | readonly string[]} name @param {api.LockOptions | Work} options @param {Work} [work] */
   withLock(name, options = {}, work = undefined) {
-    if (typeof options === 'function') return this.#lock(name, {}, options);
-    if (typeof work === 'function') return this.#lock(name, options, work);
-    return Promise.reject(new InvalidError('withLock needs a function to run'));
+    if (typeof options === 'function' && work === undefined) return this.#lock(name, {}, options);
+    if (typeof options !== 'function' && typeof work === 'function') return this.#lock(name, options, work);
+    return Promise.reject(new InvalidError('withLock needs a function to run, and takes any options before it'));
   }
 
   /**

@@ -82,6 +82,13 @@ describe('with a sidecar', { skip: !process.env.SIDELOCK_SOCKET }, () => {
     await assert.rejects(client.withLock('result', { maxHoldMs: 500 }, aborted), LostError);
   });
 
+  test('arguments in the wrong place are refused, not ignored', async (t) => {
+    const client = newClient(t);
+    await assert.rejects(client.withLock('misplaced', nothing, { waitMs: 0 }), /options before/);
+    await assert.rejects(client.lock('misplaced', {}, nothing), /use withLock/);
+    await assert.rejects(client.lock('misplaced', nothing), /use withLock/);
+  });
+
   test('a job is done only when its work does not throw', async (t) => {
     const client = newClient(t);
     const options = { onceMs: 3_600_000 };

@@ -75,6 +75,11 @@ func unlessZero(duration time.Duration) *durationpb.Duration {
 	return durationpb.New(duration)
 }
 
+// A bare number compiles as nanoseconds, and its option would then protect nothing.
+func lacksUnit(duration *durationpb.Duration) bool {
+	return duration != nil && duration.AsDuration() < time.Millisecond
+}
+
 // newTerms checks what it can, as the sidecar may be away, and would hang up on a huge request.
 func newTerms(name string, options []Option) (*terms, error) {
 	t := &terms{wait: never}
@@ -96,6 +101,8 @@ func newTerms(name string, options []Option) (*terms, error) {
 	case min(t.MaxHold.AsDuration(), t.MinHold.AsDuration(), t.CrashDelay.AsDuration(),
 		t.Once.AsDuration()) < 0:
 		return nil, failure(ErrInvalid, "MaxHold, MinHold, CrashDelay or Once is negative")
+	case lacksUnit(t.Once) || lacksUnit(t.CrashDelay):
+		return nil, failure(ErrInvalid, "Once or CrashDelay is under a millisecond; give it a unit, as in 2*time.Second")
 	}
 	for _, name := range t.Names {
 		if err := checkName(name); err != nil {

@@ -35,6 +35,17 @@ func TestAddressesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestADurationWithNoUnitIsRefused(t *testing.T) {
+	for _, option := range []Option{Once(86400), CrashDelay(2)} {
+		if _, err := newTerms("a", []Option{option}); !errors.Is(err, ErrInvalid) {
+			t.Errorf("got %v", err)
+		}
+	}
+	if _, err := newTerms("a", []Option{Once(time.Millisecond), CrashDelay(0)}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestThePerUserSocketMustBePrivate(t *testing.T) {
 	folder := t.TempDir()
 	socket := filepath.Join(folder, "s")

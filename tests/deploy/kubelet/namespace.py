@@ -153,7 +153,8 @@ class Namespace:
         """Fires the CronJob, and returns the pod of that Job once it has completed."""
         self.kubectl("create", "job", name, "--from=cronjob/report")
         eventually(lambda: self.get(f"job/{name}")["status"].get("completionTime"))
-        return self.pods(f"job-name={name}", 1)[0]
+        succeeded = ["-l", f"job-name={name}", "--field-selector=status.phase=Succeeded"]
+        return Pod(self, self.get("pods", *succeeded)["items"][0])
 
     def close(self):
         """Prints what a failure needs, and frees the node for the next test."""

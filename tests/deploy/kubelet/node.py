@@ -26,7 +26,9 @@ def eventually(condition, what=None, ignoring=()):
         time.sleep(0.5)
         return condition()
 
-    return wait_until(unhurried, what or "a condition", PATIENCE, ignoring)
+    return wait_until(
+        unhurried, what or f"the condition in {condition.__qualname__}", PATIENCE, ignoring
+    )
 
 
 def start_control_plane(world):

@@ -60,17 +60,13 @@ def test_renewals_go_on_while_calls_use_up_the_cpu_limit(world, node, shop):
     pod = start_pod(shop, shop.with_sidecar(example("singleton"), DEFAULT_TTL))
     session = open_session(world, node, pod)
     held = hold_all(session, lambda at: [f"order:{at}"], 1000, step=100)
-    renewals, before = pod.metric("renewals_total"), counters(pod, "cpu.stat")
+    before = counters(pod, "cpu.stat")
 
     rate, _ = flood(session, 2 * session.ttl)
 
     after = counters(pod, "cpu.stat")
     throttled, periods = (after[name] - before[name] for name in ("nr_throttled", "nr_periods"))
-    rounds = (pod.metric("renewals_total") - renewals) / len(held)
-    print(
-        f"throttled in {throttled} of {periods} periods, at {rate:.0f} locks a second; "
-        f"{len(held)} leases were renewed {rounds:.1f} times"
-    )
+    print(f"throttled in {throttled} of {periods} periods, at {rate:.0f} locks a second")
     assert throttled > periods / 4, "the limit was hardly reached"
     assert session.losses == []
     assert pod.metric("leases_held") == len(held) + 1

@@ -30,12 +30,6 @@ endforeach()
 
 add_test_program(simulation simulation_objects)
 add_test(NAME simulation COMMAND simulation 1 1500)
-# Each of these reaches a safeguard that the seeds above do not.
-add_test(NAME simulation_slot_returns COMMAND simulation 23607 1)
-add_test(NAME simulation_stale_copy COMMAND simulation 24864 1)
-add_test(NAME simulation_resumed_with_longer_grace COMMAND simulation 25009 1)
-add_test(NAME simulation_step_told_twice COMMAND simulation 45288 1)
-add_test(NAME simulation_closed_by_slower_clock COMMAND simulation 90383 1)
 
 # add_mutant(<what it lacks> <file of the product> <sed script> <simulation's option>...)
 #

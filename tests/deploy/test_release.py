@@ -18,7 +18,7 @@ MENTIONS = [
     ("client/java/README.md", r"<artifactId>sidelock</artifactId>\s*<version>(.*)</version>"),
     ("client/node/package.json", r'"version": "(.*)"'),
     ("client/node/package-lock.json", r'"name": "sidelock",\s*"version": "(.*)"'),
-    *((f"docs/{page}.md", NUMBER) for page in ("helm", "injection", "releases")),
+    *((f"docs/{page}.md", NUMBER) for page in ("deploying", "helm", "injection", "releases")),
 ]
 
 

@@ -97,7 +97,7 @@ def test_a_password_rotates_under_a_held_lock(world):
 @pytest.mark.parametrize("topology", [single, Cluster, Redlock])
 def test_a_changed_password_is_tried_on_every_primary(world, topology):
     redis = topology(world)
-    last, *others = redis.primaries
+    *others, last = redis.primaries
     for server in redis.primaries:
         ask(server, "ACL", "SETUSER", "app", "on", ">old-secret", "~*", "&*", "+@all")
     file, port = world.folder / "password", world.port()

@@ -7,8 +7,8 @@
  * After fork, a handle works in the child with a session of its own. The parent's leases, calls and
  * events are not the child's, and the child does not keep them alive.
  *
- * Every call ends on time. One that has no answer from the sidecar 500 ms after its wait, or after
- * one second if that is longer, ends with SIDELOCK_UNAVAILABLE. */
+ * Every call ends on time. With no answer from the sidecar, it ends with SIDELOCK_UNAVAILABLE 0.5 s
+ * after its wait, but no sooner than 1.5 s after its start. */
 #ifndef SIDELOCK_H
 #define SIDELOCK_H
 
@@ -91,16 +91,17 @@ typedef struct sidelock_lease {
 
 #define SIDELOCK_FOREVER INT64_MAX
 
-/* Zero is the default of every field. All that it points to is copied. */
+/* Begin with SIDELOCK_LOCK_OPTIONS_INIT: while `size` is 0, `value` and `once_ms` are ignored. Zero
+ * is the default of every other field. All that it points to is copied. */
 typedef struct sidelock_lock_options {
-    size_t size; /* of this struct, so that it can grow; 0 means the fields up to crash_delay_ms */
+    size_t size; /* of this struct, so that it can grow */
     /* The same owner re-enters a lock that it holds through this handle. NULL means the calling
      * thread for sidelock_lock, and nobody for sidelock_lock_async. "" is nobody. */
     const char *owner;
     const char *const *more_names; /* up to 63 further names: all are taken, or none */
     size_t more_name_count;
     bool shared;            /* overlap with other shared holders */
-    uint32_t permits;       /* at most this many holders; the smallest among them counts */
+    uint32_t permits;       /* at most this many holders; their smallest number counts */
     int64_t max_hold_ms;    /* the lease ends this long after the grant; at least 100 */
     int64_t min_hold_ms;    /* the lock stays closed this long after the grant, even if released */
     int64_t crash_delay_ms; /* the lock stays closed this long if the holder dies */

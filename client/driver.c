@@ -1,6 +1,8 @@
 #include "client/driver.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -159,24 +162,25 @@ static void update_loop(sidelock *sl)
     }
 }
 
-static void move_to(struct list *woken, struct waiter *waiter)
+/* The waiter's memory may be gone once it has its new state. */
+static void wake(struct driver *driver, struct waiter *waiter, enum waiter_state state,
+                 uint32_t to_ring[BELLS])
 {
-    list_remove(&waiter->link);
-    list_append(woken, &waiter->link);
+    if (waiter->state == WAITER_SLEEPING) {
+        list_remove(&waiter->link);
+        to_ring[waiter->bell] |= waiter->bit;
+        driver->waking++;
+    } else if (waiter->state == WAITER_READING) {
+        eventfd_write(driver->nudge, 1);
+    }
+    waiter->state = state;
 }
 
-/* Tells the threads whose calls are complete. Sleepers go to `woken`. */
-static void complete_calls(sidelock *sl, struct list *woken)
+static void complete_calls(sidelock *sl, uint32_t to_ring[BELLS])
 {
     for (struct list *link; (link = list_pop(&sl->session.finished));) {
-        struct waiter *waiter = CONTAINER_OF(link, struct waiter, call.event.link);
-        if (waiter->state == WAITER_SLEEPING) {
-            move_to(woken, waiter);
-            sl->driver.waking++;
-        } else if (waiter->state == WAITER_READING) {
-            eventfd_write(sl->driver.nudge, 1);
-        }
-        waiter->state = WAITER_COMPLETE;
+        wake(&sl->driver, CONTAINER_OF(link, struct waiter, call.event.link), WAITER_COMPLETE,
+             to_ring);
     }
 }
 
@@ -186,9 +190,8 @@ static void complete_calls(sidelock *sl, struct list *woken)
 static enum waiter_state let_go(sidelock *sl, struct waiter *me)
 {
     struct driver *driver = &sl->driver;
-    struct list woken;
-    list_init(&woken);
-    complete_calls(sl, &woken);
+    uint32_t to_ring[BELLS] = {0};
+    complete_calls(sl, to_ring);
     /* Threads that are about to run, and events that are about to be read, bring more requests. */
     bool expects_more = driver->waking > 0 || (driver->is_draining && !me);
     size_t size = buffer_size(&sl->session.out);
@@ -196,7 +199,7 @@ static enum waiter_state let_go(sidelock *sl, struct waiter *me)
         driver_expect_call(sl, clock_now());
     } else {
         flush(sl);
-        complete_calls(sl, &woken);
+        complete_calls(sl, to_ring);
     }
 
     if (me && me->state != WAITER_COMPLETE) {
@@ -206,10 +209,8 @@ static enum waiter_state let_go(sidelock *sl, struct waiter *me)
     } else if (driver->reader == READER_NEXT_CALL && driver->waking == 0 &&
                !list_empty(&driver->sleepers)) {
         /* The answer to the latest is likely to come last. */
-        struct waiter *next = CONTAINER_OF(driver->sleepers.prev, struct waiter, link);
-        next->state = WAITER_AWAKE;
-        move_to(&woken, next);
-        driver->waking++;
+        wake(driver, CONTAINER_OF(driver->sleepers.prev, struct waiter, link), WAITER_AWAKE,
+             to_ring);
     }
     enum waiter_state state = me ? me->state : WAITER_COMPLETE;
     update_keeper(sl);
@@ -218,8 +219,12 @@ static enum waiter_state let_go(sidelock *sl, struct waiter *me)
     }
     pthread_mutex_unlock(&sl->mutex);
     /* Any sooner, and they would only queue for the mutex. */
-    for (struct list *link; (link = list_pop(&woken));) {
-        sem_post(&CONTAINER_OF(link, struct waiter, link)->wake);
+    for (size_t i = 0; i < BELLS; i++) {
+        if (to_ring[i]) {
+            driver->bells[i]++;
+            syscall(SYS_futex, &driver->bells[i], FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL,
+                    to_ring[i]);
+        }
     }
     return state;
 }
@@ -270,28 +275,37 @@ static void read_for_all(sidelock *sl, struct waiter *me, int socket)
     }
 }
 
+/* Returns whether it has the mutex. The last of those that were woken takes it in any case, to send
+ * the others' requests and to find a reader. */
+static bool sleep_on_bell(sidelock *sl, struct waiter *me)
+{
+    _Atomic uint32_t *bell = &sl->driver.bells[me->bell];
+    for (uint32_t rung = *bell; me->state == WAITER_SLEEPING; rung = *bell) {
+        syscall(SYS_futex, bell, FUTEX_WAIT_BITSET_PRIVATE, rung, NULL, NULL, me->bit);
+    }
+    if (--sl->driver.waking > 0 && me->state == WAITER_COMPLETE) {
+        return false;
+    }
+    pthread_mutex_lock(&sl->mutex);
+    return true;
+}
+
 void driver_await(sidelock *sl, struct waiter *waiter, int entry)
 {
-    sem_init(&waiter->wake, 0, 0);
+    uint64_t number = thread_number() - 1;
+    waiter->bell = number / BITS_PER_BELL % BELLS;
+    waiter->bit = 1U << number % BITS_PER_BELL;
     list_init(&waiter->link);
     for (;;) {
         driver_expect_call(sl, clock_now());
         int socket = sl->driver.socket; /* a change is followed by a nudge */
         enum waiter_state state = let_go(sl, waiter);
-        if (state == WAITER_COMPLETE) {
-            break;
-        }
         if (state == WAITER_READING) {
             read_for_all(sl, waiter, socket);
-            continue;
+        } else if (state == WAITER_COMPLETE || !sleep_on_bell(sl, waiter)) {
+            break;
         }
-        while (sem_wait(&waiter->wake) != 0) {
-        }
-        /* The last of those that were woken sends the others' requests, and finds a reader. */
-        pthread_mutex_lock(&sl->mutex);
-        sl->driver.waking--;
     }
-    sem_destroy(&waiter->wake);
     thread_restore_cancellation(entry);
 }
 

@@ -6,7 +6,6 @@
 #ifndef SIDELOCK_CLIENT_DRIVER_H
 #define SIDELOCK_CLIENT_DRIVER_H
 
-#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "client/session/session.h"
@@ -23,6 +22,13 @@ enum reader {
     READER_NEXT_CALL, /* or the event loop; the keeper takes over after a tick with no call */
 };
 
+/* Sleepers wait on futexes, up to 32 threads on each, so that one system call wakes many. Threads
+ * beyond 1,024 share a bit of a bell, and then wake each other in vain. */
+enum {
+    BELLS = 32,
+    BITS_PER_BELL = 32,
+};
+
 enum waiter_state {
     WAITER_AWAKE,
     WAITER_READING,
@@ -33,9 +39,9 @@ enum waiter_state {
 /* A blocking call, on its thread's stack. All zeroes is ready for use. */
 struct waiter {
     struct call call;
-    enum waiter_state state;
+    _Atomic(enum waiter_state) state;
     struct list link;
-    sem_t wake;
+    uint32_t bell, bit;
 };
 
 struct sidelock {
@@ -57,7 +63,8 @@ struct sidelock {
         int loop, loop_signal;      /* sidelock_fd's epoll set, and the eventfd in it */
         enum reader reader;
         struct list sleepers;
-        unsigned waking; /* sleepers that were woken, and have yet to run */
+        atomic_uint waking; /* sleepers that were woken, and have yet to run */
+        _Atomic uint32_t bells[BELLS];
         nanos read_at, timer_at, tick_at;
         pthread_t keeper;
         short keeper_events; /* of the socket, for which it is waiting now */

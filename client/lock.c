@@ -4,6 +4,9 @@
 
 #include "client/driver.h"
 
+#undef sidelock_lock
+#undef sidelock_lock_async
+
 enum {
     EVENTS_OWED_MAX = 262144
 };

@@ -91,10 +91,9 @@ typedef struct sidelock_lease {
 
 #define SIDELOCK_FOREVER INT64_MAX
 
-/* Begin with SIDELOCK_LOCK_OPTIONS_INIT: while `size` is 0, `value` and `once_ms` are ignored. Zero
- * is the default of every other field. All that it points to is copied. */
+/* Zero is the default of every field. All that it points to is copied. */
 typedef struct sidelock_lock_options {
-    size_t size; /* of this struct, so that it can grow */
+    size_t size; /* of this struct, so that it can grow; filled in for you if it is 0 */
     /* The same owner re-enters a lock that it holds through this handle. NULL means the calling
      * thread for sidelock_lock, and nobody for sidelock_lock_async. "" is nobody. */
     const char *owner;
@@ -434,6 +433,45 @@ sidelock_result sidelock_watch_next(sidelock_watch *watch, int64_t wait_ms,
 void sidelock_watch_close(sidelock_watch *watch);
 
 #pragma GCC visibility pop
+
+/* The library must take a `size` of 0 for the struct of version 0.1, as programs that were built
+ * then rely on it. These fill in the size that this program is built with, so that no option is
+ * lost. */
+
+static inline const sidelock_lock_options *
+sidelock_inline_size(const sidelock_lock_options *options, sidelock_lock_options *room)
+{
+    if (!options || options->size != 0) {
+        return options;
+    }
+    *room = *options;
+    room->size = sizeof *room;
+    return room;
+}
+
+static inline sidelock_result sidelock_inline_lock(sidelock *handle, const char *name,
+                                                   int64_t wait_ms,
+                                                   const sidelock_lock_options *options,
+                                                   sidelock_lease *lease)
+{
+    sidelock_lock_options room;
+    return sidelock_lock(handle, name, wait_ms, sidelock_inline_size(options, &room), lease);
+}
+
+static inline sidelock_result sidelock_inline_lock_async(sidelock *handle, const char *name,
+                                                         int64_t wait_ms,
+                                                         const sidelock_lock_options *options,
+                                                         void *context, uint64_t *request)
+{
+    sidelock_lock_options room;
+    return sidelock_lock_async(handle, name, wait_ms, sidelock_inline_size(options, &room), context,
+                               request);
+}
+
+/* NOLINTBEGIN(readability-identifier-naming): they stand for functions. */
+#define sidelock_lock(...) sidelock_inline_lock(__VA_ARGS__)
+#define sidelock_lock_async(...) sidelock_inline_lock_async(__VA_ARGS__)
+/* NOLINTEND(readability-identifier-naming) */
 
 #ifdef __cplusplus
 }

@@ -7,6 +7,7 @@
 #include "common/duration.h"
 
 static _Thread_local struct {
+    uint64_t number;
     char owner[32];
     char message[OUTCOME_MESSAGE_SIZE];
     struct party {
@@ -16,11 +17,16 @@ static _Thread_local struct {
     sidelock_done done;
 } self;
 
-const char *thread_owner(void)
+uint64_t thread_number(void)
 {
     static _Atomic uint64_t threads;
+    return self.number = self.number ? self.number : ++threads;
+}
+
+const char *thread_owner(void)
+{
     if (self.owner[0] == '\0') {
-        (void)snprintf(self.owner, sizeof self.owner, "<thread %" PRIu64 ">", ++threads);
+        (void)snprintf(self.owner, sizeof self.owner, "<thread %" PRIu64 ">", thread_number());
     }
     return self.owner;
 }

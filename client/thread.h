@@ -9,7 +9,10 @@
 
 #include "client/session/outcome.h"
 
-/* The default owner of this thread's leases. No other thread of the process ever has it. */
+/* From 1. No other thread of the process ever has it. */
+uint64_t thread_number(void);
+
+/* The default owner of this thread's leases. */
 const char *thread_owner(void);
 
 /* Makes the outcome this thread's latest, frees it, and returns its result. */

@@ -90,6 +90,7 @@ static void bad_options_are_refused(void **state)
         sidelock_lock_options options;
         const char *words;
     } cases[] = {
+        {{.once_ms = -1}, "negative"},
         {{.size = 3}, "SIDELOCK_LOCK_OPTIONS_INIT"},
         {{.size = SIZE_MAX}, "SIDELOCK_LOCK_OPTIONS_INIT"},
         {{.shared = true, .permits = 2}, "only one"},

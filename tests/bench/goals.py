@@ -63,10 +63,10 @@ FLAT = 1.25
 PACKAGE_RATES = {"one": 0.9, "own": 1.5, "hot": 10}
 
 GOALS = [
-    Goal("Hot lock, 0.5 ms: rate", best("hot-far"), 20),
+    Goal("Hot lock, 0.5 ms: rate", best("hot-far"), 40),
     Goal("Hot lock, 0.5 ms: rate, against bare hiredis", best("hot-far", among="hiredis"), 10),
     Goal("Hot lock, 0.5 ms: worst wait", best("hot-far", "worst_ms"), at_most=0.1),
-    Goal("Hot lock, loopback: rate", best("hot-near"), 2),
+    Goal("Hot lock, loopback: rate", best("hot-near"), 3),
     Goal("Stock sale, 0.5 ms: rate", best("stock"), 1.7),
     Goal("32 pods: worst wait", best("pods-32", "worst_ms"), at_most=0.1),
     Goal(

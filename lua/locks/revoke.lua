@@ -12,17 +12,23 @@ return function(lock, _, words)
     if lock.kind ~= "ours" then
         return { lock.kind }
     end
-    local revoked = 0
+    local chosen, revoked = {}, 0
     for id, holder in pairs(lock.count > 0 and holders.list(lock) or {}) do
         if token == 0 or token == holder.token then
-            revoked = revoked + 1
-            if holder.state == "gone" then
-                holders.remove(lock, id, holder)
-            else
-                holder.state = "revoked"
-                holder.ends = math.min(holder.ends, batch.now + holder.lease)
-                holders.save(lock, id, holder)
+            -- Sidecars that remember a closed lock would take it for forgotten, and write it back.
+            if holder.state == "gone" and batch.settling then
+                return { "settling" }
             end
+            chosen[id], revoked = holder, revoked + 1
+        end
+    end
+    for id, holder in pairs(chosen) do
+        if holder.state == "gone" then
+            holders.remove(lock, id, holder)
+        else
+            holder.state = "revoked"
+            holder.ends = math.min(holder.ends, batch.now + holder.lease)
+            holders.save(lock, id, holder)
         end
     end
     if revoked > 0 then

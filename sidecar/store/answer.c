@@ -154,6 +154,11 @@ static enum store_outcome read_refusal(struct answer *answer, const redisReply *
         answer->result.message = answer_explain_error(answer->error, answer->message);
         return STORE_FAILED;
     }
+    if (is(word, "settling")) {
+        answer->result.message = "Redis is settling, and the sidecars would write this closed lock "
+                                 "back; revoke it again when `sidelock status` says ready";
+        return STORE_FAILED;
+    }
     if (is(word, "alien")) {
         answer->result.message =
             "the Redis key of this name holds data that is not a lock, and was left "

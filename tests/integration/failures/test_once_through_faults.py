@@ -26,6 +26,31 @@ def holders(client, name):
     return [(each.client, each.value) for each in client.inspect(name).holders]
 
 
+def test_a_revoke_that_a_write_back_would_undo_is_refused(world, redis):
+    settings = {"ttl": "4s", "settle": "4s"}
+    runner, frozen = (world.sidecar(redis, **settings) for _ in range(2))
+    session = runner.session()
+    session.unlock(session.acquire("report", **ONCE), succeeded=True)
+    frozen.pause()
+    redis.restart()
+
+    def revoke_once_it_is_back():
+        assert runner.control.inspect("report").holders
+        try:
+            return f"revoked {runner.control.revoke('report')}"
+        except RpcError as error:
+            return "refused" if "settling" in str(error) else None
+
+    answer = wait_until(revoke_once_it_is_back, "a revoke", ignoring=(RpcError, AssertionError))
+    frozen.resume()
+    wait_until_ready([runner, frozen])
+
+    # On a slow machine the roll call may be over first. A revoke that says it worked must have.
+    if answer == "refused":
+        assert runner.control.revoke("report") == 1
+    assert session.acquire("report", **ONCE).token > 0
+
+
 @on_each_topology
 def test_a_bystander_writes_back_a_success_whose_pod_is_gone_unless_it_was_revoked(world, kind):
     topology, port = topology_of(world, kind), world.port()

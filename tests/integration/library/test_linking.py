@@ -58,7 +58,9 @@ def test_exactly_the_headers_functions_are_visible(library, table):
     symbols = output("nm", table, "--defined-only", "-j", BUILD / "lib" / library).split()
     # The two objects of the archive need these to find each other.
     between = {"sidelock_internal_publish", "sidelock_internal_start"} if table == "-g" else set()
-    assert set(symbols) - between == set(re.findall(r"\b(sidelock_(?!inline)\w+)(?<!_fn)\(", HEADER))
+    assert set(symbols) - between == set(
+        re.findall(r"\b(sidelock_(?!inline)\w+)(?<!_fn)\(", HEADER)
+    )
 
 
 @pytest.mark.parametrize("call", ["sidelock_unlock(sl, 0)", "sidelock_ping(sl, 0)"])

@@ -121,7 +121,11 @@ static void deliver(struct core *core, struct lease *lease, nanos now)
     for (size_t i = 0; i < lease->claim_count; i++) {
         grant_deliver(core, lease->claims[i].grant, lease, now);
         queue_note_given(core, lease->claims[i].grant, now);
-        call_owners_waiters(core, lease->claims[i].lock->queue, lease, now);
+        /* A successor's lock may be lost already. Then there is nothing to re-enter, and its
+         * owner's waiters keep their places. */
+        if (grant_is_held(lease->claims[i].grant)) {
+            call_owners_waiters(core, lease->claims[i].lock->queue, lease, now);
+        }
     }
     queue_suspect(core, lease->session, now);
     count_outcome(core, lease, CORE_OK, now);

@@ -95,6 +95,15 @@ function M.discount_silence()
     end
 end
 
+-- Silence after a sidecar's leaving is natural only if no other is there to check in.
+function M.note_parting()
+    for id, entry in pairs(record.parted and record.closed and roster.all() or {}) do
+        if id ~= caller.id and entry.ends >= now and entry.role ~= "dead" then
+            record.parted = nil
+        end
+    end
+end
+
 -- The wait counts from the first look. Until then, the old primary may have gone on.
 function M.keep_time()
     if not record.closed then

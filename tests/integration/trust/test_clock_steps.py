@@ -106,7 +106,8 @@ def test_tokens_rise_when_an_acquire_is_the_first_to_meet_a_step_back_on_a_clust
     assert session.acquire("stock").token > before.token
 
 
-def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world):
+@pytest.mark.parametrize("has_visitor", [False, True], ids=["alone", "after-a-leaving"])
+def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world, has_visitor):
     redis = world.redis(steppable=True)
     wire, others = world.proxy(redis), world.proxy(redis)
     holder, witness = (start_pod(world, route, **lasting(2 * TTL)) for route in (wire, others))
@@ -116,7 +117,12 @@ def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world):
     wire.black_hole()
     redis.client.flushall()
     wait_until(lambda: redis.client.hget("sidelock:__sidelock__", "vouched"), "the roll call")
+    visitor = has_visitor and start_pod(world, others, **lasting(2 * TTL))
+    if visitor:
+        visitor.wait_for_state(pb.REDIS_STATE_SETTLING)
     witness.kill()
+    if visitor:
+        visitor.stop()
 
     redis.clock.step(60)
 

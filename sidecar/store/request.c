@@ -4,6 +4,7 @@
 #include "sidecar/process/must.h"
 #include "sidecar/store/keys.h"
 #include "sidecar/store/record.h"
+#include "sidecar/trust/timing.h"
 #include "sidecar/trust/verdict.h"
 
 extern const char locks_script[], locks_script_sha1[];
@@ -71,6 +72,13 @@ static bool is_plain(const struct store_config *config, const struct store_op *o
     return op->capacity == CAPACITY_EXCLUSIVE && op->ttl == config->ttl && op->keep == 0;
 }
 
+/* A step of Redis's clock that is too small to be seen must not end a key under its holder. A whole
+ * TTL allows for that in the lease's validity, and a shorter time, for a max_hold, does so here. */
+static uint64_t key_life(const struct store_config *config, const struct store_op *op)
+{
+    return milliseconds(clock_min(op->ttl + trust_margin(config->ttl), config->ttl));
+}
+
 static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
 {
     bool has_plain_place = op->place == op->id.serial && !is_far(op) && op->ticket == op->token;
@@ -78,7 +86,7 @@ static char *put_acquire(char *out, const struct store_config *config, const str
         out = stpcpy(out, op->enqueue ? "a" : "t");
         return op->token ? keys_put_number(out, op->token) : out;
     }
-    out = put_number(put_capacity(stpcpy(out, "A"), op), milliseconds(op->ttl));
+    out = put_number(put_capacity(stpcpy(out, "A"), op), key_life(config, op));
     out = put_number(put_number(put_number(out, op->count), op->token), op->enqueue);
     return put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
 }
@@ -114,7 +122,7 @@ static char *put_renewal(char *out, const struct batch *batch, const struct stor
         out = keys_put_number(out, op->token);
         return tells ? put_note(out, op) : out;
     }
-    out = put_number(put_capacity(stpcpy(out, "N"), op), milliseconds(op->ttl));
+    out = put_number(put_capacity(stpcpy(out, "N"), op), key_life(config, op));
     out = put_number(put_number(put_number(out, milliseconds(op->keep)), op->token), op->count);
     out = put_number(put_number(out, op->raise), op->restore && batch->may_spread);
     return tells ? put_note(out, op) : out;

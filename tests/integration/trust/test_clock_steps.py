@@ -7,7 +7,7 @@ from integration.topologies.scenes import name_on
 from integration.trust.contests import TTL, Contests, lasting, start_pod, wait_until_ready
 from integration.trust.servers import on_each_topology, restart_all, topology_of
 from support.api import pb
-from support.waiting import PATIENCE, wait_until
+from support.waiting import PATIENCE, now, wait_until
 
 HOUR = 3600
 
@@ -129,3 +129,13 @@ def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world, has_v
     waiter = start_pod(world, others, **lasting(2 * TTL)).session().start_acquire("stock")
     waiter.result(4 * TTL + PATIENCE)
     assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
+def test_a_step_too_small_to_see_does_not_end_a_key_before_its_max_hold(world):
+    redis = world.redis(steppable=True)
+    limit = world.sidecar(redis, ttl="5m").session().acquire("stock", max_hold=60).limit
+
+    redis.clock.step(2)
+
+    key_ends_at = now() + redis.client.pttl("sidelock:stock") / 1000
+    assert key_ends_at > limit.held_until_boottime_nanos / 1e9 + limit.grace.ToNanoseconds() / 1e9

@@ -79,10 +79,15 @@ def padded(number, size):
 
 
 def fill(client, request_at, most, step=1000):
-    """Starts calls until some are refused, or `most` are started. Returns those that got in."""
+    """Starts calls until some are refused, or `most` are started. Returns those that got in.
+
+    Each has its number as `at`, since a refusal may come between two that got in.
+    """
     accepted = []
     for start in range(0, most, step):
         calls = client.transport.start_all([request_at(at) for at in range(start, start + step)])
+        for at, call in enumerate(calls, start):
+            call.at = at
         client.status(page_size=1)  # Requests are handled in order.
         refusals = [call.error for call in calls if is_exhausted(call)]
         accepted += [call for call in calls if not is_exhausted(call)]

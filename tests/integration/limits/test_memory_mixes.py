@@ -250,7 +250,7 @@ def test_waiters_that_come_while_redis_stalls(world, redis, scene, names, size):
         waiters = fill(flooder, lambda at: acquires(flooder, [names_at(at)])[0], MOST)
 
     scene.measure()
-    wait_until(lambda: rival.inspect(names_at(len(waiters) - 1)[0]).waiting, timeout=FLOOD_PATIENCE)
+    wait_until(lambda: rival.inspect(names_at(waiters[-1].at)[0]).waiting, timeout=FLOOD_PATIENCE)
     scene.finish(len(waiters))
 
 

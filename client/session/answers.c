@@ -158,7 +158,7 @@ static bool hear_answer(struct session *session, const struct frame *frame, nano
     } else if (lease->state == LEASE_HELD) {
         hear_of_held(session, lease, frame, answer, now);
     }
-    lease_settle(session, lease);
+    lease_changed(session, lease);
     return true;
 }
 
@@ -200,7 +200,7 @@ static void hear_loss(struct session *session, const Sidelock__V1__Loss *loss, n
     struct lease *lease = lease_by_wire_id(session, loss->lease_id);
     if (lease) {
         lease_lose(session, lease, reason, wire_to_text(loss->message), ends_at, now);
-        lease_settle(session, lease);
+        lease_changed(session, lease);
     }
 }
 

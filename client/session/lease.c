@@ -191,7 +191,7 @@ void lease_set_state(struct session *session, struct lease *lease, enum lease_st
     lease->state = state;
 }
 
-void lease_settle(struct session *session, struct lease *lease)
+void lease_changed(struct session *session, struct lease *lease)
 {
     struct validity validity = lease_validity(session, lease);
     const nanos ends[LEASE_STATES] = {

@@ -27,7 +27,7 @@ void lease_set_state(struct session *session, struct lease *lease, enum lease_st
 
 /* Every change to a lease ends with this. It sets the lease's timer, or frees it if it is RELEASING
  * and nothing is left to do. */
-void lease_settle(struct session *session, struct lease *lease);
+void lease_changed(struct session *session, struct lease *lease);
 
 /* Makes a WAITING lease HELD, and completes its call. */
 void lease_hold(struct session *session, struct lease *lease, uint64_t token);

@@ -62,7 +62,7 @@ static void recall(struct session *session, struct lease *lease)
     } else if (lease->state == LEASE_WAITING && lease->standing != STANDING_UNKNOWN) {
         request_queue(session, release);
     }
-    lease_settle(session, lease);
+    lease_changed(session, lease);
 }
 
 static void go_down(struct session *session, enum link_state state, struct text cause, nanos now)

@@ -145,6 +145,6 @@ void requests_write(struct session *session, nanos now)
             session->retry_at = now + REST;
             return;
         }
-        lease_settle(session, lease);
+        lease_changed(session, lease);
     }
 }

@@ -122,7 +122,7 @@ static void review(struct session *session, struct lease *lease, nanos now)
     if (now >= lease->ask_at) {
         link_ask_again(session, lease);
     }
-    lease_settle(session, lease);
+    lease_changed(session, lease);
 }
 
 void session_tick(struct session *session, nanos now)
@@ -179,7 +179,7 @@ bool session_lock(struct session *session, uint64_t id, struct terms *terms, nan
     /* A sidecar that has just come back must serve even a single try. */
     session->retry_at = session->link == LINK_CLOSED ? now : session->retry_at;
     link_ask_again(session, lease);
-    lease_settle(session, lease);
+    lease_changed(session, lease);
     requests_write(session, now);
     return true;
 }
@@ -191,7 +191,7 @@ bool session_cancel(struct session *session, uint64_t id)
         return false;
     }
     lease_let_go(session, lease, outcome_of(SIDELOCK_CANCELLED, "the request was cancelled"));
-    lease_settle(session, lease);
+    lease_changed(session, lease);
     return true;
 }
 
@@ -199,7 +199,7 @@ void session_end_waits(struct session *session, sidelock_result result, const ch
 {
     LIST_EACH (link, &session->leases[LEASE_WAITING]) {
         lease_let_go(session, lease_of(link), outcome_of(result, "%s", message));
-        lease_settle(session, lease_of(link));
+        lease_changed(session, lease_of(link));
     }
 }
 
@@ -263,7 +263,7 @@ static void pass_on(struct session *session, struct lease *lease, struct lease *
     lease->successor = (struct successor){heir->wire_id, lease->token + 1, 0};
     request_drop(session, &lease->requests[REQUEST_ACQUIRE]);
     lease_hold(session, heir, lease->successor.token);
-    lease_settle(session, heir);
+    lease_changed(session, heir);
 }
 
 void session_unlock(struct session *session, struct lease *lease, struct call *call, nanos now)
@@ -281,7 +281,7 @@ void session_unlock(struct session *session, struct lease *lease, struct call *c
     } else if (session->link != LINK_OPEN || list_empty(&release->due)) {
         request_give_up(session, release, obstacle(session));
     }
-    lease_settle(session, lease);
+    lease_changed(session, lease);
     requests_write(session, now);
 }
 
@@ -327,7 +327,7 @@ void session_downgrade(struct session *session, struct lease *lease, struct call
     } else if (lease->standing == STANDING_CONFIRMED) {
         request_queue(session, downgrade);
     }
-    lease_settle(session, lease);
+    lease_changed(session, lease);
 }
 
 /* --- Events --- */

@@ -93,7 +93,7 @@ end
 function M.plan(lock, text, claimant)
     local plan = { called = {}, reserved = 0 }
     local capacity, count = lock.capacity, lock.count
-    local front, at = {}, 1
+    local rewritten, at = {}, 1
     while true do
         local _, last, id, wanted, called, ends, identity = text:find(FIRST_LINE, at)
         ends = tonumber(ends)
@@ -114,14 +114,14 @@ function M.plan(lock, text, claimant)
                 ends = math.min(ends, answer_by(id))
                 plan.called[#plan.called + 1] = id
             end
-            front[#front + 1] = line(id, wanted, 1, ends, identity)
+            rewritten[#rewritten + 1] = line(id, wanted, 1, ends, identity)
             plan.until_ms = math.min(plan.until_ms or ends, ends)
             plan.last_ms = math.max(plan.last_ms or ends, ends)
             plan.identity = plan.identity or identity
         end
         at = last + 1
     end
-    plan.text = table.concat(front) .. text:sub(at)
+    plan.text = table.concat(rewritten) .. text:sub(at)
     return plan
 end
 

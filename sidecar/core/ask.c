@@ -120,7 +120,7 @@ static void won(struct ask *ask, struct grant *grant, const struct operation *as
         queue_note_answer(core, queue->lock, NULL, now);
         if (has_waited && grant->capacity == CAPACITY_SHARED) {
             ask->leader = grant->id.serial;
-            ask->followers = queue->front_count;
+            ask->followers = queue->leading_count;
         }
     }
 }
@@ -258,7 +258,7 @@ static uint32_t requests_wanted(const struct ask *ask)
         most = ask->room;
     }
     most = most < 1 ? 1 : most < ASKING_MAX ? most : ASKING_MAX;
-    return ask->queue->front_count < most ? ask->queue->front_count : most;
+    return ask->queue->leading_count < most ? ask->queue->leading_count : most;
 }
 
 /* Returns when to try again, or NEVER. */
@@ -271,7 +271,7 @@ static nanos send_requests(struct ask *ask, nanos now)
     for (; ask->followers > 0 && ask->in_flight < wanted; ask->followers--) {
         send_request(ask, grant_new(core, queue->lock, CAPACITY_SHARED), ask->leader, now);
     }
-    ask->followers = ask->in_flight < queue->front_count ? ask->followers : 0;
+    ask->followers = ask->in_flight < queue->leading_count ? ask->followers : 0;
     if (ask->in_flight >= wanted) {
         return NEVER;
     }

@@ -114,9 +114,9 @@ void grant_release(struct core *core, struct grant *grant, nanos now)
 
 void grant_take_back(struct core *core, struct grant *grant, nanos now)
 {
-    struct grant *twin = grant_make(grant->lock, grant->id, grant->capacity);
-    twin->place = grant->place;
-    grant_begin_release(core, twin, false, now);
+    struct grant *copy = grant_make(grant->lock, grant->id, grant->capacity);
+    copy->place = grant->place;
+    grant_begin_release(core, copy, false, now);
     grant_begin_release(core, grant, false, now);
 }
 

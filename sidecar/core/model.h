@@ -282,7 +282,7 @@ struct waiter {
     struct terms terms;  /* on which to ask Redis */
     nanos joined_at;
     uint16_t notices; /* blocked.c's: how many its owner has in this round */
-    bool is_in_front;
+    bool is_leading;
     bool is_dismissed; /* a lease of its owner was revoked */
 };
 

@@ -78,7 +78,7 @@ static struct queue *queue_of(struct core *core, struct lock *lock)
         struct queue *queue = must_allocate(malloc(sizeof *queue));
         *queue = (struct queue){.lock = lock};
         task_init(&queue->task, TASK_QUEUE);
-        list_init(&queue->front);
+        list_init(&queue->leading);
         list_init(&queue->rest);
         list_init(&queue->overdue);
         lock->queue = queue;
@@ -101,21 +101,22 @@ void queue_free(struct core *core, struct queue *queue)
 
 struct waiter *queue_first(const struct queue *queue)
 {
-    return list_empty(&queue->front) ? NULL : CONTAINER_OF(queue->front.next, struct waiter, link);
+    return list_empty(&queue->leading) ? NULL
+                                       : CONTAINER_OF(queue->leading.next, struct waiter, link);
 }
 
-static void fill_front(struct queue *queue)
+static void fill_leading(struct queue *queue)
 {
     LIST_EACH (link, &queue->rest) {
         struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
-        if (queue->front_count > 0 && !terms_equal(&waiter->terms, &queue->terms)) {
+        if (queue->leading_count > 0 && !terms_equal(&waiter->terms, &queue->terms)) {
             return;
         }
         queue->terms = waiter->terms;
         list_remove(link);
-        list_append(&queue->front, link);
-        waiter->is_in_front = true;
-        queue->front_count++;
+        list_append(&queue->leading, link);
+        waiter->is_leading = true;
+        queue->leading_count++;
     }
 }
 
@@ -130,7 +131,7 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nan
 {
     struct queue *queue = queue_of(core, lock);
     waiter->queue = queue;
-    waiter->is_in_front = false;
+    waiter->is_leading = false;
     list_append(&queue->rest, &waiter->link);
     waiter->joined_at = now;
     if (may_hold(waiter)) {
@@ -141,7 +142,7 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nan
     queue->job_count += waiter->terms.once > 0;
     /* Its job may be done, whatever those ahead of it are waiting for. */
     queue->events.is_stirred |= waiter->terms.once > 0;
-    fill_front(queue);
+    fill_leading(queue);
     task_soon(&core->schedule, &queue->task);
 }
 
@@ -160,13 +161,13 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     }
     list_remove(&waiter->link);
     list_remove(&waiter->overdue_link);
-    queue->front_count -= waiter->is_in_front;
+    queue->leading_count -= waiter->is_leading;
     queue->job_count -= waiter->terms.once > 0;
     if (--queue->waiter_count == 0) {
         queue->empty_since = now;
         queue->needs_probe = false;
     }
-    fill_front(queue);
+    fill_leading(queue);
     task_soon(&core->schedule, &queue->task);
 }
 

@@ -25,9 +25,9 @@ struct queue {
     struct ask *ask; /* ask.c's, from the first review on */
 
     /* The waiters: the leading ones that have equal terms, and the rest. */
-    struct list front, rest;
+    struct list leading, rest;
     struct terms terms;
-    uint32_t front_count, waiter_count;
+    uint32_t leading_count, waiter_count;
     uint32_t job_count;  /* waiters with `once` */
     struct list overdue; /* those who need an answer from Redis to end their wait */
     bool has_news;       /* for them */

@@ -60,12 +60,12 @@ static void remember(struct core *core, struct lock *lock, const struct store_ho
 }
 
 /* From the back, where the jobs are that have come since the last answer. Ending a wait only ever
- * moves waiters from the head of `rest` to the end of `front`, which keeps their order. */
+ * moves waiters from the head of `rest` to the end of `leading`, which keeps their order. */
 static struct waiter *waiter_before(struct queue *queue, const struct waiter *waiter)
 {
     struct list *link = waiter ? waiter->link.prev : queue->rest.prev;
-    link = link == &queue->rest ? queue->front.prev : link;
-    return link == &queue->front ? NULL : CONTAINER_OF(link, struct waiter, link);
+    link = link == &queue->rest ? queue->leading.prev : link;
+    return link == &queue->leading ? NULL : CONTAINER_OF(link, struct waiter, link);
 }
 
 void success_heard(struct core *core, struct queue *queue, const struct store_view *view,

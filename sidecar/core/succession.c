@@ -22,7 +22,7 @@ void succession_offer(struct core *core, struct queue *queue, struct grant *hold
         return;
     }
     unsigned place = 0;
-    LIST_EACH (link, &queue->front) {
+    LIST_EACH (link, &queue->leading) {
         struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
         struct lease *lease = waiter->lease;
         if (place == OFFERS_MAX || place == holder->range || lease->session != session ||

@@ -26,7 +26,7 @@ struct cluster {
     size_t node_count;
     bool covered; /* every slot has a route */
     bool rerouted;
-    ev_idle settle;
+    ev_idle map_changed;
     ev_timer refresh;
     nanos refreshed_at;
     bool refresh_wanted;
@@ -87,7 +87,7 @@ static void remove_idle_nodes(struct cluster *cluster)
 }
 
 /* Runs outside any node's replies, so it may remove nodes and call the owner. */
-static void on_settle(struct ev_loop *loop, ev_idle *later, int events)
+static void on_map_changed(struct ev_loop *loop, ev_idle *later, int events)
 {
     (void)loop, (void)events;
     struct cluster *cluster = later->data;
@@ -126,7 +126,7 @@ static void adopt(struct cluster *cluster, struct cluster_map *map)
     if (changed) {
         note_new_routes(cluster);
     }
-    later_schedule(cluster->redis->loop, &cluster->settle);
+    later_schedule(cluster->redis->loop, &cluster->map_changed);
 }
 
 static void on_seed_map(void *context, struct cluster_map *map, bool sharded_pubsub)
@@ -240,7 +240,7 @@ struct redis_node *cluster_redirect(struct cluster *cluster, struct redis_node *
     if (target && cluster->routes[slot] != target) {
         cluster->routes[slot] = target;
         note_new_routes(cluster);
-        later_schedule(cluster->redis->loop, &cluster->settle);
+        later_schedule(cluster->redis->loop, &cluster->map_changed);
     }
     cluster_refresh(cluster);
     return target;
@@ -274,7 +274,7 @@ struct cluster *cluster_new(struct redis *redis, void (*rerouted)(struct redis *
     node_make_placeholder(redis->home);
     cluster->seeds = cluster_seeds_new(
         redis, (struct cluster_seed_events){on_seed_map, on_seeds_failed, cluster});
-    later_init(&cluster->settle, on_settle, cluster);
+    later_init(&cluster->map_changed, on_map_changed, cluster);
     timer_init(&cluster->refresh, on_refresh, cluster);
     cluster_refresh(cluster);
     return cluster;
@@ -290,7 +290,7 @@ void cluster_free(struct cluster *cluster)
         node_free(cluster->nodes[--cluster->node_count]);
     }
     cluster_seeds_free(cluster->seeds);
-    later_cancel(cluster->redis->loop, &cluster->settle);
+    later_cancel(cluster->redis->loop, &cluster->map_changed);
     ev_timer_stop(cluster->redis->loop, &cluster->refresh);
     cluster_map_free(cluster->map);
     free(cluster);

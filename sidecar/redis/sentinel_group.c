@@ -105,11 +105,11 @@ void sentinel_identify(struct sentinel *sentinel, const struct run_id *id)
         return;
     }
     struct run_id before = sentinel->id;
-    size_t twin = index_of(group, id);
+    size_t same_id = index_of(group, id);
     sentinel->id = *id;
     /* A new id is a Sentinel that lost its file, and takes the old one's place. A known id means a
      * load balancer, and the one that answered before still exists. */
-    if (twin < group->count) {
+    if (same_id < group->count) {
         sentinel_group_learn(group, &before, &(struct endpoint){0});
     }
 }

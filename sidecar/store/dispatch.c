@@ -96,7 +96,7 @@ static void leave_lanes(const struct batch *batch)
 
 static void send_again(struct server *server, struct store_op *op, const char *why, nanos now)
 {
-    /* Once a Redlock vote is decided, the acquire's release may have been sent, and must stay the
+    /* Once a Redlock poll is decided, the acquire's release may have been sent, and must stay the
      * last word. */
     if (++op->attempts > ATTEMPTS_MAX || (op->is_decided && op->verb == STORE_ACQUIRE)) {
         fail(op, why, true, now);

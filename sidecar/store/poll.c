@@ -131,7 +131,7 @@ static void carry_out(struct poll *poll, struct redlock_decision *decision, nano
     take_up(quorum, agenda);
 }
 
-/* The core writes back only the grants that it has. One that is still being voted on would be
+/* The core writes back only the grants that it has. One that is still being polled for would be
  * missing from a server that has forgotten it since, though this sidecar answered its roll call. */
 static void spoil_forgotten_grants(struct poll *poll)
 {
@@ -151,8 +151,8 @@ static void count(struct poll *poll, bool out_of_patience, nanos now)
     if (!quorum->closing) { /* or some servers are freed already, and nobody takes a grant */
         spoil_forgotten_grants(poll);
     }
-    struct redlock_conditions conditions = {out_of_patience, quorum->closing,
-                                            quorum->twins ? quorum->twins_message : NULL};
+    struct redlock_conditions conditions = {
+        out_of_patience, quorum->closing, quorum->has_duplicate ? quorum->duplicate_message : NULL};
     struct redlock_decision decision;
     redlock_count(&poll->round, conditions, &decision);
     if (decision.verdict != REDLOCK_UNDECIDED) {

@@ -45,24 +45,24 @@ void quorum_init(struct quorum *quorum)
     quorum->majority = quorum->count / 2 + 1;
 }
 
-bool quorum_has_twins(struct quorum *quorum)
+bool quorum_has_duplicate(struct quorum *quorum)
 {
-    for (unsigned i = 0; i < quorum->count && !quorum->twins; i++) {
+    for (unsigned i = 0; i < quorum->count && !quorum->has_duplicate; i++) {
         const char *run_id = server_run_id(quorum->servers[i]);
         const char *address = redis_describe(quorum->servers[i]->redis);
-        for (unsigned j = 0; j < i && !quorum->twins; j++) {
+        for (unsigned j = 0; j < i && !quorum->has_duplicate; j++) {
             const char *other = redis_describe(quorum->servers[j]->redis);
             if (strcmp(address, other) == 0 ||
                 (run_id[0] != '\0' && strcmp(run_id, server_run_id(quorum->servers[j])) == 0)) {
-                snprintf(quorum->twins_message, sizeof quorum->twins_message,
+                snprintf(quorum->duplicate_message, sizeof quorum->duplicate_message,
                          "%s and %s are the same server, which would vote twice; --redlock needs "
                          "independent servers",
                          other, address);
-                quorum->twins = true;
+                quorum->has_duplicate = true;
             }
         }
     }
-    return quorum->twins;
+    return quorum->has_duplicate;
 }
 
 static int compare_statuses(const void *a, const void *b)

@@ -13,21 +13,21 @@ struct quorum {
     unsigned count, majority;
     unsigned unanswered[STORE_REDLOCK_SERVERS_MAX];
     size_t polls; /* that exist, decided or not */
-    /* Only so many operations are voted on at once, and renewals wait for no others. */
+    /* Only so many polls are undecided at once, and renewals wait for no others. */
     struct agenda {
         struct list waiting;
         unsigned undecided;
     } renewals, others;
     uint64_t last_token; /* that was proposed or granted */
-    bool twins, closing;
-    char twins_message[REDIS_MESSAGE_SIZE];
+    bool has_duplicate, closing;
+    char duplicate_message[REDIS_MESSAGE_SIZE];
 };
 
 /* Sets the functions of `quorum->store`, once it has its servers. */
 void quorum_init(struct quorum *quorum);
 
 /* Whether two of the servers are known to be one. Once they are, that stays so, with a message. */
-bool quorum_has_twins(struct quorum *quorum);
+bool quorum_has_duplicate(struct quorum *quorum);
 
 /* That of the worst server in the best majority. */
 void quorum_status(struct quorum *quorum, struct store_status *status);

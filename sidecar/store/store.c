@@ -11,33 +11,33 @@
 #include "sidecar/store/scan.h"
 
 /* What the core is given: it passes each call on to the only server, or to the quorum of them. */
-struct front {
+struct facade {
     struct store store;
     struct store *behind;
     struct quorum quorum;
 };
 
-static struct front *front_of(struct store *store)
+static struct facade *facade_of(struct store *store)
 {
-    return CONTAINER_OF(store, struct front, store);
+    return CONTAINER_OF(store, struct facade, store);
 }
 
 static void submit(struct store *store, struct store_op *op)
 {
-    struct store *behind = front_of(store)->behind;
+    struct store *behind = facade_of(store)->behind;
     behind->submit(behind, op);
 }
 
 static struct store_listener *listen(struct store *store, struct text name, store_news_fn *heard,
                                      void *argument)
 {
-    struct store *behind = front_of(store)->behind;
+    struct store *behind = facade_of(store)->behind;
     return behind->listen(behind, name, heard, argument);
 }
 
 static void unlisten(struct store *store, struct store_listener *listener)
 {
-    struct store *behind = front_of(store)->behind;
+    struct store *behind = facade_of(store)->behind;
     behind->unlisten(behind, listener);
 }
 
@@ -74,18 +74,18 @@ static void refused(void *context, const char *message)
 static void identified(void *context)
 {
     struct quorum *quorum = context;
-    if (!quorum->twins && quorum_has_twins(quorum)) {
-        refused(quorum, quorum->twins_message);
+    if (!quorum->has_duplicate && quorum_has_duplicate(quorum)) {
+        refused(quorum, quorum->duplicate_message);
     }
 }
 
 struct store *store_new(struct ev_loop *loop, const struct store_config *config,
                         const struct store_events *events, char error[REDIS_MESSAGE_SIZE])
 {
-    struct front *front = must_allocate(malloc(sizeof *front));
-    *front = (struct front){.store = {submit, listen, unlisten},
-                            .quorum = {.loop = loop, .events = *events}};
-    struct quorum *quorum = &front->quorum;
+    struct facade *facade = must_allocate(malloc(sizeof *facade));
+    *facade = (struct facade){.store = {submit, listen, unlisten},
+                              .quorum = {.loop = loop, .events = *events}};
+    struct quorum *quorum = &facade->quorum;
     const struct store_events server_events = {recheck, write_back, is_written_back,
                                                opened,  refused,    quorum};
     size_t count = config->redlock ? config->redis.url_count : 1;
@@ -98,33 +98,33 @@ struct store *store_new(struct ev_loop *loop, const struct store_config *config,
         }
         quorum->servers[quorum->count] = server_new(loop, &own, &server_events, identified, error);
         if (!quorum->servers[quorum->count]) {
-            store_free(&front->store);
+            store_free(&facade->store);
             return NULL;
         }
     }
     quorum_init(quorum);
-    if (quorum_has_twins(quorum)) {
-        snprintf(error, REDIS_MESSAGE_SIZE, "%s", quorum->twins_message);
-        store_free(&front->store);
+    if (quorum_has_duplicate(quorum)) {
+        snprintf(error, REDIS_MESSAGE_SIZE, "%s", quorum->duplicate_message);
+        store_free(&facade->store);
         return NULL;
     }
-    front->behind = config->redlock ? &quorum->store : &quorum->servers[0]->store;
-    return &front->store;
+    facade->behind = config->redlock ? &quorum->store : &quorum->servers[0]->store;
+    return &facade->store;
 }
 
 void store_free(struct store *store)
 {
-    struct quorum *quorum = &front_of(store)->quorum;
+    struct quorum *quorum = &facade_of(store)->quorum;
     quorum->closing = true;
     for (unsigned i = 0; i < quorum->count; i++) {
         server_free(quorum->servers[i]);
     }
-    free(front_of(store));
+    free(facade_of(store));
 }
 
 size_t store_memory_owed(struct store *store, const struct store_load *load)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     struct name_tally operations = load->operations;
     size_t owed = quorum->count > 1 ? poll_memory_owed(quorum, &operations) : 0;
     for (unsigned i = 0; i < quorum->count; i++) {
@@ -136,7 +136,7 @@ size_t store_memory_owed(struct store *store, const struct store_load *load)
 
 void store_take_seat(struct store *store, uint64_t seat)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     for (unsigned i = 0; i < quorum->count; i++) {
         quorum->servers[i]->seat = seat;
     }
@@ -144,7 +144,7 @@ void store_take_seat(struct store *store, uint64_t seat)
 
 void store_leave(struct store *store)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     for (unsigned i = 0; i < quorum->count; i++) {
         server_leave(quorum->servers[i]);
     }
@@ -152,7 +152,7 @@ void store_leave(struct store *store)
 
 bool store_has_left(struct store *store)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     bool has_left = true;
     for (unsigned i = 0; i < quorum->count; i++) {
         has_left &= server_has_left(quorum->servers[i]);
@@ -163,13 +163,13 @@ bool store_has_left(struct store *store)
 void store_pods(struct store *store, bool forget_old_version, store_roster_fn *answered,
                 void *argument)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     pods_gather(quorum->servers, quorum->count, forget_old_version, answered, argument);
 }
 
 void store_status(struct store *store, struct store_status *status)
 {
-    struct quorum *quorum = &front_of(store)->quorum;
+    struct quorum *quorum = &facade_of(store)->quorum;
     if (quorum->count > 1) {
         quorum_status(quorum, status);
     } else {
@@ -179,7 +179,7 @@ void store_status(struct store *store, struct store_status *status)
 
 void store_each_primary(struct store *store, store_primary_fn *visit, void *argument)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     for (unsigned i = 0; i < quorum->count; i++) {
         server_each_primary(quorum->servers[i], visit, argument);
     }
@@ -188,17 +188,17 @@ void store_each_primary(struct store *store, store_primary_fn *visit, void *argu
 void store_scan(struct store *store, struct text prefix, struct text cursor, unsigned count,
                 store_page_fn *answered, void *argument)
 {
-    const struct quorum *quorum = &front_of(store)->quorum;
+    const struct quorum *quorum = &facade_of(store)->quorum;
     scan_page(quorum->servers, quorum->count, quorum->count - quorum->majority, prefix, cursor,
               count, answered, argument);
 }
 
 size_t store_redis_count(struct store *store)
 {
-    return front_of(store)->quorum.count;
+    return facade_of(store)->quorum.count;
 }
 
 struct redis *store_redis_at(struct store *store, size_t index)
 {
-    return front_of(store)->quorum.servers[index]->redis;
+    return facade_of(store)->quorum.servers[index]->redis;
 }

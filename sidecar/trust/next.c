@@ -5,7 +5,7 @@
 #define TELLING_TIME (100 * MILLISECOND)
 /* While two primaries both claim a slot, each one's check-in asks for one of the other. */
 #define WANTED_GAP (10 * MILLISECOND)
-#define WRITTEN_POLL_GAP_MAX (50 * MILLISECOND)
+#define WRITTEN_CHECK_IN_GAP_MAX (50 * MILLISECOND)
 /* A witness answers within this on most networks, so more are called only after it. */
 #define WITNESS_PATIENCE (8 * MILLISECOND)
 
@@ -138,9 +138,9 @@ enum trust_action trust_next(struct trust *trust, struct check_in *check_in, nan
         return TRUST_RECONNECT;
     }
     if (trust->roll == ROLL_WRITING && is_due(trust->ask_at, wake_at, now)) {
-        trust->ask_at =
-            now +
-            growing_pause(trust->waiting_since, now, 2 * MILLISECOND, 4 * WRITTEN_POLL_GAP_MAX) / 4;
+        trust->ask_at = now + growing_pause(trust->waiting_since, now, 2 * MILLISECOND,
+                                            4 * WRITTEN_CHECK_IN_GAP_MAX) /
+                                  4;
         return TRUST_ASK_WRITTEN;
     }
     if (trust->look == LOOK_DUE) {

@@ -4,7 +4,7 @@
 #include "sidecar/trust/look.h"
 #include "sidecar/trust/steps.h"
 
-#define CLOSED_POLL_GAP (100 * MILLISECOND)
+#define CLOSED_CHECK_IN_GAP (100 * MILLISECOND)
 
 /* Whether the record cannot be what followed the ones in which this sidecar last knew its slots:
  * its wait began too early, or it has opened without an answer that it needed. */
@@ -173,7 +173,7 @@ static void plan_check_in(struct trust *trust, const struct report *report, nano
     }
     check_by(trust, trust->sent_at + pause);
     if (trust->closure != CLOSURE_NONE || !trust->is_admitted) {
-        nanos least = trust->closure == CLOSURE_ALL || trust->is_admitted ? CLOSED_POLL_GAP : 0;
+        nanos least = trust->closure == CLOSURE_ALL || trust->is_admitted ? CLOSED_CHECK_IN_GAP : 0;
         /* The opening is announced, so a large fleet that has answered need not keep asking. */
         least += report->has_answered && trust->closure != CLOSURE_NONE
                      ? (nanos)trust->source->copy.count * MILLISECOND

@@ -39,7 +39,7 @@ struct trust_request {
 
 /* The same for an operation that is about to be sent. It asks for a check-in if one could help. For
  * an obstacle, `*until` is how long the operation should wait rather than be refused: NEVER if an
- * event will settle it either way. */
+ * event will decide it either way. */
 enum obstacle trust_ask(struct trust *trust, const struct trust_request *request, nanos *until,
                         nanos now);
 

@@ -45,7 +45,7 @@ void converse(struct text opening, struct text input,
     if (plan[3] & 1) {
         shutdown(peer.fd, SHUT_WR);
     }
-    peer_settle(&peer, plan[3] & 2);
+    peer_pump(&peer, plan[3] & 2);
     check(&peer, sent);
 
     peer_close(&peer);

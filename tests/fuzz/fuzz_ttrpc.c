@@ -27,7 +27,7 @@ static void check(const struct peer *peer, struct text sent)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    /* An empty frame of no known type, which settles the protocol. */
+    /* An empty frame of no known type, which decides the protocol. */
     converse(BYTES("\0\0\0\0\0\0\0\0\0\0"), fuzz_text(data, size), check);
     return 0;
 }

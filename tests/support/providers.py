@@ -1,4 +1,4 @@
-"""What managed and look-alike servers answer, for support/front.py.
+"""What managed and look-alike servers answer, for support/mimic.py.
 
 These follow the vendors' documents and published INFO output. None was compared with a live one.
 """
@@ -22,7 +22,7 @@ class Provider:
     announces_cluster: bool = False
     # Clients stay connected while the server behind the address restarts or is replaced.
     keeps_connections: bool = False
-    # The real server behind the front is to have a maxmemory and the policy volatile-lru.
+    # The real server behind the mimic is to have a maxmemory and the policy volatile-lru.
     can_evict: bool = False
 
 

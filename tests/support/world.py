@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.front import Front
+from support.mimic import Mimic
 from support.ports import reserved_port
 from support.process import SANITIZER_REPORT, Process, reaper
 from support.proxy import Proxy
@@ -54,9 +54,9 @@ class World(contextlib.ExitStack):
         """A fault Proxy in front of anything that has a `port`."""
         return self.enter_context(contextlib.closing(Proxy(self.port(), target)))
 
-    def front(self, target, provider):
-        """A Front that answers as the Provider does, for anything that has a `port`."""
-        return self.enter_context(contextlib.closing(Front(self.port(), target, provider)))
+    def mimic(self, target, provider):
+        """A Mimic that answers as the Provider does, for anything that has a `port`."""
+        return self.enter_context(contextlib.closing(Mimic(self.port(), target, provider)))
 
     def sidecar(self, redis, *arguments, wait="ready", env=None, wrapper=(), binary=None, **flags):
         """A Sidecar, named pod-1, pod-2 and so on.

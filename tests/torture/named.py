@@ -6,14 +6,14 @@ from support.topologies import HOST, Topology, ask, wait_for_replicas
 class Named(Topology):
     """Nothing fails over by itself. `stranger` is a server that has nothing to do with the two.
 
-    With a `provider`, each server answers through a front as that provider's do.
+    With a `provider`, each server answers through a mimic as that provider's do.
     """
 
     def __init__(self, world, provider=None, **settings):
         super().__init__(world, **settings)
         self.primary, self.replica, self.stranger = (self._server().start() for _ in range(3))
         self._ports = {
-            server: (world.front(server, provider) if provider else server).port
+            server: (world.mimic(server, provider) if provider else server).port
             for server in self.servers
         }
         self._name = self.network.door(self.primary, self._ports[self.primary])

@@ -20,7 +20,7 @@ const { methods } = require('./wire.js');
 /** @typedef {(lease: Lease) => any} Work */
 
 const CLOSE_PATIENCE_MS = 3000;
-const CLOSE_POLL_MS = 5;
+const CLOSE_RECHECK_MS = 5;
 
 const processLabel = () => `${path.basename(process.argv[1] ?? 'node').slice(0, 64).toWellFormed()}[${process.pid}]`;
 
@@ -68,11 +68,11 @@ class Client {
       signal?.throwIfAborted();
       if (this.#shutdown) throw this.#shutdown;
       driver.checkBacklog();
-      /** @type {import('./session.js').Settle} */
-      let settle = () => {};
-      const answered = new Promise((resolve) => (settle = resolve));
-      const lease = session.lock(terms, startedAt, settle, now);
-      const stopListening = signal && onAbort(signal, settle);
+      /** @type {import('./session.js').Complete} */
+      let complete = () => {};
+      const answered = new Promise((resolve) => (complete = resolve));
+      const lease = session.lock(terms, startedAt, complete, now);
+      const stopListening = signal && onAbort(signal, complete);
       driver.follow(now);
       const error = await answered;
       stopListening?.();
@@ -141,7 +141,7 @@ class Client {
     session.stopWork((lease) => lease.scoped, startedAt);
     this.#driver.follow(startedAt);
     while (session.isWorking || (session.isReleasing && clock() < startedAt + CLOSE_PATIENCE_MS)) {
-      await sleep(CLOSE_POLL_MS);
+      await sleep(CLOSE_RECHECK_MS);
     }
     this.#isClosed = true;
     session.close(clock());

@@ -12,8 +12,8 @@ const { Code, EVENT_STREAM } = wire;
 /** @import * as pb from '../types/wire' */
 /** @import { LossReason } from '../types' */
 /** @import { Frame, Method } from './wire.js' */
-/** @typedef {(error?: Error, response?: any) => void} Settle Ends a call. It must not call the session. */
-/** @typedef {{method: Method, giveUpAt: number, lease?: Lease, settle?: Settle}} Call */
+/** @typedef {(error?: Error, response?: any) => void} Complete Ends a call. It must not call the session. */
+/** @typedef {{method: Method, giveUpAt: number, lease?: Lease, complete?: Complete}} Call */
 /** @typedef {{until: number, endsAt: number, asSent?: import('protobufjs').Long}} Validity */
 
 const ANSWER_SLACK_MS = 500;
@@ -83,12 +83,14 @@ class Lease {
   /** @type {AbortController | undefined} */
   controller;
 
-  /** @param {import('./terms.js').Terms} terms @param {number} id @param {number} startedAt @param {Settle} settle */
-  constructor(terms, id, startedAt, settle) {
+  /**
+   * @param {import('./terms.js').Terms} terms @param {number} id @param {number} startedAt @param {Complete} complete
+   */
+  constructor(terms, id, startedAt, complete) {
     this.terms = terms;
     this.id = id;
     this.order = id; // of its lock call, and then of its unlock
-    this.settle = settle;
+    this.complete = complete;
     this.waitEndsAt = startedAt + terms.waitMs;
     this.giveUpAt = Math.max(this.waitEndsAt + ANSWER_SLACK_MS, startedAt + ANSWER_PATIENCE_MS);
     this.ownedNames = terms.owner ? terms.names.map((name) => `${terms.owner}\0${name}`) : undefined;
@@ -165,10 +167,10 @@ class Session {
   // ---- The application's calls ----
 
   /**
-   * @param {import('./terms.js').Terms} terms @param {number} startedAt @param {Settle} settle @param {number} now
+   * @param {import('./terms.js').Terms} terms @param {number} startedAt @param {Complete} complete @param {number} now
    */
-  lock(terms, startedAt, settle, now) {
-    const lease = new Lease(terms, ++this.#lastNumber, startedAt, settle);
+  lock(terms, startedAt, complete, now) {
+    const lease = new Lease(terms, ++this.#lastNumber, startedAt, complete);
     this.#leases.set(lease.id, lease);
     lease.ownedNames?.forEach((key) => this.#owned.set(key, [...(this.#owned.get(key) ?? []), lease]));
     if (this.link === 'open') this.#ask(lease, now);
@@ -200,13 +202,13 @@ class Session {
     return (isLost && lease.loss) || new NotHeldError('the lease has been unlocked');
   }
 
-  /** @param {Lease} lease @param {Settle} settle @param {number} now */
-  unlock(lease, settle, now) {
-    if (!this.isValid(lease, now)) return this.#unlockLapsed(lease, settle, now);
+  /** @param {Lease} lease @param {Complete} complete @param {number} now */
+  unlock(lease, complete, now) {
+    if (!this.isValid(lease, now)) return this.#unlockLapsed(lease, complete, now);
     const heir = this.#heirOf(lease, now);
     if (heir) {
       this.#handOver(lease, heir, now);
-      return settle();
+      return complete();
     }
     lease.state = 'unlocked';
     lease.order = ++this.#lastNumber;
@@ -218,44 +220,44 @@ class Session {
     }
     if (!lease.known) {
       const effect = 'the lease is over, but the lock stays closed until the sidecar is back, or for a TTL';
-      return settle(new UnavailableError(`${effect}: ${this.#fault}`));
+      return complete(new UnavailableError(`${effect}: ${this.#fault}`));
     }
-    this.#release(lease, undefined, settle, now);
+    this.#release(lease, undefined, complete, now);
     if (now <= lease.handOverUntil) this.#forget(lease, 'over'); // Rule 21.
   }
 
-  /** @param {Lease} lease @param {Settle} settle @param {number} now */
-  #unlockLapsed(lease, settle, now) {
+  /** @param {Lease} lease @param {Complete} complete @param {number} now */
+  #unlockLapsed(lease, complete, now) {
     const error = this.errorOf(lease);
     const awaitsAnswer = lease.state === 'stopping' && lease.known;
     if (error === lease.loss) this.#forget(lease, 'over');
-    if (awaitsAnswer) this.#release(lease, undefined, settle, now);
-    else settle(error);
+    if (awaitsAnswer) this.#release(lease, undefined, complete, now);
+    else complete(error);
   }
 
-  /** @param {Lease} lease @param {Settle} settle @param {number} now */
-  downgrade(lease, settle, now) {
-    if (!this.isValid(lease, now)) return settle(this.errorOf(lease));
+  /** @param {Lease} lease @param {Complete} complete @param {number} now */
+  downgrade(lease, complete, now) {
+    if (!this.isValid(lease, now)) return complete(this.errorOf(lease));
     if (lease.terms.permits || lease.terms.once) {
-      return settle(new InvalidError('a permit, or a lease with onceMs, cannot be downgraded'));
+      return complete(new InvalidError('a permit, or a lease with onceMs, cannot be downgraded'));
     }
     if (this.#hasExclusiveTwin(lease)) {
-      return settle(new InvalidError('its owner has another exclusive lease on the lock; unlock that first'));
+      return complete(new InvalidError('its owner has another exclusive lease on the lock; unlock that first'));
     }
     lease.downgraded = true;
-    lease.downgradeStream = this.#expect('Downgrade', now + ANSWER_PATIENCE_MS, lease, settle);
+    lease.downgradeStream = this.#expect('Downgrade', now + ANSWER_PATIENCE_MS, lease, complete);
     if (this.link !== 'open') this.#abandon(lease.downgradeStream, this.#fault, now);
     else if (lease.confirmed) this.#sendDowngrade(lease);
   }
 
   /**
    * Makes a call that needs no session, so it does not wait for the opening.
-   * @param {Method} method @param {object} request @param {Settle} settle @param {number} now
+   * @param {Method} method @param {object} request @param {Complete} complete @param {number} now
    */
-  report(method, request, settle, now) {
-    if (this.link === 'distrusted') return settle(new UnavailableError(this.#fault));
+  report(method, request, complete, now) {
+    if (this.link === 'distrusted') return complete(new UnavailableError(this.#fault));
     if (this.link === 'closed') this.#connect(now);
-    this.#send(this.#expect(method, now + ANSWER_PATIENCE_MS, undefined, settle), method, request);
+    this.#send(this.#expect(method, now + ANSWER_PATIENCE_MS, undefined, complete), method, request);
   }
 
   /** @param {Error} error @param {number} now */
@@ -360,7 +362,7 @@ class Session {
   #endWait(lease, error, now) {
     this.#letGo(lease, now);
     this.#forget(lease, 'over');
-    lease.settle(error);
+    lease.complete(error);
   }
 
   /**
@@ -405,7 +407,7 @@ class Session {
     this.#schedule(heir.deadline);
     this.#release(lease, { leaseId: heir.id, token: heir.token, owner: heir.terms.owner }, undefined, now);
     this.#forget(lease, 'over');
-    heir.settle();
+    heir.complete();
   }
 
   // ---- Requests ----
@@ -417,10 +419,10 @@ class Session {
     return this.lastStream;
   }
 
-  /** @param {Method} method @param {number} giveUpAt @param {Lease} [lease] @param {Settle} [settle] */
-  #expect(method, giveUpAt, lease, settle) {
+  /** @param {Method} method @param {number} giveUpAt @param {Lease} [lease] @param {Complete} [complete] */
+  #expect(method, giveUpAt, lease, complete) {
     const stream = this.#unusedStream();
-    this.#calls.set(stream, { method, giveUpAt, lease, settle });
+    this.#calls.set(stream, { method, giveUpAt, lease, complete });
     this.#schedule(giveUpAt);
     return stream;
   }
@@ -453,10 +455,11 @@ class Session {
   }
 
   /**
-   * @param {Lease} lease @param {object | undefined} successor @param {Settle | undefined} settle @param {number} now
+   * @param {Lease} lease @param {object | undefined} successor @param {Complete | undefined} complete
+   * @param {number} now
    */
-  #release(lease, successor, settle, now) {
-    const stream = this.#expect('Release', now + ANSWER_PATIENCE_MS, lease, settle);
+  #release(lease, successor, complete, now) {
+    const stream = this.#expect('Release', now + ANSWER_PATIENCE_MS, lease, complete);
     this.#send(stream, 'Release', {
       sessionId: this.#id, leaseId: lease.id, successor,
       neverReceived: !lease.taken || undefined,
@@ -640,11 +643,11 @@ class Session {
   #hearAnswer(frame, now) {
     const call = this.#calls.get(frame.stream);
     if (!call) return true;
-    const { method, lease, settle } = call;
+    const { method, lease, complete } = call;
     const response = wire.responseIn(method, frame);
     if (!response || (method === 'Acquire' && !frame.code && !response.lease && !response.outcome)) return false;
     this.#calls.delete(frame.stream);
-    let error = frame.code && settle ? wire.refusalIn(frame) : undefined;
+    let error = frame.code && complete ? wire.refusalIn(frame) : undefined;
     if (lease && method === 'Acquire') {
       lease.stream = 0;
       if (lease.state === 'waiting') this.#hearWait(lease, response, frame, now);
@@ -653,12 +656,12 @@ class Session {
       // A release that is CANCELLED caught up with the lease's resume, which Redis has yet to confirm.
       const isFinal = !frame.code && response.result !== CANCELLED;
       if (isFinal && lease.state === 'unlocked') this.#forget(lease, 'over');
-      if (isFinal && response.result !== RELEASED && settle) {
+      if (isFinal && response.result !== RELEASED && complete) {
         error = new LostError('the lease was lost just before its release');
       }
       error = lease.loss ?? error;
     } else if (lease) this.#hearDowngrade(lease, frame, now);
-    settle?.(error, response);
+    complete?.(error, response);
     return true;
   }
 
@@ -680,7 +683,7 @@ class Session {
     if (grant && !frame.code) {
       if (!this.#accept(lease, grant, now)) return this.#waitOn(lease, RAN_OUT, now);
       lease.state = 'held';
-      return lease.settle();
+      return lease.complete();
     }
     lease.known = false; // The sidecar granted nothing, so there is nothing to release.
     if (frame.code === Code.NOT_FOUND) {

@@ -95,8 +95,8 @@ class Chaos {
 
   lock() {
     const options = { waitMs: this.pick(0, 100, 2000), owner: this.pick('', 'me'), shared: this.pick(true, false) };
-    const settle = this.expectEnd(Math.max(options.waitMs + 500, 1500));
-    this.leases.push(this.session.lock(termsOf(this.pick('a', 'b'), options), this.now, settle, this.now));
+    const complete = this.expectEnd(Math.max(options.waitMs + 500, 1500));
+    this.leases.push(this.session.lock(termsOf(this.pick('a', 'b'), options), this.now, complete, this.now));
   }
 
   /** Lets time go by, with a tick wherever the session asked for one. */

@@ -265,7 +265,7 @@ class AsyncClient(BaseClient[LoopDriver[Session], AsyncLock]):
         """As `Client.close`."""
         self.shutdown()
         driver = self._driver()
-        await driver.call(driver.channel.settle, True)
+        await driver.call(driver.channel.drain, True)
 
     async def __aenter__(self) -> "AsyncClient":
         return self

@@ -65,7 +65,7 @@ class Session(Channel):
         self._claims: dict[int, Claim] = {}
         self._by_owner_and_name: dict[tuple[str, str], set[Claim]] = {}
         self._awaited: dict[int, tuple[Hear, Any, Call]] = {}
-        self._settling: list[tuple[Call, bool]] = []  # and whether to hang up then
+        self._draining: list[tuple[Call, bool]] = []  # and whether to hang up then
         self._is_shut_down = self._is_retired = False
 
     def acquire(self, claim: Claim, call: Call) -> None:
@@ -145,12 +145,12 @@ class Session(Channel):
             self._end_wait(claim, Cancelled(SHUT_DOWN))
         call.end()
 
-    def settle(self, hang_up: bool, call: Call) -> None:
+    def drain(self, hang_up: bool, call: Call) -> None:
         """Ends when the sidecar has heard all that it must (15)."""
         if hang_up:
             self.shut_down(None, NOBODY)
         call.give_up_at = self.now + CLOSE_PATIENCE
-        self._settling.append((call, hang_up))
+        self._draining.append((call, hang_up))
         self._remind(self.now)
 
     def retire(self, _: None, call: Call) -> None:
@@ -398,9 +398,9 @@ class Session(Channel):
             self.link = Link.FINISHED
         elif self._is_retired:
             self._remind(self.now + SECOND)
-        if not self._settling:
+        if not self._draining:
             return
-        call, hang_up = self._settling[0]
+        call, hang_up = self._draining[0]
         is_owed = self.link is not Link.DISTRUSTED and (
             any(hear == self._hear_release for hear, _, _ in self._awaited.values())
             or any(not claim.is_known for claim in self._in_state(HELD, UNLOCKED))
@@ -413,10 +413,10 @@ class Session(Channel):
                 self._forget(claim, SPENT)
             self.disconnect("the client was closed")
             self.link = Link.FINISHED
-            for call, _ in self._settling:
+            for call, _ in self._draining:
                 call.end()
         else:
-            self._settling.pop(0)[0].end()
+            self._draining.pop(0)[0].end()
             self._remind(self.now)
 
     # What is heard.

@@ -129,12 +129,12 @@ def _nothing(subject: object, call: Call) -> None:
 
 
 @atexit.register
-def _settle_all() -> None:
+def _drain_all() -> None:
     """It does not hang up, as daemon threads may still be at work under their leases."""
     for driver in living(drivers):
         channel = None if driver.is_inherited() else driver.channel
         if isinstance(driver, ThreadDriver) and isinstance(channel, Session):
-            driver.call(channel.settle, False)
+            driver.call(channel.drain, False)
 
 
 class Lease(BaseLease[ThreadDriver[Session]]):
@@ -273,7 +273,7 @@ class Client(BaseClient[ThreadDriver[Session], Lock]):
         held are lost, as if the process had died."""
         self.shutdown()
         driver = self._driver()
-        driver.call(driver.channel.settle, True)
+        driver.call(driver.channel.drain, True)
 
     def __enter__(self) -> "Client":
         return self

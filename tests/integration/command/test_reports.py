@@ -251,8 +251,8 @@ def test_doctor_gives_the_findings_and_their_remedies(pod):
 
 
 def test_doctor_fails_on_a_redis_that_it_refuses(world, redis):
-    front = world.front(redis, PROVIDERS["enterprise"])
-    done = Pod(world, world.sidecar(front, settle=None, wait="socket")).call("doctor")
+    mimic = world.mimic(redis, PROVIDERS["enterprise"])
+    done = Pod(world, world.sidecar(mimic, settle=None, wait="socket")).call("doctor")
     assert done.returncode == 1
     assert "--trust-provider" in done.stdout
     assert done.stdout.endswith("Locks do not work on this set-up.\n")

@@ -21,12 +21,12 @@ end }, { __index = stock })
 
 
 def test_what_a_release_writes_after_that_does_not_block_the_name(world, redis):
-    front = world.front(redis, Provider())
-    rewrite = front.rewrite
-    front.rewrite = lambda words: rewrite(
+    mimic = world.mimic(redis, Provider())
+    rewrite = mimic.rewrite
+    mimic.rewrite = lambda words: rewrite(
         [words[0], TRAP + words[1], *words[2:]] if words[0] == b"EVAL" else words
     )
-    holder, rival = world.sidecar(front).session(), world.sidecar(redis, ttl="2s").session()
+    holder, rival = world.sidecar(mimic).session(), world.sidecar(redis, ttl="2s").session()
     lease = holder.acquire("stock")
     wait_until(lambda: "1" in redis.client.hvals(KEY), "its first renewal")
     waiter = rival.start_acquire("stock")

@@ -140,12 +140,12 @@ def test_slots_without_a_primary_are_reported(world):
 
 @pytest.mark.parametrize("provider", [name for name in PROVIDERS if PROVIDERS[name].sharded])
 def test_a_proxy_that_refuses_keys_of_two_slots_is_reported(world, redis, provider):
-    front = world.front(redis, PROVIDERS[provider])
+    mimic = world.mimic(redis, PROVIDERS[provider])
     flags = {"allow_eviction": True}
 
-    Watched(world, front, wait="socket", **flags).says_that_it_refuses("--prefix '{sidelock}:'")
+    Watched(world, mimic, wait="socket", **flags).says_that_it_refuses("--prefix '{sidelock}:'")
 
-    session = world.sidecar(front, prefix="{sidelock}:", **flags).session()
+    session = world.sidecar(mimic, prefix="{sidelock}:", **flags).session()
     session.unlock(session.acquire("stock"))
 
 
@@ -231,7 +231,7 @@ def test_doctor_blames_a_busy_script_and_not_the_set_up(world, redis):
 
 @pytest.mark.parametrize("provider", [None, "kvrocks"])
 def test_a_pause_is_called_one_with_no_advice_to_give_up_safety(world, redis, provider):
-    where = world.front(redis, PROVIDERS[provider]) if provider else redis
+    where = world.mimic(redis, PROVIDERS[provider]) if provider else redis
     if provider:
         # The record has opened, so the pause is the newcomer's own.
         world.sidecar(where, ttl="1s", settle="1s", allow_eviction=True).stop()

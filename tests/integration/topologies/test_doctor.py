@@ -90,10 +90,10 @@ def test_a_server_that_keeps_evicting_fails(world):
 
 
 def test_evictions_that_scripts_cannot_see_fail_unless_that_is_accepted(world, redis):
-    front = world.front(redis, Provider(refused_in_scripts=("info",)))
-    refused = Diagnosis(world.sidecar(front, **SAFE))
+    mimic = world.mimic(redis, Provider(refused_in_scripts=("info",)))
+    refused = Diagnosis(world.sidecar(mimic, **SAFE))
     assert refused.says("eviction", FAILURE, "cannot be seen.*--trust-provider")
-    trusting = Diagnosis(world.sidecar(front, trust_provider=True, **SAFE))
+    trusting = Diagnosis(world.sidecar(mimic, trust_provider=True, **SAFE))
     assert trusting.says("eviction", WARNING, "cannot be seen")
     assert trusting.worst == WARNING
     assert refused.weakened == trusting.weakened == SAFETY
@@ -104,9 +104,9 @@ def test_evictions_that_scripts_cannot_see_fail_unless_that_is_accepted(world, r
     [("dragonfly", WARNING), ("kvrocks", WARNING), ("enterprise", FAILURE), ("envoy", FAILURE)],
 )
 def test_no_promise_rests_on_an_identity_that_is_hidden(world, redis, provider, by_default):
-    front = world.front(redis, PROVIDERS[provider])
+    mimic = world.mimic(redis, PROVIDERS[provider])
     for trust, severity in ((False, by_default), (True, WARNING)):
-        diagnosis = Diagnosis(world.sidecar(front, trust_provider=trust, **SAFE))
+        diagnosis = Diagnosis(world.sidecar(mimic, trust_provider=trust, **SAFE))
         assert diagnosis.says("identity", severity)
         assert diagnosis.worst == severity
         assert diagnosis.weakened == SAFETY | {"tokens rise"}
@@ -114,10 +114,10 @@ def test_no_promise_rests_on_an_identity_that_is_hidden(world, redis, provider, 
 
 @pytest.mark.parametrize("provider", ["enterprise-sharded", "elasticache-serverless"])
 def test_a_proxy_that_keeps_a_script_in_one_slot_fails_without_a_hash_tag(world, redis, provider):
-    front = world.front(redis, PROVIDERS[provider])
-    plain = Diagnosis(world.sidecar(front, trust_provider=True, **SAFE))
+    mimic = world.mimic(redis, PROVIDERS[provider])
+    plain = Diagnosis(world.sidecar(mimic, trust_provider=True, **SAFE))
     assert plain.says("writes", FAILURE, "one slot => use --prefix '{sidelock}:'")
-    tagged = Diagnosis(world.sidecar(front, trust_provider=True, prefix="{sidelock}:", **SAFE))
+    tagged = Diagnosis(world.sidecar(mimic, trust_provider=True, prefix="{sidelock}:", **SAFE))
     assert tagged.worst == WARNING
 
 

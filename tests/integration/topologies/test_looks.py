@@ -115,11 +115,11 @@ def test_a_lone_cluster_primary_does_without_a_silent_replica(world):
 
 def test_a_url_that_comes_to_lead_to_another_cluster_is_followed(world):
     old, new = Cluster(world), Cluster(world)
-    front = world.proxy(old.servers[0])
-    driver = Driver(world, front.url, timeout=20).wait_for_primary(old.primary_of("k"))
+    entrance = world.proxy(old.servers[0])
+    driver = Driver(world, entrance.url, timeout=20).wait_for_primary(old.primary_of("k"))
     driver.wait_for("look k", "arrived")
 
-    front.target = new.servers[0]
+    entrance.target = new.servers[0]
 
     assert driver.ask("look k").startswith("replaced the --redis URL now leads to another Cluster")
     driver.wait_for_primary(new.primary_of("k")).wait_for("look k", "arrived")
@@ -127,10 +127,10 @@ def test_a_url_that_comes_to_lead_to_another_cluster_is_followed(world):
 
 def test_one_stray_host_in_the_url_of_a_cluster_changes_nothing(world):
     cluster, other = Cluster(world), Cluster(world, shards=1)
-    fronts = [world.proxy(server) for server in cluster.servers[:2]]
-    driver = Driver(world, *(front.url for front in fronts), timeout=20)
+    entrances = [world.proxy(server) for server in cluster.servers[:2]]
+    driver = Driver(world, *(entrance.url for entrance in entrances), timeout=20)
     driver.wait_for_primary(cluster.primary_of("k")).wait_for("look k", "arrived")
 
-    fronts[0].target = other.servers[0]
+    entrances[0].target = other.servers[0]
 
     assert {driver.ask("look k") for _ in range(4)} == {"arrived PONG"}

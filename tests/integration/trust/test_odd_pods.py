@@ -35,25 +35,25 @@ def test_a_pod_with_a_short_wait_opens_a_restarted_redis_for_nobody_else(
 
 
 def test_a_pod_that_never_waits_is_no_witness_of_a_server_without_an_identity(world, redis):
-    front = world.front(redis, PROVIDERS["kvrocks"])
-    wire = world.proxy(front)
-    world.sidecar(front, **lasting(TTL)).stop()
+    mimic = world.mimic(redis, PROVIDERS["kvrocks"])
+    wire = world.proxy(mimic)
+    world.sidecar(mimic, **lasting(TTL)).stop()
     with_no_pods = redis.snapshot()
     (holder,) = pods(world, wire, 1, **lasting(TTL))
     lease = holder.acquire("stock")
     wire.refuse()
     redis.restart(with_no_pods)
 
-    world.sidecar(front, ttl=f"{TTL}s", settle="0")
+    world.sidecar(mimic, ttl=f"{TTL}s", settle="0")
 
-    assert is_granted_after(holder, lease, start_pod(world, front, **lasting(TTL)))
+    assert is_granted_after(holder, lease, start_pod(world, mimic, **lasting(TTL)))
 
 
 def test_a_dead_pod_and_a_flaky_one_do_not_keep_redis_closed(world, redis):
-    front = world.front(redis, PROVIDERS["dragonfly"])
-    wire = world.proxy(front)
+    mimic = world.mimic(redis, PROVIDERS["dragonfly"])
+    wire = world.proxy(mimic)
     start_pod(world, wire, **lasting(3))
-    healthy, dead = pods(world, front, **lasting(3))
+    healthy, dead = pods(world, mimic, **lasting(3))
     dead.pod.kill()
 
     # Without a run_id, each broken connection may have been a restart.

@@ -42,8 +42,8 @@ class Service:
         self._world, self._name = world, name
         self.server = self.new_server()
         self.wire = world.proxy(self.server)
-        self.front = world.front(self.server, SERVERS[name])
-        self.fragile_front = world.front(self.wire, SERVERS[name])
+        self.mimic = world.mimic(self.server, SERVERS[name])
+        self.fragile_mimic = world.mimic(self.wire, SERVERS[name])
 
     def new_server(self):
         limit = ["--maxmemory", "64mb", "--maxmemory-policy", "volatile-lru"]
@@ -51,7 +51,7 @@ class Service:
 
     def contests(self, **flags):
         one_slot = SERVERS[self._name].sharded
-        return Contests(self._world, self.front, self.fragile_front, one_slot=one_slot, **flags)
+        return Contests(self._world, self.mimic, self.fragile_mimic, one_slot=one_slot, **flags)
 
     def restart_from_a_snapshot(self, contests):
         snapshot = self.server.snapshot()
@@ -64,11 +64,11 @@ class Service:
         promote(successor)
         contests.take()
         if self._name == "haproxy":
-            self.front.target = successor
+            self.mimic.target = successor
             self.wire.target = SimpleNamespace(port=self._world.port())
         else:
             self.wire.black_hole()
-            self.front.fail_over(successor)
+            self.mimic.fail_over(successor)
 
     def come_back_empty(self, contests):
         contests.take()
@@ -107,7 +107,7 @@ def doctor(world, pod):
 def test_by_default_it_is_safe_or_refused_by_name(world, name):
     faults = (Service.fail_over_to_a_stale_replica, Service.restart_from_a_snapshot, Service.evict)
     services = [Service(world, name) for _ in faults]
-    pod = start_pod(world, services[0].front, **lasting(2))
+    pod = start_pod(world, services[0].mimic, **lasting(2))
 
     if refusal := refusal_of(pod):
         assert name in REFUSED, refusal
@@ -143,7 +143,7 @@ def test_a_refused_provider_works_when_it_is_trusted(world, name):
 
 @pytest.mark.parametrize("name", WITHOUT_IDENTITY + WHOLLY_VISIBLE)
 def test_doctor_says_what_it_can_see(world, name):
-    pod = start_pod(world, Service(world, name).front, **lasting(2))
+    pod = start_pod(world, Service(world, name).mimic, **lasting(2))
     wait_until_ready([pod])
 
     printed, claimed = doctor(world, pod)
@@ -154,13 +154,13 @@ def test_doctor_says_what_it_can_see(world, name):
 
 @pytest.mark.parametrize("name", ["enterprise-sharded", "elasticache-serverless"])
 def test_a_server_that_keeps_a_script_in_one_slot_names_the_prefix_to_use(world, name):
-    front = Service(world, name).front
+    mimic = Service(world, name).mimic
     flags = lasting(2) | {"trust_provider": True}
-    pod = start_pod(world, front, **flags)
+    pod = start_pod(world, mimic, **flags)
 
     with refused(Code.UNAVAILABLE, re.escape(f"--prefix '{ONE_SLOT}'")):
         pod.session().acquire("stock", wait=5)
     printed, _ = doctor(world, pod)
     assert printed.returncode != 0 and ONE_SLOT in printed.stdout
 
-    hand_over(*(start_pod(world, front, prefix=ONE_SLOT, **flags).session() for _ in range(2)))
+    hand_over(*(start_pod(world, mimic, prefix=ONE_SLOT, **flags).session() for _ in range(2)))

@@ -31,7 +31,7 @@ struct redis {
     struct redis_node *nodes[SERVERS_MAX], *routes[SLOTS_SERVED];
     size_t node_count, next_source;
     ev_timer refresh;
-    ev_idle settle;
+    ev_idle map_changed;
     nanos refreshed_at;
     bool refresh_wanted, rerouted;
 

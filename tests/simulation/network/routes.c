@@ -30,10 +30,10 @@ static void set_route(struct redis *redis, unsigned place, struct redis_node *no
 {
     redis->rerouted |= redis->routes[place] != node;
     redis->routes[place] = node;
-    later_schedule(&redis->host->loop, &redis->settle);
+    later_schedule(&redis->host->loop, &redis->map_changed);
 }
 
-static void settle(struct ev_loop *loop, ev_idle *later, int events)
+static void on_map_changed(struct ev_loop *loop, ev_idle *later, int events)
 {
     (void)events;
     struct redis *redis = later->data;
@@ -163,7 +163,7 @@ int redis_node_first_slot(const struct redis_node *node)
 
 void routes_init(struct redis *redis)
 {
-    later_init(&redis->settle, settle, redis);
+    later_init(&redis->map_changed, on_map_changed, redis);
     timer_init(&redis->refresh, refresh, redis);
 }
 
@@ -175,6 +175,6 @@ void routes_end(struct redis *redis)
     while (redis->node_count > 0) {
         node_end(redis->nodes[--redis->node_count]);
     }
-    later_cancel(&redis->host->loop, &redis->settle);
+    later_cancel(&redis->host->loop, &redis->map_changed);
     ev_timer_stop(&redis->host->loop, &redis->refresh);
 }

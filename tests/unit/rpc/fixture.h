@@ -40,7 +40,7 @@ static inline struct staying *open_stream(struct fixture *fixture, struct peer *
 {
     size_t handled = fixture->rig->handled;
     put_call(fixture, peer, "Stay");
-    peer_settle(peer, true);
+    peer_pump(peer, true);
     assert_int_equal(fixture->rig->handled, handled + 1);
     return rig_newest(fixture->rig);
 }

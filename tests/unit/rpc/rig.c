@@ -171,7 +171,7 @@ static bool has_work(struct rig *rig)
     return false;
 }
 
-void peer_settle(struct peer *peer, bool reading)
+void peer_pump(struct peer *peer, bool reading)
 {
     /* A full socket takes four reads to empty, and its end two more turns to be noticed. */
     for (int quiet_turns = 0; quiet_turns < 8; quiet_turns++) {

@@ -73,7 +73,7 @@ bool peer_write(struct peer *peer);
 bool peer_read(struct peer *peer);
 
 /* Turns the loop until nothing more happens, writing `sending`, and reading only if asked to. */
-void peer_settle(struct peer *peer, bool reading);
+void peer_pump(struct peer *peer, bool reading);
 
 void peer_close(struct peer *peer);
 

@@ -11,7 +11,7 @@ static void send_and_close(struct peer *peer)
     peer_write(peer);
     assert_int_equal(buffer_size(&peer->sending), 0);
     peer_close(peer);
-    peer_settle(peer, false);
+    peer_pump(peer, false);
 }
 
 static void a_close_is_a_hang_up_after_all_that_was_sent(void **state)
@@ -33,7 +33,7 @@ static void a_close_with_unread_answers_is_a_hang_up(void **state)
     for (int i = 0; i < 20; i++) {
         put_call(f, &f->peer, "Large");
     }
-    peer_settle(&f->peer, false);
+    peer_pump(&f->peer, false);
     put_call(f, &f->peer, "Echo");
     send_and_close(&f->peer);
     assert_endings(f->rig, 1, 0);
@@ -45,12 +45,12 @@ static void a_half_close_is_no_hang_up(void **state)
     struct fixture *f = *state;
     struct staying *staying = open_stream(f, &f->peer);
     shutdown(f->peer.fd, SHUT_WR);
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, 0);
 
     size_t before = buffer_size(&f->peer.received);
     rig_send(staying, 1000);
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_true(buffer_size(&f->peer.received) > before + 1000);
 
     send_and_close(&f->peer);
@@ -63,7 +63,7 @@ static void a_half_closed_client_is_answered_and_then_closed(void **state)
     put_call(f, &f->peer, "Large");
     peer_write(&f->peer);
     shutdown(f->peer.fd, SHUT_WR);
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_true(buffer_size(&f->peer.received) > RIG_LARGE_SIZE);
     assert_true(f->peer.ended);
 }
@@ -74,7 +74,7 @@ static void a_client_that_stops_listening_has_not_hung_up(void **state)
     struct staying *staying = open_stream(f, &f->peer);
     shutdown(f->peer.fd, SHUT_RD);
     rig_send(staying, 10);
-    peer_settle(&f->peer, false);
+    peer_pump(&f->peer, false);
     assert_endings(f->rig, 0, 0);
 }
 
@@ -121,7 +121,7 @@ static void reusing_an_open_stream_drops_its_call(void **state)
     open_stream(f, &f->peer);
     open_stream(f, &f->peer);
     put_ttrpc_call(&f->peer, 1, "Echo", "");
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, 1);
     assert_false(f->peer.ended);
 }
@@ -131,7 +131,7 @@ static void finishing_the_sending_side_of_a_stream_ends_nothing(void **state)
     struct fixture *f = *state;
     open_stream(f, &f->peer);
     put_ttrpc_frame(&f->peer, 1, TTRPC_DATA, TTRPC_REMOTE_CLOSED | TTRPC_NO_DATA, BYTES(""));
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, 0);
 }
 
@@ -141,7 +141,7 @@ static void only_a_reset_that_cancels_is_a_hang_up(void **state)
     size_t hung_up = 0;
     for (uint32_t code = NGHTTP2_NO_ERROR; code <= NGHTTP2_HTTP_1_1_REQUIRED; code++) {
         put_http2_number(&f->peer, put_call(f, &f->peer, "Stay"), NGHTTP2_RST_STREAM, code);
-        peer_settle(&f->peer, true);
+        peer_pump(&f->peer, true);
         hung_up += code == NGHTTP2_NO_ERROR || code == NGHTTP2_CANCEL;
         assert_endings(f->rig, hung_up, code + 1 - hung_up);
     }
@@ -155,7 +155,7 @@ static void many_cancellations_leave_the_connection_alone(void **state)
         put_http2_number(&f->peer, put_call(f, &f->peer, "Stay"), NGHTTP2_RST_STREAM,
                          NGHTTP2_CANCEL);
     }
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 5000, 0);
 }
 
@@ -173,7 +173,7 @@ static void a_polite_goaway_ends_nothing_until_the_close(void **state)
     struct fixture *f = *state;
     open_stream(f, &f->peer);
     put_http2_frame(&f->peer, 0, NGHTTP2_GOAWAY, 0, BYTES("\0\0\0\0\0\0\0\0"));
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, 0);
     send_and_close(&f->peer);
     assert_endings(f->rig, 1, 0);
@@ -184,7 +184,7 @@ static void a_stream_that_nghttp2_ends_is_a_drop(void **state)
     struct fixture *f = *state;
     open_stream(f, &f->peer);
     put_http2_number(&f->peer, 1, NGHTTP2_WINDOW_UPDATE, INT32_MAX);
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     put_http2_number(&f->peer, 1, NGHTTP2_RST_STREAM, NGHTTP2_CANCEL);
     send_and_close(&f->peer);
     assert_endings(f->rig, 0, 1);
@@ -197,7 +197,7 @@ static void a_flood_of_pings_is_never_a_hang_up(void **state)
     for (int i = 0; i < 20000; i++) {
         put_http2_frame(&f->peer, 0, NGHTTP2_PING, 0, BYTES("12345678"));
     }
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, f->peer.ended);
 }
 

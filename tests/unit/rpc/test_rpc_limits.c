@@ -16,10 +16,10 @@ static void a_client_that_does_not_read_is_not_read(void **state)
     for (int i = 0; i < 200; i++) {
         put_call(f, &f->peer, "Large");
     }
-    peer_settle(&f->peer, false);
+    peer_pump(&f->peer, false);
     assert_in_range(f->rig->handled, 4, 12);
 
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_int_equal(f->rig->handled, 200);
     assert_true(buffer_size(&f->peer.received) > 200 * RIG_LARGE_SIZE);
 }
@@ -47,7 +47,7 @@ static void a_burst_of_100000_losses_arrives_and_leaves_no_memory(void **state)
     for (int i = 0; i < 100000; i++) {
         rig_send(staying, 250);
     }
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, 0);
     assert_true(buffer_size(&f->peer.received) > 100000 * 250);
 
@@ -78,7 +78,7 @@ static void an_unread_stream_is_dropped_alone(void **state)
     struct staying *unread = open_stream(f, &stingy);
     struct staying *other = open_stream(f, &stingy);
     send_mebibytes(unread, 33);
-    peer_settle(&stingy, true);
+    peer_pump(&stingy, true);
     assert_endings(f->rig, 0, 1);
     assert_ptr_equal(rig_oldest(f->rig), other);
     assert_int_equal(f->rig->pool.buffered, 0);
@@ -99,7 +99,7 @@ static void the_total_limit_drops_the_stalled_before_the_busy(void **state)
 
     send_mebibytes(busy, 30);
     assert_true(f->rig->pool.buffered <= RPC_BUFFERED_MAX);
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_endings(f->rig, 0, 1);
     assert_true(buffer_size(&f->peer.received) > 30 * MEBIBYTE);
     for (size_t i = 0; i < 4; i++) {
@@ -116,7 +116,7 @@ static void unfinished_requests_count_as_buffered(void **state)
         assert_true(stream < 7000);
         put_grpc_headers(&f->peer, stream, "Echo", NULL);
         put_http2_frame(&f->peer, stream, NGHTTP2_DATA, 0, (struct text){message, sizeof message});
-        peer_settle(&f->peer, true);
+        peer_pump(&f->peer, true);
     }
     assert_endings(f->rig, 0, 1);
 }
@@ -126,7 +126,7 @@ static void assert_refused(struct fixture *f, struct peer *peer, const char *wor
     size_t handled = f->rig->handled;
     buffer_free(&peer->received);
     put_call(f, peer, "Echo");
-    peer_settle(peer, true);
+    peer_pump(peer, true);
     assert_int_equal(f->rig->handled, handled);
     if (!f->grpc) { /* whose headers are compressed */
         struct buffer *answer = &peer->received;
@@ -140,7 +140,7 @@ static void calls_past_the_limit_are_refused_until_one_ends(void **state)
     for (int i = 0; i < RPC_CONNECTION_CALLS_MAX; i++) {
         put_call(f, &f->peer, "Stay");
     }
-    peer_settle(&f->peer, true);
+    peer_pump(&f->peer, true);
     assert_int_equal(f->rig->handled, RPC_CONNECTION_CALLS_MAX);
     assert_refused(f, &f->peer, "too many open calls");
 
@@ -157,12 +157,12 @@ static void a_surplus_connection_is_told_why_and_admitted_later(void **state)
     while (!pool_make_room(&f->rig->pool)) { /* which first gives it time to speak */
     }
     struct peer surplus = connect_peer(f);
-    peer_settle(&silent, true);
+    peer_pump(&silent, true);
     assert_true(silent.ended);
     assert_refused(f, &surplus, "too many connections");
 
     peer_close(&f->peer);
-    peer_settle(&surplus, true);
+    peer_pump(&surplus, true);
     open_stream(f, &surplus);
     peer_close(&silent);
     peer_close(&surplus);
@@ -199,7 +199,7 @@ static void frames_may_be_split_anywhere(void **state)
             peer_write(&peer);
             rig_turn(f->rig);
         }
-        peer_settle(&peer, true);
+        peer_pump(&peer, true);
         assert_int_equal(f->rig->handled, 50 * round);
         assert_int_equal(f->rig->pool.calls + f->rig->pool.buffered, 0);
         peer_close(&peer);

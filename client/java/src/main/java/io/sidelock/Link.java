@@ -114,7 +114,7 @@ final class Link implements Session.Port {
    */
   void await(Outcome outcome, LongConsumer onInterrupt) {
     boolean wasInterrupted = false;
-    while (!outcome.isSettled()) {
+    while (!outcome.isComplete()) {
       LockSupport.park(this);
       if (Thread.interrupted()) {
         wasInterrupted = true;
@@ -351,7 +351,7 @@ final class Link implements Session.Port {
   }
 
   @Override
-  public void settled(Outcome outcome) {
+  public void completed(Outcome outcome) {
     if (outcome.caller != null) {
       waking.incrementAndGet();
       if (outcome.caller != Thread.currentThread()) {

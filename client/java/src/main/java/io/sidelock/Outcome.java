@@ -6,24 +6,24 @@ final class Outcome {
   final Thread caller;
 
   private RuntimeException failure;
-  private volatile boolean isSettled;
+  private volatile boolean isComplete;
 
   Outcome(Thread caller) {
     this.caller = caller;
   }
 
   /** The first word counts, and the others return false. `failure` is null for success. */
-  boolean settle(RuntimeException failure) {
-    if (isSettled) {
+  boolean complete(RuntimeException failure) {
+    if (isComplete) {
       return false;
     }
     this.failure = failure;
-    isSettled = true;
+    isComplete = true;
     return true;
   }
 
-  boolean isSettled() {
-    return isSettled;
+  boolean isComplete() {
+    return isComplete;
   }
 
   /** Throws the failure, if there is one, with the stack of the caller. */

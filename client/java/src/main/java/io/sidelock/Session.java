@@ -59,7 +59,7 @@ final class Session {
     /** The sidecar has left so much unread that no new wait should be added. */
     boolean isCongested();
 
-    void settled(Outcome outcome);
+    void completed(Outcome outcome);
 
     void lost(Claim claim);
   }
@@ -134,7 +134,7 @@ final class Session {
     }
   }
 
-  /** Returns false, and settles nothing, if it is unlocked already. `outcome` may be null. */
+  /** Returns false, and completes nothing, if it is unlocked already. `outcome` may be null. */
   boolean unlock(Claim claim, Outcome outcome, long now) {
     if (claim.isUnlocked()) {
       return false;
@@ -142,7 +142,7 @@ final class Session {
     checkClock(claim, now);
     boolean isHeld = claim.state == State.HELD;
     if (isHeld && passOn(claim, now)) {
-      settle(outcome, null);
+      complete(outcome, null);
       return true;
     }
     forgetAcquire(claim);
@@ -489,7 +489,7 @@ final class Session {
     claim.token = token;
     claim.grantNumber = ++grants;
     claim.wasReceived = true;
-    settle(claim.granted, null);
+    complete(claim.granted, null);
   }
 
   /** The sidecar has said that it granted nothing, so there is nothing to release. */
@@ -502,7 +502,7 @@ final class Session {
     release(claim, null, now); // rule 13
     waits--;
     forget(claim);
-    settle(claim.granted, failure);
+    complete(claim.granted, failure);
   }
 
   private void endWaits(Supplier<RuntimeException> failure, long now) {
@@ -700,12 +700,13 @@ final class Session {
   private void finish(Errand errand, RuntimeException failure) {
     errands.remove(errand.outcome);
     errand.timer.set(NEVER);
-    settle(errand.outcome, errand.claim.loss == null ? failure : errand.claim.lostException(NEVER));
+    complete(
+        errand.outcome, errand.claim.loss == null ? failure : errand.claim.lostException(NEVER));
   }
 
-  private void settle(Outcome outcome, RuntimeException failure) {
-    if (outcome != null && outcome.settle(failure)) {
-      port.settled(outcome);
+  private void complete(Outcome outcome, RuntimeException failure) {
+    if (outcome != null && outcome.complete(failure)) {
+      port.completed(outcome);
     }
   }
 

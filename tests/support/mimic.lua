@@ -1,4 +1,4 @@
--- Comes before each script that passes a Front, which defines `provider` above it. The script then
+-- Comes before each script that passes a Mimic, which defines `provider` above it. The script then
 -- finds a `redis` whose commands answer as the provider's do.
 -- luacheck: read globals provider
 local real = redis

@@ -1,8 +1,8 @@
-"""A front on a real Redis that answers as a provider's server does. See support/providers.py.
+"""A mimic is a proxy that makes a real Redis answer as a provider does. See support/providers.py.
 
 It changes requests only. What it answers differently becomes a script that gives that answer, so
 replies keep their order, and nothing is answered while the server behind it is away. To cut a pod
-off, give it a front of its own with a fault proxy as the target.
+off, give it a mimic of its own with a fault proxy as the target.
 """
 
 import contextlib
@@ -91,8 +91,8 @@ class _Stream:
 class _Conversation:
     """One client. Each of its requests has one reply, as it subscribes to one channel at a time."""
 
-    def __init__(self, front, client):
-        self._front = front
+    def __init__(self, mimic, client):
+        self._mimic = mimic
         self._client = _Stream(client)
         self._server = None
         self._over = False
@@ -105,18 +105,18 @@ class _Conversation:
             while self._connect():
                 with self._server.socket:
                     self._relay()
-                self._over = self._over or not self._front.provider.keeps_connections
+                self._over = self._over or not self._mimic.provider.keeps_connections
                 self._client.send(b"-ERR the server went away\r\n" * len(self._unanswered))
                 self._unanswered = []
-        self._front.conversations.discard(self)
+        self._mimic.conversations.discard(self)
 
     def _connect(self):
         while not self._over:
             try:
-                address = (self._front.host, self._front.target.port)
+                address = (self._mimic.host, self._mimic.target.port)
                 self._server = _Stream(socket.create_connection(address))
             except OSError:
-                self._over = not self._front.provider.keeps_connections or self._over
+                self._over = not self._mimic.provider.keeps_connections or self._over
                 time.sleep(0.01)
                 continue
             self._server.send(b"".join(map(_encode, self._setup)))
@@ -135,7 +135,7 @@ class _Conversation:
                 values = side.receive()
                 if values is None:
                     self._over = self._over or side is self._client
-                    if not self._front.provider.keeps_connections:
+                    if not self._mimic.provider.keeps_connections:
                         self._unanswered = []
                     return
                 if side is self._client:
@@ -145,7 +145,7 @@ class _Conversation:
 
     def _request(self, words):
         self._unanswered.append(words)
-        return _encode(self._front.rewrite(words))
+        return _encode(self._mimic.rewrite(words))
 
     def _reply(self, value, data):
         if isinstance(value, list) and value[:1] in ([b"message"], [b"smessage"]):
@@ -167,7 +167,7 @@ class _Conversation:
         _shut(self._client.socket)
 
 
-class Front(Entrance):
+class Mimic(Entrance):
     """`target` is anything that has a `port`. Changing it moves new connections only."""
 
     def __init__(self, port, target, provider):

@@ -3,8 +3,6 @@ local batch = require("batch")
 local holders = require("holders")
 local call, now = redis.call, batch.now
 
-local LATELY = 400 -- how far back a waiter looks for a holder; see sidecar/core/wait.c
-
 local function granted(lock, token, range, reserved)
     local permits = tonumber(lock.capacity)
     local free = permits and math.max(permits - lock.count - reserved, 0) or 0
@@ -58,7 +56,8 @@ local function busy(lock, plan, capacity)
     end
     local last = not is_in_the_way and lock.given or ""
     local at, held_as, identity = last:match("^(%d+) (%S+) (.*)$")
-    if at and (held_as ~= "s" or capacity ~= "s") and now - at >= 0 and now - at < LATELY then
+    if at and (held_as ~= "s" or capacity ~= "s")
+        and now - at >= 0 and now - at < SCRIPT_LATELY_MS then
         return { "busy", retry_in, 0, identity, now - at + 1, held_as, 0 }
     elseif holder then
         return { "busy", retry_in, math.max(holder.ends - now, 0), holder.identity, 0,

@@ -2,7 +2,10 @@
 -- counter.
 local call = redis.call
 
-local flags = ARGV[1]
+local function has_flag(letter)
+    return ARGV[1]:find(letter) ~= nil
+end
+
 local time = call("time")
 local now_us = time[1] * 1000000 + time[2]
 local now = math.floor(now_us / 1000)
@@ -15,11 +18,11 @@ local batch = {
     now_us = now_us,
     token_clock = now_us,
     step = false, -- the last backward step of the clock; see lua/record/token_clock.lua
-    cluster = flags:byte(1) == 49,
-    sharded = flags:byte(2) == 49,
-    redisson = flags:byte(3) == 49,
-    redlock = flags:byte(4) == 49,
-    settling = flags:byte(5) == 49,
+    cluster = has_flag(SCRIPT_FLAG_CLUSTER),
+    sharded = has_flag(SCRIPT_FLAG_SHARDED_CHANNELS),
+    redisson = has_flag(SCRIPT_FLAG_REDISSON),
+    redlock = has_flag(SCRIPT_FLAG_REDLOCK),
+    settling = has_flag(SCRIPT_FLAG_WRITE_BACKS),
     has_record = ARGV[5] ~= "",
     may_grant = ARGV[7] ~= "",
     counter = 0,
@@ -43,7 +46,8 @@ function batch.begin(state_key, watched_until, clock)
 end
 
 local MODULES = {
-    A = "acquire", N = "renew", R = "release", I = "inspect", V = "revoke", B = "blocked",
+    [SCRIPT_ACQUIRE] = "acquire", [SCRIPT_RENEW] = "renew", [SCRIPT_RELEASE] = "release",
+    [SCRIPT_INSPECT] = "inspect", [SCRIPT_REVOKE] = "revoke", [SCRIPT_BLOCKED] = "blocked",
 }
 
 local function in_full(id, words)
@@ -51,11 +55,12 @@ local function in_full(id, words)
     if #rest == #words then
         return words
     elseif letter == "" then
-        return "N x 0 0 " .. number .. " 1 0 0" .. rest
-    elseif letter == "r" then
-        return "R x 0 0 1 " .. id
+        return SCRIPT_RENEW .. " x 0 0 " .. number .. " 1 0 0" .. rest
+    elseif letter == SCRIPT_PLAIN_RELEASE then
+        return SCRIPT_RELEASE .. " x 0 0 1 " .. id
     end
-    return "A x 0 0 0" .. number .. (letter == "a" and " 1 - " or " 0 - ") .. id
+    return SCRIPT_ACQUIRE .. " x 0 0 0" .. number
+        .. (letter == SCRIPT_PLAIN_ACQUIRE and " 1 - " or " 0 - ") .. id
         .. (number ~= "" and "@" .. number or "")
 end
 

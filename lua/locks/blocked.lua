@@ -5,11 +5,10 @@
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
-local LIFE = 2500 -- BLOCKAGE_LIFE
 local SIZE_MAX = 32 * 1024
 
 local function is_fresh(sent)
-    return sent <= now and now < sent + LIFE
+    return sent <= now and now < sent + SCRIPT_BLOCKAGE_LIFE_MS
 end
 
 -- Calls `visit` with the id, the blockage and the whole entry of each that is fresh.

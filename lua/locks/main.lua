@@ -9,7 +9,7 @@ local keys, args = KEYS, ARGV
 local flags, identity, ttl = args[1], args[3], args[4]
 local epoch, counter_seen, expected, record_key = args[5], args[6], args[7], args[8]
 local size = (#args - 8) / 2
-local cluster = flags:byte(1) == 49
+local cluster = flags:find(SCRIPT_FLAG_CLUSTER)
 
 local state_key = keys[size + 1] -- absent while the slot is moving
 local record, saved, watched
@@ -46,20 +46,20 @@ if expected ~= "" then -- the batch may grant
         return redis.error_reply("UNCHECKED the clock is not where it was expected")
     end
     -- Redis evicts only between commands, so this holds until the script ends.
-    if flags:byte(6) == 49
+    if flags:find(SCRIPT_FLAG_CHECK_EVICTIONS)
         and not call("info", "stats"):find("\nevicted_keys:" .. record[3] .. "\r", 1, true) then
         return redis.error_reply("UNCHECKED keys have been evicted")
     end
 end
 
 local unwatched = state_key and not watched
-local redisson, redlock = flags:byte(3) == 49, flags:byte(4) == 49
+local redisson, redlock = flags:find(SCRIPT_FLAG_REDISSON), flags:find(SCRIPT_FLAG_REDLOCK)
 
 local replies, batch = { 0, 0, 0 }, nil
 for i = 1, size do
     local key, id, words, reply = keys[i], args[7 + 2 * i], args[8 + 2 * i], nil
-    local letter = words:byte()
-    if words == "r" then
+    local letter = words:sub(1, 1)
+    if letter == SCRIPT_PLAIN_RELEASE then
         local found = unwatched and try("hmget", key, id, "queue")
         reply = found and (found[1] == "0" or found[1] == "1") and not found[2]
             and try("del", key) == 1 and 0
@@ -69,7 +69,7 @@ for i = 1, size do
         elseif reply and redlock then -- for waiters that this server has not queued
             try("publish", args[2] .. key, "open")
         end
-    elseif letter >= 97 then -- "a" or "t", and perhaps the least token
+    elseif letter == SCRIPT_PLAIN_ACQUIRE or letter == SCRIPT_PLAIN_TRY then
         if unwatched and expected ~= "" and try("exists", key) == 0 then
             counter = counter < token_clock and token_clock or counter + 1
             if #words > 1 then
@@ -83,7 +83,7 @@ for i = 1, size do
                 end
             end
         end
-    elseif letter <= 57 then -- a plain renewal's words are its token, and perhaps its note
+    elseif tonumber(letter) then -- a plain renewal's words are its token, and perhaps its note
         local token, note, note_field = words, nil, "lease"
         if words:find(" ", 1, true) then
             token, note = words:match("^(%d+) (.*)$")

@@ -12,11 +12,10 @@ local holders = require("holders")
 local news = require("news")
 local call, format, now = redis.call, string.format, batch.now
 
-local RESERVATION = 250 -- STORE_RESERVATION
 local SLACK = 2000 -- beyond the time at which a waiter asks again
--- A waiter that hears of a change looks for itself after LOOK (BYSTANDER_DELAY), in case those
--- called are dead. That covers the changes of the next QUIET too, so they need not wake every pod.
-local LOOK, QUIET = 1000, 500
+-- A waiter that hears of a change asks again after the bystander's delay in any case. That covers
+-- the changes of the next QUIET too, so they need not wake every pod.
+local QUIET = SCRIPT_BYSTANDER_DELAY_MS / 2
 local SIZE_MAX = 256 * 1024
 local LINE = "(%S+) (%S+) (%d) (%d+) ([^\n]*)\n"
 local FIRST_LINE = "^" .. LINE
@@ -28,7 +27,7 @@ local function line(id, capacity, called, ends, identity)
 end
 
 local function answer_by(id)
-    return now + RESERVATION + (id:match("%+(%d+)$") or 0)
+    return now + SCRIPT_RESERVATION_MS + (id:match("%+(%d+)$") or 0)
 end
 
 -- The queue with the line of this waiter replaced, or nil if it has none.
@@ -176,7 +175,7 @@ end
 
 -- When a waiter that asks now must look again, as it may not be told of a change.
 function M.look_at(lock)
-    return now < lock.told + QUIET and now + LOOK or math.huge
+    return now < lock.told + QUIET and now + SCRIPT_BYSTANDER_DELAY_MS or math.huge
 end
 
 -- Follows any change but an acquire. Returns true if it is now the turn of Redisson's waiters.

@@ -6,7 +6,6 @@ local roster = require("roster")
 local now = caller.now
 
 local REMINDER_GAP = 250 -- and a millisecond for each sidecar that the reminder wakes
-local CHECK_IN_GAP_MAX = 1000 -- as in trust_interval
 local NAMES_SHOWN, SMALL_ROSTER = 5, 64
 
 local M = {}
@@ -90,7 +89,7 @@ end
 -- has stepped ahead. A new caller cannot tell which, and does not count it.
 function M.discount_silence()
     if record.counted and not caller.latest and not record.parted then
-        local usual = math.min(CHECK_IN_GAP_MAX, math.floor(record.longest / 18))
+        local usual = math.min(SCRIPT_CHECK_IN_GAP_MAX_MS, math.floor(record.longest / 18))
         record.counted = record.counted + math.max(now - record.beat - usual, 0)
     end
 end

@@ -4,7 +4,6 @@ local record = require("record")
 local roster = require("roster")
 local now = caller.now
 
-local SIZE_MAX = 10000 -- TRUST_ROSTER_MAX
 local MERGED_SIZE_MAX = 1024
 local CALL_GAP = 10
 
@@ -42,7 +41,7 @@ end
 -- Lists the caller for its `life` from now. Returns its entry, or nil if the roster is full.
 function M.renew()
     local entry = roster.get(caller.id)
-    if not entry and record.size >= SIZE_MAX then
+    if not entry and record.size >= SCRIPT_ROSTER_MAX then
         roster.summarize(not caller.is_late)
         return nil
     end

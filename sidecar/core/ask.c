@@ -11,7 +11,7 @@
 #include "sidecar/process/must.h"
 
 /* When a pod that was not named looks for itself, in case all those that were named are dead. */
-#define BYSTANDER_DELAY SECOND
+#define BYSTANDER_DELAY (SCRIPT_BYSTANDER_DELAY_MS * MILLISECOND)
 /* A contended lock is soon wanted again, and subscribing anew would cost two round trips. */
 #define LISTENER_LINGER SECOND
 

@@ -10,6 +10,7 @@
 #include "common/list.h"
 #include "common/name.h"
 #include "common/text.h"
+#include "lua/constants.h"
 #include "sidecar/core/capacity.h"
 
 enum {
@@ -193,7 +194,7 @@ enum store_news {
 };
 
 /* How long a reservation waits for its claim, and foreign waiters for theirs. */
-#define STORE_RESERVATION (250 * MILLISECOND)
+#define STORE_RESERVATION (SCRIPT_RESERVATION_MS * MILLISECOND)
 #define STORE_FOREIGN_TURN (5 * MILLISECOND)
 
 /* Some of all names. */

@@ -11,7 +11,7 @@
 
 /* BUSY needs a holder, and an answer from Redis, within twice this of the deadline. A waiter that
  * has neither halfway through asks for them, so one probe serves all whose deadlines are near. */
-#define PROBE_LEAD (200 * MILLISECOND)
+#define PROBE_LEAD (SCRIPT_LATELY_MS * MILLISECOND / 2)
 /* It asks again after this if the lock was only being given out. By then Redis knows of a client.
  */
 #define PROBE_GAP (25 * MILLISECOND)

@@ -11,11 +11,12 @@
 
 #include "common/clock.h"
 #include "common/name.h"
+#include "lua/constants.h"
 #include "sidecar/deadlock/graph.h"
 
 #define BLOCKAGE_AGE (4 * SECOND)
 #define BLOCKAGE_REFRESH SECOND
-#define BLOCKAGE_LIFE (2500 * MILLISECOND) /* as in lua/locks/blocked.lua */
+#define BLOCKAGE_LIFE (SCRIPT_BLOCKAGE_LIFE_MS * MILLISECOND)
 #define BLOCKAGE_SEARCH_TIME SECOND
 
 _Static_assert(BLOCKAGE_LIFE + BLOCKAGE_SEARCH_TIME < BLOCKAGE_AGE, "the waits must overlap");

@@ -13,7 +13,7 @@ foreach(name locks record)
     OUTPUT ${script} ${script}.sha1
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${lua}/${name} -DOUTPUT=${script} -P
             ${PROJECT_SOURCE_DIR}/cmake/BundleLua.cmake
-    DEPENDS ${modules} ${PROJECT_SOURCE_DIR}/cmake/BundleLua.cmake
+    DEPENDS ${modules} ${lua}/constants.h ${PROJECT_SOURCE_DIR}/cmake/BundleLua.cmake
     VERBATIM)
   embed_file(sidelockd_store ${name}_script ${script})
   embed_file(sidelockd_store ${name}_script_sha1 ${script}.sha1)

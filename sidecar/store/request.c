@@ -1,6 +1,7 @@
 #include "sidecar/store/request.h"
 
 #include "common/arena.h"
+#include "lua/constants.h"
 #include "sidecar/process/must.h"
 #include "sidecar/store/keys.h"
 #include "sidecar/store/record.h"
@@ -83,10 +84,10 @@ static char *put_acquire(char *out, const struct store_config *config, const str
 {
     bool has_plain_place = op->place == op->id.serial && !is_far(op) && op->ticket == op->token;
     if (is_plain(config, op) && op->count == 0 && has_plain_place) {
-        out = stpcpy(out, op->enqueue ? "a" : "t");
+        out = stpcpy(out, op->enqueue ? SCRIPT_PLAIN_ACQUIRE : SCRIPT_PLAIN_TRY);
         return op->token ? keys_put_number(out, op->token) : out;
     }
-    out = put_number(put_capacity(stpcpy(out, "A"), op), key_life(config, op));
+    out = put_number(put_capacity(stpcpy(out, SCRIPT_ACQUIRE), op), key_life(config, op));
     out = put_number(put_number(put_number(out, op->count), op->token), op->enqueue);
     return put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
 }
@@ -100,9 +101,9 @@ static char *put_note(char *out, const struct store_op *op)
 static char *put_release(char *out, const struct batch *batch, const struct store_op *op)
 {
     if (op->keep == 0 && op->count == 1 && op->place == op->id.serial) {
-        return stpcpy(out, "r");
+        return stpcpy(out, SCRIPT_PLAIN_RELEASE);
     }
-    out = put_number(put_capacity(stpcpy(out, "R"), op), milliseconds(op->keep));
+    out = put_number(put_capacity(stpcpy(out, SCRIPT_RELEASE), op), milliseconds(op->keep));
     out = put_number(put_number(out, op->token), op->count);
     out = op->quiet ? stpcpy(out, " -") : put_id(out, op, op->place);
     if (op->note.size == 0) {
@@ -122,7 +123,7 @@ static char *put_renewal(char *out, const struct batch *batch, const struct stor
         out = keys_put_number(out, op->token);
         return tells ? put_note(out, op) : out;
     }
-    out = put_number(put_capacity(stpcpy(out, "N"), op), key_life(config, op));
+    out = put_number(put_capacity(stpcpy(out, SCRIPT_RENEW), op), key_life(config, op));
     out = put_number(put_number(put_number(out, milliseconds(op->keep)), op->token), op->count);
     out = put_number(put_number(out, op->raise), op->restore && batch->may_spread);
     return tells ? put_note(out, op) : out;
@@ -132,7 +133,8 @@ static char *put_renewal(char *out, const struct batch *batch, const struct stor
 static char *put_blockage(char *out, const struct batch *batch, const struct store_op *op)
 {
     nanos sent = trust_expected_clock(&batch->primary->trust, op->submitted_at);
-    return put_note(put_number(stpcpy(out, "B"), (uint64_t)clock_max(sent / MILLISECOND, 0)), op);
+    return put_note(
+        put_number(stpcpy(out, SCRIPT_BLOCKED), (uint64_t)clock_max(sent / MILLISECOND, 0)), op);
 }
 
 static struct text op_words(const struct batch *batch, const struct store_op *op, char *out)
@@ -150,18 +152,18 @@ static struct text op_words(const struct batch *batch, const struct store_op *op
         end = put_release(out, batch, op);
         break;
     case STORE_INSPECT:
-        end = put_number(put_number(stpcpy(out, "I"), milliseconds(op->ttl)), op->count);
+        end = put_number(put_number(stpcpy(out, SCRIPT_INSPECT), milliseconds(op->ttl)), op->count);
         end = put_number(end, op->count < STORE_SHOWN_MAX ? op->count * SHORT_VIEW_BYTES_EACH
                                                           : FULL_VIEW_BYTES);
         break;
     case STORE_REVOKE:
-        end = put_number(stpcpy(out, "V"), op->token);
+        end = put_number(stpcpy(out, SCRIPT_REVOKE), op->token);
         break;
     case STORE_BLOCKED:
         end = put_blockage(out, batch, op);
         break;
     case STORE_BLOCKAGES:
-        end = stpcpy(out, "B");
+        end = stpcpy(out, SCRIPT_BLOCKED);
         break;
     }
     return (struct text){out, (size_t)(end - out)};
@@ -182,18 +184,26 @@ static struct text *put_settings(struct text *word, const struct batch *batch, s
 {
     const struct server *server = batch->primary->server;
     const struct store_config *config = &server->config;
-    bool cluster = redis_topology(server->redis) == REDIS_CLUSTER;
-    const bool flags[] = {cluster,
-                          redis_sharded_pubsub(server->redis),
-                          config->redisson,
-                          config->redlock,
-                          batch->settling && batch->may_spread,
-                          !config->allow_eviction && batch->primary->trust.counts_evictions};
-    char *digits = room(arena, sizeof flags);
-    for (size_t i = 0; i < sizeof flags; i++) {
-        digits[i] = flags[i] ? '1' : '0';
+    const struct {
+        const char *letter;
+        bool holds;
+    } flags[] = {
+        {SCRIPT_FLAG_CLUSTER, redis_topology(server->redis) == REDIS_CLUSTER},
+        {SCRIPT_FLAG_SHARDED_CHANNELS, redis_sharded_pubsub(server->redis)},
+        {SCRIPT_FLAG_REDISSON, config->redisson},
+        {SCRIPT_FLAG_REDLOCK, config->redlock},
+        {SCRIPT_FLAG_WRITE_BACKS, batch->settling && batch->may_spread},
+        {SCRIPT_FLAG_CHECK_EVICTIONS,
+         !config->allow_eviction && batch->primary->trust.counts_evictions},
+    };
+    char *letters = room(arena, sizeof flags / sizeof *flags);
+    size_t size = 0;
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        if (flags[i].holds) {
+            letters[size++] = flags[i].letter[0];
+        }
     }
-    *word++ = (struct text){digits, sizeof flags};
+    *word++ = (struct text){letters, size};
     *word++ =
         keys_channel_prefix(config, server->redis, batch->slot, room(arena, OWN_KEY_SIZE_MAX));
     *word++ = text_of(config->identity);

@@ -8,9 +8,10 @@
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/text.h"
+#include "lua/constants.h"
 
 enum {
-    TRUST_ROSTER_MAX = 10000, /* sidecars on one primary; lua/record/member.lua refuses more */
+    TRUST_ROSTER_MAX = SCRIPT_ROSTER_MAX,
 };
 
 struct copy_entry {

@@ -3,6 +3,7 @@
 #define SIDELOCK_TRUST_TIMING_H
 
 #include "common/clock.h"
+#include "lua/constants.h"
 
 /* How soon a check-in that was of no use is repeated. */
 #define TRUST_RETRY_GAP (50 * MILLISECOND)
@@ -10,7 +11,7 @@
 /* 1 s: how often a busy sidecar checks in, and how often somebody in the fleet looks. */
 static inline nanos trust_interval(nanos ttl)
 {
-    return clock_min(SECOND, ttl / 18);
+    return clock_min(SCRIPT_CHECK_IN_GAP_MAX_MS * MILLISECOND, ttl / 18);
 }
 
 /* 5 s: how old the last look may be when a grant or a renewal is answered. A holder that has moved

@@ -82,7 +82,7 @@ add_mutant(settling lua/record/epoch.lua "s/record.counted + record.longest/& \\
 # Every check-in counts as a look.
 add_mutant(look lua/record/main.lua "s/^epoch.keep_time()/record.looked = caller.now &/"
            ${one_server} --faults old-primary)
-add_mutant(eviction_check lua/locks/main.lua "s/flags:byte(6) == 49/false/"
+add_mutant(eviction_check lua/locks/main.lua "s/flags:find(SCRIPT_FLAG_CHECK_EVICTIONS)/false/"
            ${one_server} --faults evict)
 add_mutant(clock_check sidecar/trust/offset.c "s/return !has_stepped/return true/"
            ${one_server} --faults clock-forward)
@@ -137,7 +137,7 @@ set(run quiet)
 set(rule "true deadlocks")
 # A blockage outlasts its wait.
 add_mutant(blockage_end lua/locks/blocked.lua
-           "s/ and now < sent + LIFE//;s/count > 0 and sent then/count > 0 and sent and blockage ~= '' then/"
+           "s/ and now < sent + SCRIPT_BLOCKAGE_LIFE_MS//;s/count > 0 and sent then/count > 0 and sent and blockage ~= '' then/"
            ${one_server})
 
 set(rule "deadlocks are reported")

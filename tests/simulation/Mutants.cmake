@@ -40,7 +40,7 @@ function(add_mutant_script target module)
     COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/${source} ${folder}
     COMMAND ${CMAKE_COMMAND} -E copy ${folder}.${mutated} ${folder}/${mutated}
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DOUTPUT=${bundle} -P ${bundler}
-    DEPENDS ${modules} ${folder}.${mutated} ${bundler}
+    DEPENDS ${modules} ${folder}.${mutated} ${bundler} ${PROJECT_SOURCE_DIR}/lua/constants.h
     VERBATIM)
   add_library(${target} OBJECT)
   # embed_file names its output after the symbol, which is the same for many mutants.

@@ -8,7 +8,7 @@ set_target_properties(sidelock_command PROPERTIES OUTPUT_NAME sidelock)
 # By file and by name, as the targets would bring the path of the shared protobuf-c with them.
 target_sources(sidelock_command PRIVATE $<TARGET_OBJECTS:sidelock_objects>)
 target_link_libraries(sidelock_command PRIVATE $<TARGET_FILE:sidelock_common>
-                      $<TARGET_FILE:sidelock_proto> protobuf-c jansson unistring)
+                      $<TARGET_FILE:sidelock_proto> protobuf-c jansson utf8proc)
 add_dependencies(sidelock_command sidelock_objects sidelock_common sidelock_proto)
 
 # `sidelock install` copies this program into images that have another libc, or none. The sanitizers

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uniwidth.h>
+#include <utf8proc.h>
 
 #include "cli/output.h"
 
@@ -18,7 +18,14 @@ enum {
 /* Not wcwidth: that needs a locale, which a bare image does not have. */
 static int width_of(const char *cell)
 {
-    return u8_strwidth((const uint8_t *)cell, "UTF-8");
+    int width = 0;
+    for (const uint8_t *at = (const uint8_t *)cell; *at;) {
+        int32_t code;
+        utf8proc_ssize_t size = utf8proc_iterate(at, -1, &code);
+        width += size > 0 ? utf8proc_charwidth(code) : 1;
+        at += size > 0 ? size : 1;
+    }
+    return width;
 }
 
 static void print_rows(struct table *table)

@@ -1,5 +1,4 @@
-# A bare parser, as libmicrohttpd would bring a second TLS library into every sidecar's memory.
-find_library(HTTP_PARSER http_parser REQUIRED)
-
-add_library(sidelockd_metrics STATIC http.c metrics.c)
-target_link_libraries(sidelockd_metrics PUBLIC sidelockd_history sidelockd_process PRIVATE ${HTTP_PARSER})
+# There is no HTTP library here. libmicrohttpd would bring a second TLS library into every sidecar's
+# memory, libevent would bring a second event loop, and Debian 12 has no llhttp.
+add_library(sidelockd_metrics STATIC http.c http_request.c metrics.c)
+target_link_libraries(sidelockd_metrics PUBLIC sidelockd_history sidelockd_process)

@@ -1,20 +1,17 @@
 #include "sidecar/metrics/http.h"
 
 #include <errno.h>
-#include <http_parser.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/list.h"
-#include "common/text.h"
+#include "sidecar/metrics/http_request.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/tcp.h"
 
 #define ACCEPT_PAUSE_SECONDS 1.0
 
-enum {
-    TARGET_SIZE = 256, /* the rest of a longer target is dropped: it can only be a query */
-};
+#define STATUS_OK "200 OK"
 
 struct http_server {
     struct ev_loop *loop;
@@ -30,10 +27,8 @@ struct connection {
     struct list link;
     ev_io io;
     ev_timer deadline;
-    http_parser parser;
+    struct http_request request;
     size_t received;
-    char target[TARGET_SIZE];
-    bool request_complete;
     char *response; /* NULL while the request is being read */
     size_t response_size, sent;
 };
@@ -55,60 +50,51 @@ static void close_oldest(struct http_server *server)
     close_connection(CONTAINER_OF(list_pop(&server->connections), struct connection, link));
 }
 
-static void respond(struct connection *connection, enum http_status status)
+static void wait_for(struct connection *connection, int events)
+{
+    ev_io_stop(connection->server->loop, &connection->io);
+    ev_io_set(&connection->io, connection->io.fd, events);
+    ev_io_start(connection->server->loop, &connection->io);
+}
+
+static bool method_is(const struct connection *connection, const char *method)
+{
+    return strcmp(connection->request.method, method) == 0;
+}
+
+/* `status` is a code and its phrase. */
+static void respond(struct connection *connection, const char *status)
 {
     const struct http_page *page = &connection->server->page;
     char *body = NULL;
     size_t body_size = 0;
     FILE *out = must_allocate(open_memstream(&body, &body_size));
-    if (status == HTTP_STATUS_OK) {
+    if (strcmp(status, STATUS_OK) == 0) {
         page->write(page->context, out);
     } else {
-        fprintf(out, "%s; ask for GET %s\n", http_status_str(status), page->path);
+        fprintf(out, "%s; ask for GET %s\n", strchr(status, ' ') + 1, page->path);
     }
     MUST(fclose(out) == 0);
 
-    int size = asprintf(&connection->response,
-                        "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-                        "Allow: GET, HEAD\r\nConnection: close\r\n\r\n%s",
-                        status, http_status_str(status), page->content_type, body_size,
-                        connection->parser.method == HTTP_HEAD ? "" : body);
+    int size =
+        asprintf(&connection->response,
+                 "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+                 "Allow: GET, HEAD\r\nConnection: close\r\n\r\n%s",
+                 status, page->content_type, body_size, method_is(connection, "HEAD") ? "" : body);
     MUST(size > 0);
     free(body);
     connection->response_size = (size_t)size;
-    ev_io_stop(connection->server->loop, &connection->io);
-    ev_io_set(&connection->io, connection->io.fd, EV_WRITE);
-    ev_io_start(connection->server->loop, &connection->io);
+    wait_for(connection, EV_WRITE);
 }
 
-static enum http_status judge_request(const struct connection *connection)
+static const char *judge_request(const struct connection *connection)
 {
-    struct http_parser_url url = {0};
-    if (http_parser_parse_url(connection->target, strlen(connection->target), 0, &url) != 0) {
-        return HTTP_STATUS_BAD_REQUEST;
-    }
-    struct text path = {connection->target + url.field_data[UF_PATH].off,
-                        url.field_data[UF_PATH].len};
+    struct text path = http_request_path(&connection->request);
     if (!text_equal(path, text_of(connection->server->page.path))) {
-        return HTTP_STATUS_NOT_FOUND;
+        return "404 Not Found";
     }
-    bool reads = connection->parser.method == HTTP_GET || connection->parser.method == HTTP_HEAD;
-    return reads ? HTTP_STATUS_OK : HTTP_STATUS_METHOD_NOT_ALLOWED;
-}
-
-static int on_target(http_parser *parser, const char *part, size_t size)
-{
-    struct connection *connection = parser->data;
-    size_t used = strlen(connection->target);
-    snprintf(connection->target + used, TARGET_SIZE - used, "%.*s", (int)size, part);
-    return 0;
-}
-
-static int on_request_complete(http_parser *parser)
-{
-    ((struct connection *)parser->data)->request_complete = true;
-    http_parser_pause(parser, 1);
-    return 0;
+    bool reads = method_is(connection, "GET") || method_is(connection, "HEAD");
+    return reads ? STATUS_OK : "405 Method Not Allowed";
 }
 
 static bool must_retry(ssize_t result)
@@ -119,21 +105,23 @@ static bool must_retry(ssize_t result)
 /* Both return whether the connection has more to do. */
 static bool receive_request(struct connection *connection)
 {
-    static const http_parser_settings settings = {.on_url = on_target,
-                                                  .on_message_complete = on_request_complete};
     char data[HTTP_REQUEST_SIZE_MAX];
-    ssize_t size = recv(connection->io.fd, data, sizeof data - connection->received, 0);
+    size_t room = sizeof data - connection->received;
+    ssize_t size = room > 0 ? recv(connection->io.fd, data, room, 0) : 0;
     if (size <= 0) {
         return must_retry(size);
     }
     connection->received += (size_t)size;
-    http_parser_execute(&connection->parser, &settings, data, (size_t)size);
-    if (connection->request_complete) {
+    if (connection->response) {
+        return true; /* a body, which is dropped */
+    }
+    http_request_read(&connection->request, (struct text){data, (size_t)size});
+    if (connection->request.state == HTTP_COMPLETE) {
         respond(connection, judge_request(connection));
-    } else if (HTTP_PARSER_ERRNO(&connection->parser) != HPE_OK) {
-        respond(connection, HTTP_STATUS_BAD_REQUEST);
+    } else if (connection->request.state == HTTP_MALFORMED) {
+        respond(connection, "400 Bad Request");
     } else if (connection->received == sizeof data) {
-        respond(connection, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE);
+        respond(connection, "431 Request Header Fields Too Large");
     }
     return true;
 }
@@ -146,14 +134,20 @@ static bool send_response(struct connection *connection)
         return must_retry(size);
     }
     connection->sent += (size_t)size;
-    return connection->sent < connection->response_size;
+    if (connection->sent == connection->response_size) {
+        /* Closing now would reset the connection if a body is on its way, and the client could lose
+         * the response. So the client closes first. */
+        shutdown(connection->io.fd, SHUT_WR);
+        wait_for(connection, EV_READ);
+    }
+    return true;
 }
 
 static void on_ready(struct ev_loop *loop, ev_io *io, int events)
 {
-    (void)loop, (void)events;
+    (void)loop;
     struct connection *connection = io->data;
-    if (!(connection->response ? send_response(connection) : receive_request(connection))) {
+    if (!(events & EV_WRITE ? send_response(connection) : receive_request(connection))) {
         close_connection(connection);
     }
 }
@@ -173,11 +167,10 @@ static void open_connection(struct http_server *server, int fd)
     connection->server = server;
     list_append(&server->connections, &connection->link);
     server->connection_count++;
-    http_parser_init(&connection->parser, HTTP_REQUEST);
     ev_io_init(&connection->io, on_ready, fd, EV_READ);
     ev_set_priority(&connection->io, EV_MINPRI);
     ev_timer_init(&connection->deadline, on_deadline, HTTP_SECONDS_MAX, 0);
-    connection->parser.data = connection->io.data = connection->deadline.data = connection;
+    connection->io.data = connection->deadline.data = connection;
     ev_io_start(server->loop, &connection->io);
     ev_timer_start(server->loop, &connection->deadline);
 }

@@ -1,6 +1,5 @@
 pkg_check_modules(HIREDIS REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares)
-pkg_check_modules(URIPARSER REQUIRED IMPORTED_TARGET liburiparser)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
 
 add_library(
@@ -12,4 +11,4 @@ add_library(
 target_link_libraries(
   sidelockd_redis
   PUBLIC sidelock_common sidelockd_process PkgConfig::HIREDIS ${LIBEV}
-  PRIVATE PkgConfig::CARES PkgConfig::URIPARSER PkgConfig::OPENSSL)
+  PRIVATE PkgConfig::CARES PkgConfig::OPENSSL)

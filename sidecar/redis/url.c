@@ -1,8 +1,8 @@
 #include "sidecar/redis/url.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <strings.h>
-#include <uriparser/Uri.h>
 
 #include "sidecar/process/must.h"
 #include "sidecar/redis/reply.h"
@@ -47,9 +47,19 @@ static const struct scheme {
     {"redis-socket", FORM_SOCKET, false},
 };
 
+/* Undoes %XX in place. Any other '%' stays, as it may be part of a pasted password. */
 static char *decode(char *text)
 {
-    uriUnescapeInPlaceA(text);
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        if (*in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
+            in += 2;
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
     return text;
 }
 
@@ -87,26 +97,20 @@ static const char *add_host(struct url *url, const struct endpoint *host)
     return NULL;
 }
 
-static struct text text_of_range(UriTextRangeA range)
+static const char *parse_host(struct url *url, char *text, long long default_port)
 {
-    return range.first ? (struct text){range.first, (size_t)(range.afterLast - range.first)}
-                       : text_of("");
-}
-
-static const char *parse_host(struct url *url, const char *text, long long default_port)
-{
-    char authority[sizeof(struct endpoint_text) + 2];
-    UriUriA uri;
-    if (snprintf(authority, sizeof authority, "//%s", text) >= (int)sizeof authority ||
-        uriParseSingleUriA(&uri, authority, NULL) != URI_SUCCESS) {
+    bool is_ipv6 = *text == '[';
+    char *name = text + is_ipv6;
+    char *rest = is_ipv6 ? cut(name, ']') : name;
+    const char *port = rest ? cut(rest, ':') : NULL;
+    struct in6_addr address;
+    if ((is_ipv6 && (!rest || *rest || inet_pton(AF_INET6, name, &address) != 1)) ||
+        (port && port[strspn(port, "0123456789")])) {
         return "the host or the port is not valid; write " URL_USUAL_FORM ", with [::1] for IPv6";
     }
-    struct text port = text_of_range(uri.portText);
     struct endpoint host;
-    bool usable =
-        !uri.fragment.first && endpoint_set(&host, text_of_range(uri.hostText),
-                                            port.size ? reply_digits(port) : default_port);
-    uriFreeUriMembersA(&uri);
+    bool usable = endpoint_set(&host, text_of(name),
+                               port && *port ? reply_digits(text_of(port)) : default_port);
     return usable ? add_host(url, &host)
                   : "it needs a host, and a port from 1 to 65535; write " URL_USUAL_FORM;
 }

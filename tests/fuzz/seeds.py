@@ -102,6 +102,7 @@ SEEDS = {
     "envelope": [envelope(b"a", b"b") + b"\x20\x01", b"\x0a\x05\x08\x03\x12\x01x\x12\x01y"],
     "grpc": conversations(grpc_calls),
     "grpc_headers": [b"99999999H", b"application/grpc+proto", b"/a.B/C"],
+    "http_request": [b"GET /metrics?a HTTP/1.1\r\nHost: h\r\n\r\n", b"\nHEAD http://h/metrics\n\n"],
     "info": [
         b"# Server\r\nrun_id:" + b"a" * 40 + b"\r\nuptime_in_seconds:12\r\nrole:master\r\n",
         b"slave0:ip=h,state=online\r\nmaster_replid2:01\r\nmaxmemory:0\r\nmaxmemory_policy:lru",

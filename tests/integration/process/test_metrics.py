@@ -116,6 +116,26 @@ def test_other_requests_get_a_reason(world, sidecar, port):
     assert b" 431 " in connect(world, port, endless).recv(100)
 
 
+def test_requests_are_read_as_proxies_and_people_write_them(world, sidecar, port):
+    for request, status in [
+        (b"GET http://pod:9479/metrics?a=/b HTTP/1.1\r\nHost: pod\r\n\r\n", b"200"),
+        (b"GET http://pod?/metrics HTTP/1.1\r\n\r\n", b"404"),
+        (b"\r\nGET  /metrics HTTP/1.0\n\n", b"200"),
+        (b"GET /metrics\n\n", b"200"),
+        (b"GET /metrics\0 HTTP/1.1\r\n\r\n", b"400"),
+        (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"400"),
+    ]:
+        assert connect(world, port, request).recv(100).split()[1] == status, request
+
+
+def test_a_body_that_comes_late_does_not_reset_the_connection(world, sidecar, port):
+    poster = connect(world, port, b"POST /metrics HTTP/1.1\r\nContent-Length: 3\r\n\r\n")
+    assert b" 405 " in poster.makefile("rb").read()
+    for byte in (b"a", b"b", b"c"):
+        poster.sendall(byte)
+        assert fetch(port)[0] == 200
+
+
 def test_slow_scrapers_hold_up_neither_renewals_nor_scrapes(world, sidecar, port):
     session = sidecar.session()
     lease = session.acquire("stock")

@@ -5,6 +5,12 @@
 #include <stdarg.h>
 #include <string.h>
 
+struct event {
+    struct place place; /* first, so that it stands for the event; its key is the time */
+    event_fn *run;
+    void *argument;
+};
+
 void schedule_init(struct schedule *schedule, uint64_t seed, bool tracing)
 {
     *schedule =
@@ -14,7 +20,10 @@ void schedule_init(struct schedule *schedule, uint64_t seed, bool tracing)
 
 void schedule_free(struct schedule *schedule)
 {
-    free(schedule->heap);
+    for (struct place *first; (first = order_from(&schedule->events, 0));) {
+        order_set(&schedule->events, first, 0);
+        free(first);
+    }
     arena_reset(&schedule->memory);
 }
 
@@ -30,25 +39,11 @@ struct text schedule_keep(struct schedule *schedule, struct text text)
     return (struct text){copy, text.size};
 }
 
-static bool runs_before(const struct event *a, const struct event *b)
-{
-    return a->at != b->at ? a->at < b->at : a->order < b->order;
-}
-
 void schedule_at(struct schedule *schedule, nanos at, event_fn *run, void *argument)
 {
-    if (schedule->size == schedule->capacity) {
-        schedule->capacity = 2 * schedule->capacity + 64;
-        schedule->heap =
-            must_allocate(reallocarray(schedule->heap, schedule->capacity, sizeof(struct event)));
-    }
-    struct event event = {clock_max(at, schedule->now), schedule->scheduled++, run, argument};
-    size_t place = schedule->size++;
-    while (place > 0 && runs_before(&event, &schedule->heap[(place - 1) / 2])) {
-        schedule->heap[place] = schedule->heap[(place - 1) / 2];
-        place = (place - 1) / 2;
-    }
-    schedule->heap[place] = event;
+    struct event *event = must_allocate(malloc(sizeof *event));
+    *event = (struct event){.run = run, .argument = argument};
+    order_set(&schedule->events, &event->place, (uint64_t)clock_max(at, schedule->now));
 }
 
 void schedule_after(struct schedule *schedule, nanos delay, event_fn *run, void *argument)
@@ -56,34 +51,17 @@ void schedule_after(struct schedule *schedule, nanos delay, event_fn *run, void 
     schedule_at(schedule, clock_after(schedule->now, delay), run, argument);
 }
 
-static struct event take_first(struct schedule *schedule)
-{
-    struct event *heap = schedule->heap;
-    struct event first = heap[0];
-    struct event last = heap[--schedule->size];
-    size_t place = 0;
-    for (size_t child = 1; child < schedule->size; child = 2 * place + 1) {
-        if (child + 1 < schedule->size && runs_before(&heap[child + 1], &heap[child])) {
-            child++;
-        }
-        if (!runs_before(&heap[child], &last)) {
-            break;
-        }
-        heap[place] = heap[child];
-        place = child;
-    }
-    heap[place] = last;
-    return first;
-}
-
 bool schedule_step(struct schedule *schedule, nanos limit)
 {
-    if (schedule->size == 0 || schedule->heap[0].at > limit) {
+    struct place *first = order_from(&schedule->events, 0);
+    if (!first || (nanos)first->key > limit) {
         schedule->now = limit;
         return false;
     }
-    struct event event = take_first(schedule);
-    schedule->now = event.at;
+    struct event event = *(struct event *)first;
+    schedule->now = (nanos)first->key;
+    order_set(&schedule->events, first, 0);
+    free(first);
     schedule->steps++;
     event.run(event.argument);
     return true;

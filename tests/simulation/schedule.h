@@ -2,6 +2,7 @@
 #ifndef SIDELOCK_SIMULATION_SCHEDULE_H
 #define SIDELOCK_SIMULATION_SCHEDULE_H
 
+#include "client/session/order.h"
 #include "common/arena.h"
 #include "common/clock.h"
 #include "common/text.h"
@@ -10,19 +11,11 @@
 
 typedef void event_fn(void *argument);
 
-struct event {
-    nanos at;
-    uint64_t order; /* of scheduling, which breaks ties */
-    event_fn *run;
-    void *argument;
-};
-
 struct schedule {
-    uint64_t seed, random, scheduled, steps;
+    uint64_t seed, random, steps;
     nanos now;
     bool tracing;
-    struct event *heap;
-    size_t size, capacity;
+    struct order events; /* by time; those of one time run in the order of their scheduling */
     struct arena memory;
 };
 

@@ -27,22 +27,24 @@ local batch = {
     may_grant = ARGV[7] ~= "",
     counter = 0,
     state_key = false,
-    watched = false,
+    watches = false, -- as watches.lua reads them
+    watched = false, -- whether the lock of the present operation is
     has_written_state = false,
 }
 
-function batch.begin(state_key, watched_until, clock)
+function batch.begin(state_key, watched, clock)
     if clock then
         local lead, step = clock:match("^(%d+)(.*)$")
         batch.token_clock, batch.step = now_us + lead, step ~= "" and step
     end
     batch.state_key = state_key
-    batch.watched_until = tonumber(watched_until) or 0
-    batch.watched = not state_key or batch.watched_until > now
-    if watched_until and not batch.watched then
-        redis.pcall("hdel", state_key, "watched") -- which opens the short cuts again
-    end
+    batch.watches = not state_key or watched and require("watches").read(watched)
     return batch
+end
+
+local function is_watched(key)
+    local watches = batch.watches
+    return watches == true or watches and watches:find("\0" .. key .. "\0", 1, true) ~= nil
 end
 
 local MODULES = {
@@ -65,7 +67,7 @@ local function in_full(id, words)
 end
 
 local function run(key, id, words)
-    words = in_full(id, words)
+    words, batch.watched = in_full(id, words), is_watched(key)
     local lock = require("lock").read(key, id)
     local reply = require(MODULES[words:sub(1, 1)])(lock, id, words)
     -- A key can expire within a script, if its life is very short or the clock steps. What was
@@ -76,9 +78,14 @@ local function run(key, id, words)
     return reply
 end
 
--- The reply to a release that has deleted the key.
-function batch.announce_free(key)
-    return require("news").free(key) and { "yielded" } or 0
+-- Follows a short cut that has taken or released a lock. Returns a reply, if that changes it.
+function batch.announce(key, letter)
+    batch.watched = is_watched(key)
+    if letter == SCRIPT_PLAIN_RELEASE then
+        return require("news").free(key) and { "yielded" }
+    elseif batch.watched then
+        require("news").changed(key, {}, nil, true)
+    end
 end
 
 -- Returns an operation's reply and the new counter. Scripts have no rollback, so an error must end

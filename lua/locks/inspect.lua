@@ -1,7 +1,7 @@
 -- "I <how long to announce changes> <how many holders and waiters to show> <bytes for them>"
 local batch = require("batch")
 local queue = require("queue")
-local call, now = redis.call, batch.now
+local call = redis.call
 
 local function view_foreign(lock, most)
     local remaining = math.max(call("pttl", lock.key), 0)
@@ -23,11 +23,7 @@ return function(lock, _, words)
         return { "alien" }
     end
     if watch ~= "0" and batch.state_key then
-        -- A mark on the name itself would be a key that outlives its lock.
-        local ends = string.format("%d", math.max(now + watch, batch.watched_until))
-        batch.watched_until = tonumber(ends)
-        local marked = redis.pcall("hset", batch.state_key, "watched", ends)
-        batch.has_written_state = batch.has_written_state or type(marked) == "number"
+        batch.watches = require("watches").mark(lock.key, watch)
     end
     if lock.swept then
         queue.update(lock, lock.queue, true)

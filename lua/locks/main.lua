@@ -1,14 +1,24 @@
--- Runs a batch of lock operations. docs/redis-layout.md describes the keys and the calling
--- convention.
+-- Runs a batch of lock operations, up to 128 in a call.
 --
--- Taking a free lock, renewing it, and releasing it when nobody waits are done here, with no
--- functions and few tables: Redis makes those anew for each call, which costs more than the
+--   KEYS   the lock's key for each operation, then the state key
+--   ARGV   the flags (see lua/constants.h), the channels' prefix, the identity, the TTL,
+--          the epoch, the lowest counter that is in order, the time expected,
+--          the record's key on a Cluster, the number of operations, and then the runs
+--   reply  an element for each operation, then Redis's time or 0, then the counter
+--
+-- A run is one operation's words and its id. If the words are just the letter of a short form, the
+-- run has as many operations as follow each other with that letter: the letter, how many they are,
+-- and their ids. One operation's error fails it alone. While a slot is moving, operations are sent
+-- singly, and those that need no token come without the state key.
+--
+-- The short cuts here take a free lock, renew it, and release it when nobody waits. They make no
+-- functions and few tables, as Redis makes those anew for each call, which costs more than the
 -- commands. Whatever is not as usual, an error included, is left to the modules of this folder.
 local call, try, format = redis.call, redis.pcall, string.format
 local keys, args = KEYS, ARGV
 local flags, identity, ttl = args[1], args[3], args[4]
 local epoch, counter_seen, expected, record_key = args[5], args[6], args[7], args[8]
-local size = (#args - 8) / 2
+local size = args[9] + 0
 local cluster = flags:find(SCRIPT_FLAG_CLUSTER)
 
 local state_key = keys[size + 1] -- absent while the slot is moving
@@ -52,38 +62,65 @@ if expected ~= "" then -- the batch may grant
     end
 end
 
-local unwatched = state_key and not watched
-local redisson, redlock = flags:find(SCRIPT_FLAG_REDISSON), flags:find(SCRIPT_FLAG_REDLOCK)
+local replies, batch = { false, false, false }, nil
+local first, at = 1, 10
+while first <= size do
+    local words, last = args[at], first
+    local letter = words
+    if words == SCRIPT_PLAIN_RELEASE or words == SCRIPT_PLAIN_ACQUIRE
+        or words == SCRIPT_PLAIN_TRY then
+        at = at + 1
+        last = first + args[at] - 1
+    else
+        letter = words:sub(1, 1)
+    end
+    local ids = at + 1 - first -- the id for keys[i] is args[ids + i]
+    local may_be_heard = false -- somebody may have to be told of what a short cut does
 
-local replies, batch = { 0, 0, 0 }, nil
-for i = 1, size do
-    local key, id, words, reply = keys[i], args[7 + 2 * i], args[8 + 2 * i], nil
-    local letter = words:sub(1, 1)
     if letter == SCRIPT_PLAIN_RELEASE then
-        local found = unwatched and try("hmget", key, id, "queue")
-        reply = found and (found[1] == "0" or found[1] == "1") and not found[2]
-            and try("del", key) == 1 and 0
-        if reply and redisson then
-            batch = batch or load_modules()("batch").begin(state_key, watched, clock)
-            reply = batch.announce_free(key)
-        elseif reply and redlock then -- for waiters that this server has not queued
-            try("publish", args[2] .. key, "open")
+        local ours, count = { false }, 0
+        for i = first, last do
+            local found = try("hmget", keys[i], args[ids + i], "queue")
+            if (found[1] == "0" or found[1] == "1") and not found[2] then
+                count = count + 1
+                ours[count], replies[i] = keys[i], 0
+            end
+        end
+        may_be_heard = watched or not state_key or flags:find(SCRIPT_FLAG_REDISSON)
+        if count > 0 and type(try("del", unpack(ours))) ~= "number" then
+            for i = first, last do
+                replies[i] = false
+            end
+        elseif not may_be_heard and flags:find(SCRIPT_FLAG_REDLOCK) then
+            for i = 1, count do -- for waiters that this server has not queued
+                try("publish", args[2] .. ours[i], "open")
+            end
         end
     elseif letter == SCRIPT_PLAIN_ACQUIRE or letter == SCRIPT_PLAIN_TRY then
-        if unwatched and expected ~= "" and try("exists", key) == 0 then
-            counter = counter < token_clock and token_clock or counter + 1
-            if #words > 1 then
-                counter = math.max(counter, words:sub(2))
-            end
-            if try("hset", key, "mode", "sidelock", id, "0", "token", format("%d", counter),
+        -- Different locks may have the same token, so a run needs only one. It is at least the
+        -- number that may follow the letter.
+        local token = counter < token_clock and token_clock or counter + 1
+        token = letter == words and token or math.max(token, words:sub(2))
+        local token_text = format("%d", token)
+        local taken = last > first and try("exists", unpack(keys, first, last)) == 0 and {}
+        for i = first, state_key and expected ~= "" and last or 0 do
+            local key = keys[i]
+            if (taken and not taken[key] or try("exists", key) == 0)
+                and try("hset", key, "mode", "sidelock", args[ids + i], "0", "token", token_text,
                     "holder", identity) == 4 then
-                reply = try("pexpire", key, ttl) == 1 and counter
-                if not reply then
+                if try("pexpire", key, ttl) == 1 then
+                    counter, replies[i] = token, token
+                else
                     try("del", key)
                 end
             end
+            if taken then
+                taken[key] = true
+            end
         end
+        may_be_heard = watched
     elseif tonumber(letter) then -- a plain renewal's words are its token, and perhaps its note
+        local key, id = keys[first], args[ids + first]
         local token, note, note_field = words, nil, "lease"
         if words:find(" ", 1, true) then
             token, note = words:match("^(%d+) (.*)$")
@@ -97,18 +134,25 @@ for i = 1, size do
             and not (found[3] or found[4])
             and not (step_token and tonumber(token) < tonumber(step_token)) then
             local left = try("pttl", key)
-            reply = type(left) == "number" and left <= tonumber(ttl)
+            replies[first] = type(left) == "number" and left <= tonumber(ttl)
                 and (not is_first or is_noted and try("hset", key, id, "1") == 0
                     or not is_noted and try("hset", key, id, "1", note_field, note) == 1)
                 and try("pexpire", key, ttl) == 1 and 0
         end
     end
-    if not reply then
-        batch = batch or load_modules()("batch").begin(state_key, watched, clock)
-        reply, counter = batch.run(key, id, words, counter)
-        now_us = batch.now_us
+
+    for i = first, last do
+        if may_be_heard or not replies[i] then
+            batch = batch or load_modules()("batch").begin(state_key, watched, clock)
+            now_us = batch.now_us
+            if replies[i] then
+                replies[i] = batch.announce(keys[i], letter) or replies[i]
+            else
+                replies[i], counter = batch.run(keys[i], args[ids + i], words, counter)
+            end
+        end
     end
-    replies[i] = reply
+    first, at = last + 1, ids + last + 1
 end
 
 if state_key and counter > saved_counter then

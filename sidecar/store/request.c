@@ -20,7 +20,7 @@ enum {
     /* For the texts of a view's holders: of each in a short one, and of all in a full one. */
     SHORT_VIEW_BYTES_EACH = 256,
     FULL_VIEW_BYTES = 64 * 1024,
-    COMMON_WORDS = 13,
+    COMMON_WORDS = 14,
 };
 
 static char *put_number(char *out, uint64_t number)
@@ -228,6 +228,35 @@ static struct text *put_expectations(struct text *word, const struct batch *batc
     return word;
 }
 
+static bool is_bare_short_form(struct text words)
+{
+    return words.size == 1 &&
+           strchr(SCRIPT_PLAIN_ACQUIRE SCRIPT_PLAIN_TRY SCRIPT_PLAIN_RELEASE, words.data[0]);
+}
+
+/* The operations' words and ids, in the runs that lua/locks/main.lua describes. */
+static struct text *put_runs(struct text *word, const struct batch *batch, struct arena *arena)
+{
+    struct text *run = NULL; /* its letter, its size, and then its ids */
+    char *digits = NULL;
+    LIST_EACH (link, &batch->ops) {
+        const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
+        struct text words = op_words(batch, op, room(arena, WORDS_SIZE_MAX + op->note.size));
+        if (!run || !text_equal(words, run[0])) {
+            run = is_bare_short_form(words) ? word : NULL;
+            digits = run ? room(arena, 20) : NULL;
+            *word = words;
+            word += run ? 2 : 1;
+        }
+        *word++ = keys_id(op->id, room(arena, ID_SIZE_MAX));
+        if (run) {
+            run[1] = (struct text){
+                digits, (size_t)(keys_put_number(digits, (uint64_t)(word - run - 2)) - digits)};
+        }
+    }
+    return word;
+}
+
 void request_send(struct batch *batch, redis_reply_fn *answered)
 {
     struct primary *primary = batch->primary;
@@ -237,7 +266,7 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
     struct arena arena;
     arena_init(&arena, SIZE_MAX);
 
-    struct text words[COMMON_WORDS + 3 * BATCH_SIZE_MAX];
+    struct text words[COMMON_WORDS + 4 * BATCH_SIZE_MAX];
     words[0] = text_of(primary->has_lock_script ? "EVALSHA" : "EVAL");
     words[1] = text_of(primary->has_lock_script ? locks_script_sha1 : locks_script);
     /* A record in the batch's own slot may have moved ahead of the lock, as the counter may. */
@@ -258,12 +287,12 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
         *word++ = record;
     }
     word = put_expectations(put_settings(word, batch, &arena), batch, record, &arena);
+    *word++ = number_word(&arena, batch->size);
+    word = put_runs(word, batch, &arena);
     size_t prefix_size = strlen(config->prefix);
     LIST_EACH (link, &batch->ops) {
         const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
         *key++ = keys_lock(config, op->name, room(&arena, prefix_size + op->name.size));
-        *word++ = keys_id(op->id, room(&arena, ID_SIZE_MAX));
-        *word++ = op_words(batch, op, room(&arena, WORDS_SIZE_MAX + op->note.size));
     }
 
     if (batch->is_asked) {

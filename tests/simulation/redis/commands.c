@@ -260,7 +260,7 @@ static void note_change(struct deployment *deployment, struct text key)
 }
 
 /* Leaves the reply on the stack, or returns an error. */
-static const char *run(lua_State *lua)
+static const char *run_on_first_key(lua_State *lua)
 {
     struct client *client = *(struct client **)lua_touserdata(lua, lua_upvalueindex(1));
     struct command command = {lua, client, client->server, NULL};
@@ -281,6 +281,24 @@ static const char *run(lua_State *lua)
     }
     kind->run(&command);
     return NULL;
+}
+
+/* EXISTS and DEL take any number of keys, and answer with the sum. */
+static const char *run(lua_State *lua)
+{
+    const char *name = luaL_checkstring(lua, 1);
+    bool takes_keys = strcmp(name, "exists") == 0 || strcmp(name, "del") == 0;
+    const char *error = run_on_first_key(lua);
+    while (!error && takes_keys && lua_gettop(lua) > FIRST) {
+        lua_Number sum = lua_tonumber(lua, -1);
+        lua_pop(lua, 1);
+        lua_remove(lua, KEY);
+        error = run_on_first_key(lua);
+        sum += lua_tonumber(lua, -1);
+        lua_pop(lua, 1);
+        lua_pushnumber(lua, sum);
+    }
+    return error;
 }
 
 static void push_error(lua_State *lua, const char *error)

@@ -47,6 +47,18 @@ def test_a_limit_that_comes_first_ends_the_lease(app, script):
     assert now() >= lease.started_at + 2
 
 
+@rule(5, 6, 8)
+@pytest.mark.parametrize("first", ["limit", "validity"])
+def test_the_time_to_stop_ends_with_the_earlier_of_the_limit_and_the_validity(app, script, first):
+    short = script.validity(2, grace=0.1)
+    if first == "limit":
+        lease = script.admit(script.ask("a"), limit=short)
+        script.heartbeat(100, grace=50)
+    else:
+        lease = script.admit(script.ask("a"), validity=short, limit=script.validity(60, grace=50))
+    assert app.wait_for_loss(lease).stop_within_ms <= 100
+
+
 @rule(5, 6)
 def test_a_heartbeat_that_lay_in_the_socket_gains_no_time(app, script, any_clock):
     lease = script.hold()

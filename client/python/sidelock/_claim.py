@@ -28,7 +28,8 @@ class Claim:
     call = NOBODY  # who waits for the grant, or after that for a downgrade to be sent
     id = token = stream = asked_at = rest_until = hand_over_until = 0
     valid_until = sidecar_valid_until = grace = 0
-    wait_ends_at = limit = ends_at = NEVER
+    wait_ends_at = limit = NEVER
+    ends_at = NEVER  # of the grace of its limit, or of its loss; no heartbeat moves it
     receipt = b""
     loss = ("", "")  # the message and the reason
     offer: pb.Successor | None = None
@@ -51,6 +52,9 @@ class Claim:
     def deadline(self) -> int:
         return 0 if self.was_seen_lapsed else min(self.valid_until, self.limit)
 
+    def stop_by(self) -> int:
+        return min(self.valid_until + self.grace, self.ends_at)
+
     def is_exclusive(self) -> bool:
         return self.request.mode == pb.MODE_UNSPECIFIED and not self.is_downgraded
 
@@ -67,5 +71,5 @@ class Claim:
         return self.lost(now)
 
     def lost(self, now: int) -> Lost:
-        ends_at = min(self.ends_at, min(self.valid_until, self.limit) + self.grace)
-        return Lost(*(self.loss if self.loss[1] else self.lapse()), max(ends_at - now, 0) / SECOND)
+        stop_within = max(self.stop_by() - now, 0) / SECOND
+        return Lost(*(self.loss if self.loss[1] else self.lapse()), stop_within)

@@ -248,12 +248,11 @@ class Session(Channel):
     def _lose(self, claim: Claim, message: str, reason: str, ends_at: int = NEVER) -> None:
         if claim.state is HELD:
             claim.loss = message, reason
-            claim.ends_at = min(claim.valid_until, claim.limit) + claim.grace
             if claim.on_lost:
                 self.losses.append(claim)
         elif claim.state is not LOST:
             return
-        claim.ends_at, claim.state = min(claim.ends_at, ends_at), LOST
+        claim.ends_at, claim.state = min(claim.stop_by(), ends_at), LOST
         claim.call.end(claim.lost(self.now))
         self._remind(claim.ends_at)
 
@@ -386,7 +385,8 @@ class Session(Channel):
         """Rules 24 and 25."""
         heir.token, heir.receipt, heir.grace = claim.token + 1, claim.receipt, claim.grace
         heir.valid_until, heir.sidecar_valid_until = claim.valid_until, claim.sidecar_valid_until
-        heir.limit, heir.hand_over_until = claim.limit, claim.hand_over_until
+        heir.limit, heir.ends_at = claim.limit, claim.ends_at
+        heir.hand_over_until = claim.hand_over_until
         named = pb.Successor(lease_id=heir.id, token=heir.token, owner=heir.owner)
         self._send_release(claim, NOBODY, heir=named)
         self._forget(claim, OVER)
@@ -513,7 +513,7 @@ class Session(Channel):
         if validity[0] > claim.valid_until:
             claim.valid_until, claim.sidecar_valid_until, claim.grace = validity
         if grant.HasField("limit"):
-            claim.grace = min(claim.grace, _nanos(grant.limit.grace))
+            claim.ends_at = min(claim.ends_at, limit + _nanos(grant.limit.grace))
         has_time = grant.HasField("hand_over_time")
         claim.hand_over_until = self.now + _nanos(grant.hand_over_time) if has_time else NEVER
         claim.token, claim.receipt, claim.limit = grant.token, grant.receipt, limit

@@ -1,4 +1,22 @@
-"""Fixtures for every pytest suite. docs/testing.md shows how to use them."""
+"""Fixtures for every pytest suite. docs/testing.md has an example.
+
+What `world` starts is ended even if pytest is killed, and a failure shows its logs.
+
+- Sidecars get `--settle 0` unless the test gives `settle=`.
+- `world.redis(steppable=True)` has a clock that the test can step.
+- `world.mimic` makes a real Redis answer as a provider's does.
+- `world.tcp_sidecar()` has `--dev --listen`, and its `address` is `tcp://127.0.0.1:PORT`.
+- In integration/locks, a test that takes `fleet` runs on every topology. pytest.ini has the marks.
+- A test of what all clients must do belongs in conformance. It takes `app`, with `script` for a
+  scripted sidecar or `sidecar` for a real one, and names its rules with `@rule`.
+- To show that a waiter is woken by message, give a long TTL and a generous bound.
+
+These variables widen a run:
+
+    SIDELOCK_TEST_SERVERS   `label=path ...`: further servers for integration/locks
+    SIDELOCK_TEST_SEED      the seed of that suite's random calls
+    SIDELOCK_TEST_LEASES    how many leases `status` and `list` are measured with
+"""
 
 import signal
 

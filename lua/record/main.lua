@@ -1,5 +1,5 @@
 -- Keeps a primary's record: its epoch, and the roster of the sidecars that use it. One call is a
--- check-in. docs/failover.md has the rules, and docs/redis-layout.md the fields.
+-- check-in. docs/architecture.md has the rules, and record.lua the fields.
 local require = load_modules()
 local caller = require("caller")
 

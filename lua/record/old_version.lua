@@ -1,5 +1,9 @@
 -- Sidecars of version 0.1 answer no roll call. They keep a record of their own in `old_key`, where
 -- only they write `checked`. Once that has been seen, an entry that never answers stands for them.
+--
+-- Their fields are `run`, `promotion`, `replicas`, `checked`, and `since`, which is when their
+-- settling began. On a Cluster they also have `slots`, `open`, `shards` and `shrunk`, and `old_key`
+-- is in the primary's lowest slot. Elsewhere it is the state key.
 local caller = require("caller")
 local record = require("record")
 local roster = require("roster")

@@ -1,4 +1,11 @@
-"""One node serves every test. scripts/test-kubelet installs what it needs."""
+"""One node serves every test. `scripts/test --kubelet` installs what it needs.
+
+The node runs containerd, kube-proxy and CoreDNS, and reaches nothing but the test's API server, on
+loopback. Its packages are kept in ~/.cache/sidelock, and the project's images in build/images.
+
+Namespaces enforce "restricted", and a failure shows their events and the sidecars' logs. Emulation
+is slow, so assert on tokens and order, and wait with `eventually`.
+"""
 
 import contextlib
 

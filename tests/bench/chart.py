@@ -23,13 +23,13 @@ def _panel(axes: Any, results: Results, row: Row, metric: str) -> None:
     meaning, label = METRICS[metric]
     keys = measured(results, row)
     ours = {each.key for each in row.contenders if each.ours}
-    longest = max(max(results.values(row.key, key, metric)) for key in keys)
+    longest = max(results.estimate(row.key, key, metric).high for key in keys)
     for key in keys:
-        rounds, median = results.values(row.key, key, metric), results.median(row.key, key, metric)
-        spread = [[median - min(rounds)], [max(rounds) - median]]
+        median, low, high = results.estimate(row.key, key, metric)
+        spread = [[median - low], [high - median]]
         color = OURS if key in ours else THEIRS
         axes.barh(key, median, 0.72, xerr=spread, color=color, error_kw={"lw": 0.8, "ecolor": INK})
-        axes.text(max(rounds) + longest * 0.02, key, label(median), va="center")
+        axes.text(high + longest * 0.02, key, label(median), va="center")
     axes.set_title(row.title, loc="left", fontsize=9.5, fontweight="bold", pad=15)
     axes.annotate(meaning, (0, 1), (0, 4), "axes fraction", "offset points", color="#57606a")
     axes.set(xlim=(0, longest * 1.2), xticks=[])

@@ -1,40 +1,12 @@
-"""Sidelock's rows on this build and on another, which take turns on servers of their own."""
+"""The tables of this build beside another. The two take turns, on servers of their own."""
 
-import contextlib
 import statistics
 
-from bench.measure import run_once, set_up_row
 from bench.report import number, section
-from bench.results import Results, Samples
-from bench.rows import ROWS, Row
-from bench.special import PROCEDURES
-from bench.stage import Stage
+from bench.results import Results, estimate
+from bench.rows import ROWS
 
 OTHER = "other:"  # begins the keys of the other build's contenders
-
-
-def measure(stages: list[Stage], row: Row, rounds: int, seconds: float) -> Samples:
-    """`stages` are this build's and the other's."""
-    builds = list(zip(("", OTHER), stages, strict=True))
-    if row.key in PROCEDURES:
-        return {
-            prefix + key: samples
-            for prefix, stage in builds
-            for key, samples in PROCEDURES[row.key](stage, row, rounds, seconds).items()
-        }
-    samples: Samples = {}
-    with contextlib.ExitStack() as stack:
-        for stage in stages:
-            stack.enter_context(set_up_row(stage, row, seconds))
-        for contender in row.contenders:
-            for turn in range(rounds):
-                for prefix, stage in builds[:: -1 if turn % 2 else 1]:
-                    sample = run_once(stage, row, contender, seconds * row.stretch)
-                    if row.key.startswith("wide-"):
-                        # A short round holds too few whole listings to count them.
-                        sample["rate"] = 1000 / sample["each_ms"]
-                    samples.setdefault(prefix + contender.key, []).append(sample)
-    return samples
 
 
 def _ratios(results: Results, row: str, key: str, metric: str) -> list[float]:
@@ -55,12 +27,12 @@ def tables(results: Results) -> str:
                 elif ratios := _ratios(results, row.key, key, metric):
                     medians.append(statistics.median(ratios))
                     cpu = statistics.median(_ratios(results, row.key, key, "redis_cpu_us"))
-                    span = f"{min(ratios):.2f} to {max(ratios):.2f}"
+                    span = "{0.low:.2f} to {0.high:.2f}".format(estimate(ratios))
                     rates.append([row.key, key, *both, f"{medians[-1]:.3f}", span, f"{cpu:.2f}"])
     if medians:
         mean = f"{statistics.geometric_mean(medians):.3f}"
         rates.append(["all", "geometric mean", "", "", mean, "", ""])
-    header = ["Row", "Lock", "This build", "The other", "Ratio", "Its rounds", "Redis CPU, ratio"]
+    header = ["Row", "Lock", "This build", "The other", "Ratio", "Its spread", "Redis CPU, ratio"]
     return section("Pairs a second", header, rates, 2) + section(
         "Other figures", ["Row", "Figure", "This build", "The other"], others, 2
     )

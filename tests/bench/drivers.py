@@ -18,7 +18,11 @@ from support.world import World
 PATIENCE = 90.0
 DEFAULTS: Words = {"callers": 1, "seconds": 0.01}
 # The lower thresholds let the slow rows reach the optimising compiler within their warm-up.
-JVM = ["java", "-XX:+UseParallelGC", "-Xms1g", "-Xmx1g", "-XX:CompileThresholdScaling=0.2"]
+# A JVM that counts one core starts a thread for each asynchronous task.
+JVM = [
+    *("java", "-XX:+UseParallelGC", "-Xms1g", "-Xmx1g"),
+    *("-XX:CompileThresholdScaling=0.2", "-XX:ActiveProcessorCount=2"),
+]
 PYTHON = [
     *("env", f"PYTHONPATH={ROOT}/client/python"),
     *(BUILD / "python/bin/python", ROOT / "tests/bench/python/driver.py"),
@@ -54,6 +58,7 @@ class Driver:
         }[kind]
         pipe = subprocess.PIPE
         self.process = world.spawn(*command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        self.pids = [self.process.pid]
         self._job = ""
         self._seconds = 0.0
 
@@ -113,6 +118,7 @@ class CommandDriver:
 
     def __init__(self, build: Path) -> None:
         self._path = str(build / "bin/sidelock")
+        self.pids: list[int] = []
         self._words: Words = {}
         self._times: list[int] = []
 

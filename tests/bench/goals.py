@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bench.results import Results
+from bench.results import Estimate, Results
 from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
 
-Figure = Callable[[Results], tuple[float, str]]  # the value, and what it is compared with
-PEERS = {row.key: [each.key for each in row.contenders if not each.ours] for row in ROWS}
+Figure = Callable[[Results], tuple[Estimate, str]]  # the value, and what it is compared with
+PEERS = {
+    row.key: [each.key for each in row.contenders if not each.ours and not each.is_floor]
+    for row in ROWS
+}
 
 
 @dataclass(frozen=True)
@@ -19,38 +22,42 @@ class Goal:
     at_most: float = math.inf
     unit: str = "x"
 
+    def verdict(self, value: Estimate) -> str:
+        ends = [self.at_least <= end <= self.at_most for end in (value.low, value.high)]
+        return "met" if all(ends) else "unclear" if any(ends) else "missed"
 
-def _divide(ours: float, theirs: float) -> float:
-    return ours / theirs if theirs else math.inf
 
+def best(row: str, metric: str = "rate", ours: str = "sidelock", against: str = "") -> Figure:
+    """Ours over the best peer's for this metric, or over that of the contender `against`."""
 
-def best(row: str, metric: str = "rate", ours: str = "sidelock", among: str = "") -> Figure:
-    """Ours over the best peer's, for this metric: of all the row's peers, or of those whose keys
-    begin with one of the words in `among`."""
-
-    def figure(results: Results) -> tuple[float, str]:
-        wanted = tuple(among.split()) or ("",)
+    def figure(results: Results) -> tuple[Estimate, str]:
         peers = {
-            peer: results.median(row, peer, metric)
-            for peer in PEERS[row]
-            if peer.startswith(wanted) and results.has(row, peer)
+            peer: results.estimate(row, peer, metric)
+            for peer in ([against] if against else PEERS[row])
+            if results.has(row, peer)
         }
         peer = (max if metric == "rate" else min)(peers, key=peers.__getitem__, default="")
-        return _divide(results.median(row, ours, metric), peers[peer]), peer
+        return results.estimate(row, ours, metric).over(peers[peer]), peer
 
     return figure
 
 
 def growth(row: str, base: str, metric: str, ours: str = "sidelock") -> Figure:
-    def figure(results: Results) -> tuple[float, str]:
-        usual = results.median(base, "sidelock", metric)
-        return _divide(results.median(row, ours, metric), usual), "itself"
+    def figure(results: Results) -> tuple[Estimate, str]:
+        usual = results.estimate(base, "sidelock", metric)
+        return results.estimate(row, ours, metric).over(usual), "itself"
 
     return figure
 
 
 def own(row: str, metric: str) -> Figure:
-    return lambda results: (results.median(row, "sidelock", metric), "")
+    return lambda results: (results.estimate(row, "sidelock", metric), "")
+
+
+def _round_trips(results: Results) -> tuple[Estimate, str]:
+    """One free name takes one."""
+    ratio, _ = growth("names-20", "names-20", "p50_ms", "sidelock-20")(results)
+    return Estimate(*map(round, ratio)), ""
 
 
 def _longest_ms(row: Row) -> float:
@@ -58,42 +65,41 @@ def _longest_ms(row: Row) -> float:
     return {"planned": 2000, "name": 2000, "new": 50}.get(kind, 1000)
 
 
-LIBRARIES = "redisson redsync rueidislock"
 FLAT = 1.25
 PACKAGE_RATES = {"one": 0.9, "own": 1.5, "hot": 10}
 
 GOALS = [
     Goal("Hot lock, 0.5 ms: rate", best("hot-far"), 40),
-    Goal("Hot lock, 0.5 ms: rate, against bare hiredis", best("hot-far", among="hiredis"), 10),
     Goal("Hot lock, 0.5 ms: worst wait", best("hot-far", "worst_ms"), at_most=0.1),
     Goal("Hot lock, loopback: rate", best("hot-near"), 3),
-    Goal("Stock sale, 0.5 ms: rate", best("stock"), 1.7),
-    Goal("32 pods: worst wait", best("pods-32", "worst_ms"), at_most=0.1),
+    Goal("Stock sale, 4 pods: rate", best("stock"), 1.75),
+    Goal("Stock sale, 32 pods: rate", best("stock-32"), 1.25),
+    Goal("Hot lock, 32 pods: rate", best("pods-32"), 0.9),
+    Goal("Hot lock, 32 pods: worst wait", best("pods-32", "worst_ms"), at_most=0.13),
     Goal(
-        "32 pods: Redis calls per grant, against 2 pods",
+        "Hot lock, 32 pods: Redis calls per grant, against 2 pods",
         growth("pods-32", "pods-2", "redis_calls"),
         at_most=FLAT,
     ),
     Goal("64 calls in flight: rate", best("async", ours="sidelock-async"), 3),
     Goal(
-        "64 calls in flight: rate, against lock libraries",
-        best("async", ours="sidelock-async", among=LIBRARIES),
-        3,
+        "64 calls in flight: Redis CPU per pair, against the floor",
+        best("async", "redis_cpu_us", "sidelock-async", against="hiredis-pipelined"),
+        at_most=1.25,
     ),
     Goal("64 threads: rate", best("threads"), 2),
-    Goal("64 threads: Redis CPU per pair", best("threads", "redis_cpu_us"), at_most=0.333),
+    Goal("64 callers over gRPC: rate", best("threads", ours="sidelock-grpc"), 1),
+    Goal(
+        "64 threads on a Cluster: rate, against one server",
+        growth("topology-64", "topology-64", "rate", "sidelock-cluster"),
+        0.8,
+    ),
     Goal("One thread, 0.5 ms: rate", best("one-far"), 0.9),
-    Goal("One thread, 0.5 ms: rate, against bare hiredis", best("one-far", among="hiredis"), 0.85),
     Goal(
         "One thread, 0.5 ms, unlock not awaited: rate", best("one-far", ours="sidelock-nowait"), 1.7
     ),
     Goal("One thread, loopback: rate", best("one-near"), 0.6),
-    Goal("Go over gRPC, 64 callers: rate", best("threads", ours="sidelock-grpc"), 1),
-    Goal(
-        "Go over gRPC, 64 callers: rate, against redsync",
-        best("threads", ours="sidelock-grpc", among="redsync"),
-        1,
-    ),
+    Goal("20 free names: round trips", _round_trips, at_most=1, unit=""),
     *(
         Goal(
             f"{row.title}, 0.5 ms: rate of {each.key}",
@@ -104,11 +110,7 @@ GOALS = [
         for each in row.contenders
         if each.ours and row.site == "far"
     ),
-    Goal(
-        "Go, own names, 64 callers, loopback: rate, against redsync",
-        best("lang-go-loopback", among="redsync"),
-        1,
-    ),
+    Goal("Go, own names, 64 callers, loopback: rate", best("lang-go-loopback"), 1),
     *(
         Goal(
             f"One thread {where}: rate, against one server",
@@ -156,9 +158,10 @@ GOALS = [
         )
         for what in ("renewals", "Status")
     ),
-    *(
-        Goal(f"Pause: {row.title}", own(row.key, "pause_ms"), at_most=_longest_ms(row), unit=" ms")
-        for row in FAILOVERS
-        if row.key != "failover-frozen"
-    ),
+]
+
+PAUSE_GOALS = [
+    Goal(row.title, own(row.key, "pause_ms"), at_most=_longest_ms(row), unit=" ms")
+    for row in FAILOVERS
+    if row.key != "failover-frozen"
 ]

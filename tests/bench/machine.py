@@ -1,10 +1,10 @@
 """The line that says where, and against which versions, a run was measured."""
 
-import os
 import platform
 import re
 from pathlib import Path
 
+from bench import cores
 from bench.stage import Stage
 
 HERE = Path(__file__).parent
@@ -17,6 +17,7 @@ def _find(pattern: str, path: Path | str) -> str:
 
 def describe(stage: Stage, rounds: int, seconds: float) -> str:
     near, far = stage.site("near"), stage.site("far")
+    placed = f" Every row is placed as {stage.cores.forced}." if stage.cores.forced else ""
     model = _find(r"model name\s*: (.*)", "/proc/cpuinfo")
     virtual = ", virtual" if " hypervisor" in Path("/proc/cpuinfo").read_text() else ""
     redisson = _find(r"redisson</artifactId>\s*<version>(.*)<", HERE / "java/pom.xml")
@@ -28,11 +29,11 @@ def describe(stage: Stage, rounds: int, seconds: float) -> str:
         for name in ("redlock", "redis-semaphore")
     )
     return (
-        f"Measured on {len(os.sched_getaffinity(0))} cores ({model}{virtual}) that clients,"
-        f" sidecars and Redis share, with {platform.freedesktop_os_release()['PRETTY_NAME']},"
+        f"Measured on {len(cores.ALL)} cores ({model}{virtual}), with"
+        f" {platform.freedesktop_os_release()['PRETTY_NAME']},"
         f" Redis {near.servers[0].client.info()['redis_version']}, Redisson {redisson},"
         f" redsync {redsync}, rueidislock {rueidis}, redis-py {redis_py}, redlock {redlock} and"
-        f" redis-semaphore {semaphore}. A PING takes {near.round_trip_ms():.3f} ms"
-        f" on loopback and {far.round_trip_ms():.3f} ms through the delay proxy. Medians of"
-        f" {rounds} rounds of {seconds:g} s."
+        f" redis-semaphore {semaphore}. A PING takes {far.ping_ms:.3f} ms through the delay proxy."
+        f" Each figure is the median of at least {rounds} rounds. The usual turn lasts"
+        f" {seconds:g} s.{placed}"
     )

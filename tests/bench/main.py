@@ -11,12 +11,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench import chart, compare, failover, machine, report, scale
+from bench import chart, compare, failover, machine, report, scale, special
+from bench.cores import PLACEMENTS, Cores
 from bench.drivers import BenchError
 from bench.measure import measure, warm_up_jvm
 from bench.results import Results, Samples
 from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
-from bench.special import PROCEDURES
 from bench.stage import Stage
 from support.paths import BUILD, ROOT
 from support.world import World
@@ -31,8 +31,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--rows", default="*", metavar="LIST", help="such as hot-far,wide-* (all)")
     add("--locks", default="*", metavar="LIST", help="such as sidelock*,redsync (all)")
     add("--list", action="store_true", help="show the rows and their locks")
-    add("--rounds", type=int, default=3, metavar="N", help="turns that each lock gets (3)")
-    add("--seconds", type=float, default=1, metavar="S", help="the length of a turn (1)")
+    add("--rounds", type=int, default=5, metavar="N", help="the least turns for each lock (5)")
+    add("--seconds", type=float, default=0.2, metavar="S", help="the length of a turn (0.2)")
+    add("--place", choices=PLACEMENTS, help="put every row on the cores in this way: see cores.py")
     add("--save", type=Path, default=BUILD / "results.json", metavar="FILE", help="(%(default)s)")
     add(
         "--merge",
@@ -42,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="start from saved results, which later files and this run replace; may be repeated",
     )
+    add("--no-build", action="store_true", help="use the programs as they were last built")
     add("--no-run", action="store_true", help="only report what --merge read")
     add("--write-docs", action="store_true", help="put the results in docs/performance.md")
     add(
@@ -129,26 +131,22 @@ def _measure(
     rounds, seconds = options.rounds, options.seconds
     usual = [row for row in rows if row not in _failovers(rows)]
     with World() as world:
-        stages = [Stage(world, build) for build in (BUILD, options.against) if build]
-        results.machine = machine.describe(stages[0], rounds, seconds)
-        for stage in stages:
-            stage.open_sites(usual)
-        if "java" in _drivers(usual):
+        cores = Cores(world, options.place)
+        builds = {"": BUILD, compare.OTHER: options.against}
+        stages = {prefix: Stage(world, cores, build) for prefix, build in builds.items() if build}
+        results.machine = machine.describe(stages[""], rounds, seconds)
+        if any(each.key.startswith("redisson") for row in usual for each in row.contenders):
             _say("Warming up the JVM")
-            warm_up_jvm(stages[0], seconds)
-        _say("Waiting out the first use of each Redis")
-        for stage in stages:
-            stage.wait_for_sites()
+            warm_up_jvm(stages[""], seconds)
         for row in usual:
-            if options.against:
-                yield row, compare.measure(stages, row, rounds, seconds)
-            else:
-                yield row, PROCEDURES.get(row.key, measure)(stages[0], row, rounds, seconds)
+            procedure = special.measure if row.key in special.PROCEDURES else measure
+            yield row, procedure(stages, row, rounds, seconds)
     yield from failover.measure_rows(_failovers(rows))
 
 
 def _run(rows: list[Row], options: argparse.Namespace, results: Results) -> None:
-    _build(_drivers(rows))
+    if not options.no_build:
+        _build(_drivers(rows))
     start = time.monotonic()
     with _logging():
         for at, (row, samples) in enumerate(_measure(rows, options, results), 1):

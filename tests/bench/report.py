@@ -1,11 +1,22 @@
 """The results as Markdown, aligned so that it reads well in a terminal too."""
 
+import contextlib
 import math
 import re
 
-from bench.goals import GOALS, Goal
+from bench.goals import GOALS, PAUSE_GOALS, Goal
 from bench.results import Results
-from bench.rows import COMPARISONS, FAILOVERS, INTERFACES, KILLED, LANGUAGES, LEASE_LOG, WIDE, Row
+from bench.rows import (
+    COMPARISONS,
+    CROWDED,
+    FAILOVERS,
+    INTERFACES,
+    KILLED,
+    LANGUAGES,
+    LEASE_LOG,
+    WIDE,
+    Row,
+)
 
 Table = list[list[str]]
 MARKED = re.compile(r"(<!-- scripts/bench writes from here -->\n).*(<!-- to here -->)", re.DOTALL)
@@ -41,18 +52,28 @@ def section(title: str, header: list[str], lines: Table, words: int) -> str:
 def _goal_line(goal: Goal, results: Results) -> list[str]:
     value, against = goal.figure(results)
     wanted = f"≥ {goal.at_least:g}" if goal.at_least else f"≤ {goal.at_most:,.4g}"
-    verdict = "met" if goal.at_least <= value <= goal.at_most else "**missed**"
-    return [goal.title, against, wanted + goal.unit, number(value) + goal.unit, verdict]
+    spread = f"{number(value.low)} to {number(value.high)}" if value.low < value.high else ""
+    verdict = goal.verdict(value).replace("missed", "**missed**")
+    return [
+        goal.title,
+        against,
+        wanted + goal.unit,
+        number(value.median) + goal.unit,
+        spread,
+        verdict,
+    ]
 
 
 def _goals(results: Results) -> str:
-    lines = []
-    for goal in GOALS:
-        try:
-            lines.append(_goal_line(goal, results))
-        except KeyError:
-            continue
-    return section("Goals", ["Work", "Against", "Goal", "Measured", "Verdict"], lines, 2)
+    def table(title: str, goals: list[Goal]) -> str:
+        lines = []
+        for goal in goals:
+            with contextlib.suppress(KeyError):
+                lines.append(_goal_line(goal, results))
+        header = ["Work", "Against", "Goal", "Measured", "Spread", "Verdict"]
+        return section(title, header, lines, 2)
+
+    return table("Goals", GOALS) + table("Goals for the pause in grants", PAUSE_GOALS)
 
 
 def measured(results: Results, row: Row) -> list[str]:
@@ -62,18 +83,19 @@ def measured(results: Results, row: Row) -> list[str]:
 def _comparison(results: Results, row: Row) -> Table:
     keys = measured(results, row)
     rates = {key: results.median(row.key, key, "rate") for key in keys}
+    floors = {each.key for each in row.contenders if each.is_floor}
+    fastest = max(set(keys) - floors, key=rates.__getitem__, default="")
     lines = []
     for key in keys:
-        rounds = results.values(row.key, key, "rate")
-        mark = "**" if len(keys) > 1 and rates[key] == max(rates.values()) else ""
+        mark = "**" if len(keys) > 1 and key == fastest else ""
         waits = ("p50_ms", "p99_ms", "worst_ms")
         costs = ("redis_cpu_us", "client_cpu_us")
         lines.append(
             [
                 row.title if key == keys[0] else "",
-                mark + key + mark,
+                f"{key} (the floor)" if key in floors else mark + key + mark,
                 mark + number(rates[key]) + mark,
-                f"{(max(rounds) - min(rounds)) / (rates[key] or 1):.0%}",
+                f"{results.estimate(row.key, key, 'rate').width:.0%}",
                 *(duration(results.median(row.key, key, wait)) for wait in waits),
                 *(duration(results.median(row.key, key, cost) / 1000) for cost in costs),
             ]
@@ -101,6 +123,14 @@ def _killed(results: Results) -> str:
         median = results.median(KILLED.key, key, "takeover_ms")
         lines.append([key, str(len(times)), duration(median), duration(max(times))])
     return section(KILLED.title, ["Lock", "Kills", "Median", "Worst"], lines, 1)
+
+
+def _crowded(results: Results) -> str:
+    lines = [
+        [key, *map(duration, results.estimate(CROWDED.key, key, "each_ms"))]
+        for key in measured(results, CROWDED)
+    ]
+    return section(CROWDED.title, ["Lock", "Median", "Least", "Most"], lines, 1)
 
 
 def _failovers(results: Results) -> str:
@@ -138,7 +168,8 @@ def _wide(results: Results) -> str:
 
 
 def tables(results: Results) -> str:
-    return "".join(part(results) for part in (_goals, _comparisons, _killed, _failovers, _wide))
+    parts = (_goals, _comparisons, _killed, _crowded, _failovers, _wide)
+    return "".join(part(results) for part in parts)
 
 
 def rewrite(page: str, results: Results, chart: str) -> str:

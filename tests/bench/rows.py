@@ -6,6 +6,7 @@
 from dataclasses import dataclass, field, replace
 
 Words = dict[str, str | int | float]
+DELAYS_MS = {"far": 0.5, "distant": 2, "crowded": 2}  # by site
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Contender:
     driver: str  # "command", or a kind of drivers.Driver
     words: Words
     site: str = ""  # in place of the row's
+    is_floor: bool = False  # shows the least that a lock can cost, and is no peer
 
     @property
     def ours(self) -> bool:
@@ -33,6 +35,11 @@ class Row:
     pods: int = 1
     stretch: float = 1  # of a round's seconds
     background: Words = field(default_factory=dict)  # a job whose standing leases outlast the row
+
+    @property
+    def placement(self) -> str:
+        """See cores.py. A Redis behind the delay proxy stands for another machine."""
+        return "apart" if self.site in DELAYS_MS else "together"
 
 
 # A polling lock is fastest with a short delay when Redis is far, because some poller is always
@@ -63,7 +70,7 @@ IN_FLIGHT = [
     REDISSON.variant("redisson-async", style="async"),
     REDSYNC,
     RUEIDISLOCK,
-    HIREDIS.variant("hiredis-pipelined", style="async"),
+    replace(HIREDIS.variant("hiredis-pipelined", style="async"), is_floor=True),
 ]
 TOPOLOGIES = [SIDELOCK] + [
     replace(SIDELOCK, key=f"sidelock-{site}", site=site) for site in ("replica", "cluster", "tls")
@@ -72,12 +79,12 @@ TOPOLOGIES = [SIDELOCK] + [
 
 def _hot(key: str, title: str, site: str, pods: int, callers: int, **words: int) -> Row:
     job: Words = {"hot": 1, "capacity": 1, "callers": callers, **words}
-    return Row(key, title, CONTENDING, job, site, pods)
+    return Row(key, title, CONTENDING, job, site, pods, stretch=2)
 
 
 def _longer(row: Row) -> Row:
     """For a goal about the worst wait, which cannot exceed the round."""
-    return replace(row, stretch=1.5)
+    return replace(row, stretch=5)
 
 
 def _own(key: str, title: str, contenders: list[Contender], callers: int, site: str) -> Row:
@@ -93,6 +100,7 @@ COMPARISONS = [
     _hot("hot-near", "One hot lock, 4 pods of 16 threads, loopback", "near", 4, 64),
     _hot("stock", "The stock sale, 4 pods of 16 threads, 0.5 ms", "far", 4, 64, stock=1),
     _longer(_hot("pods-32", "One hot lock, 32 pods of one thread, 0.5 ms", "far", 32, 32)),
+    _hot("stock-32", "The stock sale, 32 pods of one thread, 0.5 ms", "far", 32, 32, stock=1),
     replace(
         _hot("pods-2", "One hot lock, 2 pods of one thread, 0.5 ms", "far", 2, 2),
         contenders=[SIDELOCK],
@@ -101,8 +109,15 @@ COMPARISONS = [
     _own(
         "threads", "Own names, 64 threads, loopback", [SIDELOCK, SIDELOCK_GRPC, *PEERS], 64, "near"
     ),
+    _own("async-far", "Own names, 64 calls in flight, 0.5 ms", IN_FLIGHT, 64, "far"),
     _own("one-far", "One thread, 0.5 ms", [SIDELOCK, SIDELOCK_NOWAIT, *PEERS], 1, "far"),
     _own("one-near", "One thread, loopback", [SIDELOCK, *PEERS], 1, "near"),
+    Row(
+        "names-20",
+        "One free name, and 20 at once, 2 ms",
+        [SIDELOCK, SIDELOCK.variant("sidelock-20", names=20)],
+        site="distant",
+    ),
     _own("topology-1", "Each topology, one thread", TOPOLOGIES, 1, "near"),
     _own("topology-64", "Each topology, 64 threads", TOPOLOGIES, 64, "near"),
     _own("redlock-1", "Redlock on five servers, one thread", [SIDELOCK, REDSYNC], 1, "redlock"),
@@ -192,12 +207,20 @@ LANGUAGES = [
 KILLED = Row("killed", "Holder killed, until the next pod holds", [SIDELOCK, *PEERS], pods=2)
 IDLE = Row("idle", "An idle sidecar", [SIDELOCK])
 HELD = Row("held", "100,000 leases held", [SIDELOCK], {"standing": 100_000})
+CROWDED = Row(
+    "list-crowded",
+    "A list of 1,000 leases among 3 million other keys, 2 ms",
+    [SIDELOCK],
+    {"work": "list"},
+    "crowded",
+    background={"standing": 1000},
+)
 
 INTERFACES = [SIDELOCK, SIDELOCK_ASYNC, SIDELOCK_GRPC, SIDELOCK_COMMAND]
 
 
 def _wide(key: str, title: str, **words: str | int) -> Row:
-    return Row(f"wide-{key}", title, INTERFACES, dict(words), stretch=0.15)
+    return Row(f"wide-{key}", title, INTERFACES, dict(words), stretch=0.25)
 
 
 def _beside(mode: str, holders: int, **words: int) -> Row:
@@ -258,4 +281,4 @@ FAILOVERS = [
     _failover("frozen", "Redis restarts empty, and a pod is frozen", peers=False),
 ]
 
-ROWS = [*COMPARISONS, *LEASE_LOG, *LANGUAGES, KILLED, IDLE, HELD, *WIDE, *FAILOVERS]
+ROWS = [*COMPARISONS, *LEASE_LOG, *LANGUAGES, KILLED, IDLE, HELD, CROWDED, *WIDE, *FAILOVERS]

@@ -4,13 +4,15 @@ import select
 import time
 
 from bench.drivers import PATIENCE, BenchError, Driver, cpu_seconds
-from bench.measure import standing
-from bench.results import Samples
-from bench.rows import HELD, IDLE, KILLED, SIDELOCK, Contender, Row, Words
+from bench.measure import run_once, standing
+from bench.results import Sample, Samples
+from bench.rows import CROWDED, HELD, IDLE, KILLED, SIDELOCK, Contender, Row, Words
 from bench.stage import Stage
 
 RENEWAL_SECONDS = 10  # a third of the default TTL
-KILLS_PER_ROUND = 3
+KILLS_PER_ROUND = 2
+OTHER_KEYS = 3_000_000
+LISTING_SECONDS = 8  # after which no further listing starts
 
 
 def _holder_and_waiter(stage: Stage, row: Row, contender: Contender) -> tuple[Driver, Driver]:
@@ -73,7 +75,7 @@ def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
     sidecar = stage.new_sidecar(stage.site(row.site))
     job: Words = {"pods": str(sidecar.socket)}
     empty, leases = sidecar.memory, int(row.words["standing"])
-    with standing(stage, job | row.words):
+    with standing(stage, row, job | row.words):
         sample = {"beside_renewals_ms": _slowest_call_ms(stage, job, RENEWAL_SECONDS)}
         cpu_before = cpu_seconds(sidecar.pid)
         time.sleep(RENEWAL_SECONDS)
@@ -90,4 +92,33 @@ def held(stage: Stage, row: Row, _rounds: int, _seconds: float) -> Samples:
     return {SIDELOCK.key: [sample]}
 
 
-PROCEDURES = {KILLED.key: killed, IDLE.key: idle, HELD.key: held}
+def crowded(stage: Stage, row: Row, rounds: int, _seconds: float) -> Samples:
+    site = stage.site(row.site)
+    redis = site.servers[0].client
+    while (keys := redis.dbsize()) < OTHER_KEYS:
+        # In parts, as Redis answers nobody meanwhile.
+        redis.execute_command("DEBUG", "POPULATE", OTHER_KEYS // 30, f"other-{keys}")
+    samples: list[Sample] = []
+    with standing(stage, row, stage.job(row, SIDELOCK) | row.background):
+        end = time.monotonic() + LISTING_SECONDS
+        while len(samples) < rounds and time.monotonic() < end:
+            listing = run_once(stage, row, SIDELOCK, 0.001)
+            samples.append({"each_ms": listing["each_ms"]})
+    for process in (*site.sidecars, *site.servers):
+        process.kill()
+    return {SIDELOCK.key: samples}
+
+
+PROCEDURES = {KILLED.key: killed, IDLE.key: idle, HELD.key: held, CROWDED.key: crowded}
+
+
+def measure(stages: dict[str, Stage], row: Row, rounds: int, seconds: float) -> Samples:
+    """As measure.measure. These rows time single events, so the kernel places their processes."""
+    samples = {}
+    for prefix, stage in stages.items():
+        site = stage.site(row.site)
+        sidecars = [each.pid for each in stage.sidecars(site, row.pods)]
+        stage.cores.place("free", [*sidecars, *stage.driver("c").pids], site.pids)
+        for key, taken in PROCEDURES[row.key](stage, row, rounds, seconds).items():
+            samples[prefix + key] = taken
+    return samples

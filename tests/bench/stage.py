@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from bench.cores import Cores
 from bench.drivers import PATIENCE, CommandDriver, Driver
-from bench.rows import Contender, Row, Words
+from bench.rows import DELAYS_MS, Contender, Row, Words
 from support.api import pb
 from support.paths import BUILD, program
 from support.topologies import TOPOLOGIES
@@ -19,7 +20,6 @@ from support.transport import DisconnectedError
 from support.waiting import wait_until
 from support.world import World
 
-DELAY_MS = 0.5
 # A container's log is a pipe too. A file would grow by gigabytes.
 TO_A_READER = ["bash", "-c", 'exec "$@" 2> >(exec cat >/dev/null)', "bash"]
 
@@ -41,12 +41,18 @@ class Site:
     address: str = ""  # for the peers
     sidecars: list[Any] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)  # for World.sidecar
+    proxy: Any = None
+    ping_ms: float = 0  # through the proxy
+
+    @property
+    def pids(self) -> list[int]:
+        return [each.pid for each in (*self.servers, self.proxy) if each]
 
     def round_trip_ms(self) -> float:
         host, port = self.address.split(":")
         times = []
         with socket.create_connection((host, int(port))) as connection:
-            for _ in range(300):
+            for _ in range(100):
                 start = time.perf_counter()
                 connection.send(b"PING\r\n")
                 connection.recv(16)
@@ -57,17 +63,18 @@ class Site:
 class Stage:
     """Sidelock's programs are those in `build`."""
 
-    def __init__(self, world: World, build: Path = BUILD) -> None:
+    def __init__(self, world: World, cores: Cores, build: Path = BUILD) -> None:
         self.world = world
+        self.cores = cores
         self._build = build
         self._sites: dict[str, Site] = {}
         self._drivers: dict[str, Driver | CommandDriver] = {"command": CommandDriver(build)}
         self._job_numbers = itertools.count(1)
 
     def site(self, name: str) -> Site:
-        """One server on loopback is "near", and the same behind the delay proxy is "far". The
-        others are on loopback too: "replica", "cluster", "tls" and "redlock". "logged" is "near"
-        with sidecars that have --log-leases."""
+        """One server on loopback is "near", and the same behind the delay proxy is "far" or
+        "distant". "crowded" is a distant server of its own. The others are on loopback: "replica",
+        "cluster", "tls" and "redlock". "logged" is "near" with sidecars that have --log-leases."""
         if name not in self._sites:
             self._sites[name] = self._start_site(name)
         return self._sites[name]
@@ -79,26 +86,31 @@ class Stage:
         if name == "logged":
             options = {"log_leases": True, "wrapper": TO_A_READER}
             return replace(self.site("near"), sidecars=[], options=options)
-        if name == "far":
-            return self._start_far_site()
+        if name == "crowded":
+            server = self.world.redis("--enable-debug-command", "local")
+            return self._behind_proxy(Site(server, [server], server.address), DELAYS_MS[name])
+        if name in DELAYS_MS:
+            return self._behind_proxy(self.site("near"), DELAYS_MS[name])
         if name == "tls":
             return self._start_tls_site()
         topology = TOPOLOGIES[name](self.world)
         return Site(topology, topology.servers, "+".join(each.address for each in topology.servers))
 
-    def _start_far_site(self) -> Site:
+    def _behind_proxy(self, near: Site, delay_ms: float) -> Site:
         """The proxy's own hops and wake-ups are measured once, and taken off its delay."""
-        near = self.site("near")
         [server] = near.servers
 
-        def behind_proxy(delay_ms: float) -> Site:
+        def start(delay_ms: float) -> Site:
             command = (program("bench-delay-proxy"), server.port, round(delay_ms * 1000))
             proxy = self.world.spawn(*command, stdout=subprocess.PIPE)
             address = f"{server.host}:{int(proxy.popen.stdout.readline())}"
-            return Site(f"redis://{address}", [server], address)
+            site = Site(f"redis://{address}", [server], address, proxy=proxy)
+            self.cores.place(self.cores.forced or "apart", redis=site.pids)
+            site.ping_ms = site.round_trip_ms()
+            return site
 
-        excess = behind_proxy(DELAY_MS).round_trip_ms() - near.round_trip_ms() - DELAY_MS
-        return behind_proxy(DELAY_MS - min(max(excess, 0), DELAY_MS / 5))
+        excess = start(delay_ms).ping_ms - near.round_trip_ms() - delay_ms
+        return start(delay_ms - min(max(excess, 0), delay_ms / 5))
 
     def _start_tls_site(self) -> Site:
         port = self.world.port()
@@ -113,23 +125,10 @@ class Stage:
         flags = ["--redis", f"rediss://{server.host}:{port}", "--redis-ca", certificate]
         return Site(types.SimpleNamespace(flags=flags), [server])
 
-    def _start_sidecar(self, site: Site) -> Any:
-        binary = self._build / "bin/sidelockd"
-        return self.world.sidecar(
-            site.target, wait=None, binary=binary, settle=None, **site.options
-        )
-
-    def open_sites(self, rows: list[Row]) -> None:
-        """Gives each a sidecar now, so that their first uses pass together."""
-        for name in {each.site or row.site for row in rows for each in row.contenders if each.ours}:
-            site = self.site(name)
-            site.sidecars.append(self._start_sidecar(site))
-
-    def wait_for_sites(self) -> None:
-        wait_out_first_use([each for site in self._sites.values() for each in site.sidecars])
-
     def new_sidecar(self, site: Site) -> Any:
-        sidecar = self._start_sidecar(site)
+        """`--settle 0` spares it the wait at a Redis's first use, and changes no lock's path."""
+        binary = self._build / "bin/sidelockd"
+        sidecar = self.world.sidecar(site.target, wait=None, binary=binary, **site.options)
         wait_out_first_use([sidecar])
         return sidecar
 

@@ -1,7 +1,8 @@
--- Tries what a grant needs of Redis, and leaves nothing behind. Returns the first error, or 0.
+-- Tries each command that a grant needs, and leaves nothing behind. Returns the first error, or 0.
 --
--- The keys are those of a real call, so that an ACL or a proxy judges them alike. The lock's key is
--- only looked for. The writes go to a reserved key, which is gone when the script ends.
+-- The keys are those of a real call, so that an ACL or a proxy judges both calls alike. The script
+-- only asks whether the lock's key exists. Its writes go to a reserved key, which it deletes before
+-- it ends.
 local lock_key, state_key, scratch_key, record_key = KEYS[1], KEYS[2], KEYS[3], ARGV[1]
 local first_error
 
@@ -10,7 +11,8 @@ local function try(...)
     first_error = first_error or type(reply) == "table" and reply.err
 end
 
--- This comes first, as a full Redis lets a script go on once it has written.
+-- HSET must come first. A Redis at its memory limit would allow it after any other write, and the
+-- trial would miss the refusal.
 try("hset", scratch_key, "field", "value")
 try("pexpire", scratch_key, "1000")
 try("pttl", scratch_key)

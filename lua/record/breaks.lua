@@ -1,22 +1,27 @@
--- Any break in continuity begins an epoch, as the primary may have forgotten locks.
+-- Finds breaks. A break is any sign that the primary may have forgotten locks, and it begins an
+-- epoch.
 local caller = require("caller")
 local epoch = require("epoch")
 local record = require("record")
 local server = require("server")
 local now = caller.now
 
-local EVICTIONS_MAX = 3 -- in a row, each within the settling time of the last
-local ARRIVALS_GAP = 250 -- so that resharding does not keep the fleet answering
+-- This many evictions in a row, each within the longest --settle of the last, stop all grants.
+local EVICTIONS_MAX = 3
+-- The least time between two roll calls for arriving slots, so that resharding does not keep the
+-- fleet answering.
+local ARRIVALS_GAP = 250
 
--- The causes that leave the record itself as it should be.
+-- After these causes the record itself is intact, so its roster can be kept.
 local SPARES_ROSTER = { clock = true, eviction = true, evicting = true, longer = true }
--- Those that sidecars of version 0.1 cannot see.
+-- Sidecars of version 0.1 cannot see these causes.
 local IS_NEW = { clock = true, eviction = true, evicting = true, older = true, connection = true }
 
 local M = {}
 
--- A restart and a promotion each change the replication id. So does a first replica, which a
--- caller can tell from those if its connection has lasted.
+-- Whether the server has restarted or been promoted. Both change its replication id. Getting its
+-- first replica changes that id too, but is harmless. A caller whose connection has lasted can tell
+-- that case from the others.
 local function is_replaced()
     if server.replid and server.replid == record.replid then
         return false
@@ -42,8 +47,9 @@ local function count_eviction()
     record.evicted, record.counted = server.evicted, record.counted and now
 end
 
--- Slots can leave and come back between two check-ins. That shows only in the configuration epoch,
--- and an arrival can hide it, so it is assumed if the primary was not watched.
+-- Slots can leave this primary and come back between two check-ins. The only trace is a rise of the
+-- Cluster's configuration epoch, which the arrival of other slots also causes. So a rise counts as
+-- a break if no slot has arrived, or if no sidecar has checked in for a long time.
 local function may_have_lent_slots(layout)
     return layout and layout.config ~= record.config and (now > record.beat + record.longest / 2
         or require("slots").without(layout.slots, record.scope) == "")
@@ -73,7 +79,7 @@ local function close_all(cause, layout)
     local old_version = require("old_version")
     epoch.close_all(cause, layout and layout.slots or "0", SPARES_ROSTER[cause])
     record.evicted = server.evicted or record.evicted
-    -- An upgrade need not wait for a primary that 0.1 has been watching.
+    -- In an upgrade from 0.1, the time for which 0.1 has known this primary counts toward the wait.
     if cause == "empty" and caller.old_key == caller.key and not caller.anonymous then
         record.counted = old_version.primary_since()
     end
@@ -85,7 +91,8 @@ local function check_life(layout)
         close_all("longer", layout)
         record.waited = now - record.blind
     elseif caller.life > record.longest and now < record.members_until then
-        -- Every member must know of longer leases before there are any.
+        -- An epoch's wait must outlast every lease. So all members must learn of a longer life
+        -- before a lease can have it.
         close_all("longer", layout)
     end
 end
@@ -93,7 +100,8 @@ end
 function M.check(layout)
     local cause = find_break(layout)
     if cause then
-        -- A record that another server wrote can be ahead of this one's clock too.
+        -- The last check-in lies in the future if the clock has stepped back, or if the record was
+        -- written by a server whose clock was ahead.
         local stepped_from = record.beat
         local tokens = stepped_from and stepped_from * 1000 + require("token_clock").lead()
         close_all(cause, layout)
@@ -115,8 +123,9 @@ function M.check(layout)
     record.serial, record.beat, record.parted = (record.serial or 0) + 1, now, caller.leave
 end
 
--- A slot may come from a primary that had forgotten its locks. Only one roll call runs at a time,
--- so slots that arrive meanwhile stay out of `scope`, where nothing is granted.
+-- Begins a roll call for slots that have arrived, as they may come from a primary that had
+-- forgotten their locks. Only one roll call runs at a time. Slots that arrive meanwhile stay
+-- outside `scope`, and nothing is granted in them.
 function M.check_arrivals(layout)
     if layout and layout.slots ~= record.scope and not record.closed
         and (record.cause ~= "slots" or now >= record.counted + ARRIVALS_GAP) then

@@ -1,5 +1,6 @@
--- What the sidecar says, as pairs of a name and a value; see struct check_in. A fact that it does
--- not give is nil. Times are milliseconds, and tokens are microseconds.
+-- What the calling sidecar says in its check-in; see struct check_in in sidecar/trust/check_in.h.
+-- The arguments are pairs of a name and a value, and a name that is left out reads as nil. Times
+-- are in milliseconds, and tokens are in microseconds.
 local M = { key = KEYS[1] }
 
 local NUMBERS = {
@@ -17,16 +18,18 @@ local time = redis.call("time")
 M.now_us = time[1] * 1000000 + time[2]
 M.now = math.floor(M.now_us / 1000)
 
--- Either the call was held up, or Redis's clock has stepped ahead. The sidecar learns which from
--- the reply. Until then, nothing may be concluded from the passing of time.
+-- A call is late if it runs later than the sidecar expected. Either it was held up, or Redis's
+-- clock has stepped ahead, and the sidecar learns which from the reply. A late call must conclude
+-- nothing from the time that has passed.
 M.is_late = M.latest ~= nil and M.now > M.latest
 
--- A refused message only makes the others hear of it at their next check-in.
+-- Publishes a notice. If Redis refuses that, the other sidecars learn the news at their next
+-- check-in.
 function M.announce(...)
     redis.pcall("publish", M.channel, table.concat({ ... }, " "))
 end
 
--- Lua would write a long number with an exponent.
+-- Formats an integer. Lua's own conversion would write a long number with an exponent.
 function M.text(number)
     return string.format("%d", number)
 end

@@ -1,11 +1,14 @@
--- An epoch begins closed, and opens when its roll call is complete or its wait is over. It closes
--- "all" slots, or on a Cluster only "some" that have arrived. `base` is the last one to close all.
+-- An epoch begins closed, which means that nothing is granted. It opens when its roll call is
+-- complete, or when its wait is over. An epoch closes "all" slots, or on a Cluster only "some" that
+-- have just arrived. The record's `base` is the last epoch that closed all slots.
 local caller = require("caller")
 local record = require("record")
 local roster = require("roster")
 local now = caller.now
 
-local REMINDER_GAP = 250 -- and a millisecond for each sidecar that the reminder wakes
+-- A closed epoch is announced again after this time, plus a millisecond for each sidecar that the
+-- announcement wakes.
+local REMINDER_GAP = 250
 local NAMES_SHOWN, SMALL_ROSTER = 5, 64
 
 local M = {}
@@ -30,8 +33,9 @@ function M.deadline()
     return record.counted and record.counted + record.longest - (record.waited or 0)
 end
 
--- An epoch that opened without its roll call has outlasted only leases as long as it knew of.
--- Longer ones, whose holders it never heard of, may still be valid.
+-- Whether leases of this `life` may be valid without the record knowing of them. An epoch that
+-- opened without its roll call waited only for the longest life that it knew of. A sidecar that it
+-- never heard from may hold longer leases.
 function M.may_hide_leases(life)
     return record.blind and now >= record.blind and now < record.blind + life
 end
@@ -41,15 +45,15 @@ local function begin(closed, cause, doubted)
         and string.format("%s %d %d", record.epoch, record.serial,
             now + record.longest - M.deadline()) or nil
     record.waited = nil
-    -- If the clock has stepped back, that moment must not come round again.
+    -- If the clock has stepped back, `blind` moves back with it, so that it stays in the past.
     record.blind = record.blind and record.blind - math.max(record.beat - now, 0)
     record.epoch, record.closed, record.cause, record.doubted = caller.fresh, closed, cause, doubted
     record.counted, record.vouched, record.merged, record.names = nil, nil, nil, nil
     record.longest, record.told = math.max(record.longest or 0, caller.life), nil
 end
 
--- A roster that may be out of date is dropped, as a pod that has left since would hold up the roll
--- call. The sidecars' copies take its place.
+-- Begins an epoch that closes all slots. A roster that may be out of date is dropped, because a pod
+-- that has left since would hold up the roll call. The sidecars' copies then take its place.
 function M.close_all(cause, slots, roster_is_current)
     begin("all", cause, slots)
     require("token_clock").restart()
@@ -75,9 +79,10 @@ function M.close_some(arrived, slots)
     expect_everybody(true)
 end
 
--- A broken connection is only a doubt. A sidecar whose connection has lasted shows that nothing was
--- lost, so what the epoch before had waited still counts. Otherwise one pod that keeps reconnecting
--- would make the fleet wait for a dead one without end.
+-- On a server without an id, a broken connection begins an epoch although nothing may have been
+-- lost. A sidecar whose connection has lasted proves that nothing was. The time that the previous
+-- epoch had waited then still counts. Otherwise, one pod that keeps reconnecting could make the
+-- fleet wait for a dead pod for ever.
 local function clear_doubt()
     local epoch, serial, waited = record.before:match("^(%d+) (%d+) (%d+)$")
     if caller.same_connection and caller.epoch == epoch and caller.serial <= tonumber(serial) then
@@ -85,8 +90,9 @@ local function clear_doubt()
     end
 end
 
--- Sidecars that wait check in often, so a long silence means that all have died, or that the clock
--- has stepped ahead. A new caller cannot tell which, and does not count it.
+-- Sidecars check in often while an epoch is closed. A long silence therefore means that they have
+-- all died, or that the clock has stepped ahead. A new sidecar cannot tell which, so the silence
+-- does not count toward the wait.
 function M.discount_silence()
     if record.counted and not caller.latest and not record.parted then
         local usual = math.min(SCRIPT_CHECK_IN_GAP_MAX_MS, math.floor(record.longest / 18))
@@ -94,7 +100,8 @@ function M.discount_silence()
     end
 end
 
--- Silence after a sidecar's leaving is natural only if no other is there to check in.
+-- `parted` says that the last caller left in good order, which explains the silence after it. That
+-- holds only if no other sidecar is still listed.
 function M.note_parting()
     for id, entry in pairs(record.parted and record.closed and roster.all() or {}) do
         if id ~= caller.id and entry.ends >= now and entry.role ~= "dead" then
@@ -103,7 +110,8 @@ function M.note_parting()
     end
 end
 
--- The wait counts from the first look. Until then, the old primary may have gone on.
+-- Keeps a closed epoch's wait and its tokens up to date with what the caller knows. The wait counts
+-- from the first look, because an old primary may have gone on granting until then.
 function M.keep_time()
     if not record.closed then
         return
@@ -159,7 +167,8 @@ function M.open_if_due()
         open()
         return
     end
-    -- A sidecar may miss the first message, or hear it before it can find this server.
+    -- The epoch is announced repeatedly. A sidecar may miss the first notice, or hear it before it
+    -- can find this server.
     local remind = now >= (record.told or 0) + REMINDER_GAP + record.size
     if remind then
         record.told = now

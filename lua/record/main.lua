@@ -3,7 +3,8 @@
 local require = load_modules()
 local caller = require("caller")
 
--- On a Cluster the record has a place in one of the primary's slots, which the caller must follow.
+-- On a Cluster the record lives in one of the primary's slots, which is its place. A caller that
+-- has named another slot is told the right one.
 local layout = caller.place and require("slots").read_layout()
 if layout and (layout.place ~= caller.place or layout.place < 0) then
     return { "place", layout.place }
@@ -19,11 +20,12 @@ if caller.list then
     return roster.describe()
 end
 
--- A replica may be set to take writes.
+-- A replica can be configured to accept writes, so the script checks the role itself.
 if require("server").is_replica then
     return redis.error_reply("READONLY it is a replica")
 end
--- A full Redis lets a script go on once it has written.
+-- A Redis at its memory limit refuses a script's writes, unless the script has written already.
+-- This deletion of nothing counts as that first write.
 redis.call("hdel", caller.key, "")
 if caller.former_key then
     redis.pcall("del", caller.former_key)

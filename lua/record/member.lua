@@ -1,4 +1,4 @@
--- The caller's own place on the roster: joining, answering a roll call, admission and leaving.
+-- The caller's own entry on the roster: how it joins, answers a roll call, is admitted and leaves.
 local caller = require("caller")
 local record = require("record")
 local roster = require("roster")
@@ -9,13 +9,14 @@ local CALL_GAP = 10
 
 local M = {}
 
--- The caller has taken over this sidecar's socket, so that one is dead. If it was busy, its clients
--- may still hold leases, and it stays listed. Both read the same clock, so the caller can also tell
--- whether Redis's clock has stepped since.
+-- The caller has taken over the socket of the sidecar `id`, so that predecessor is dead. If the
+-- predecessor was busy, its clients may still hold leases, and it stays listed. Both sidecars read
+-- the same host's clock, so their offsets also show whether Redis's clock has stepped in between.
 local function succeed(id, entry)
     local drift = math.abs(now - caller.own_clock - entry.offset)
     if drift > caller.life / 6 + math.abs(now - entry.ends + entry.life) / 100 then
-        -- The step may have used up the epoch's wait or an earlier newcomer's, so they begin again.
+        -- The step may have cut short the epoch's wait, or the wait of an earlier newcomer. So both
+        -- waits begin again.
         record.counted = record.counted and record.closed and now or record.counted
         entry.seat, record.orphaned = "-", nil
     elseif not entry.busy and not record.closed and not caller.anonymous then
@@ -62,8 +63,9 @@ function M.renew()
     return entry
 end
 
--- Expects everybody in the caller's copy. Most copies are alike, so each kind is sent and taken in
--- only once. False if this one is needed, and was not sent.
+-- Makes the roll call expect every sidecar in the caller's copy of the roster. Most copies are
+-- alike, so the caller first sends only a digest. Returns false if the digest is new and the copy
+-- itself was not sent.
 local function merge_copy()
     local mark = " " .. caller.answer .. " "
     if (record.merged or ""):find(mark, 1, true) then
@@ -82,7 +84,7 @@ local function merge_copy()
     return true
 end
 
--- The caller says that it has written back all its leases.
+-- Takes the caller's answer to the roll call, which says that it has written back all its leases.
 function M.answer(entry)
     if record.closed and caller.answer and caller.epoch == record.epoch and record.counted
         and merge_copy() then
@@ -94,8 +96,9 @@ function M.answer(entry)
     end
 end
 
--- Nobody is left to admit a newcomer. But busy sidecars may only seem to have lapsed because the
--- clock has stepped ahead, so they are waited for once more, from when they were first missed.
+-- Whether no member is left to admit the caller, so that it may admit itself. Busy sidecars may
+-- only seem to have lapsed, because the clock has stepped ahead. So they are waited for once more,
+-- counting from when a newcomer first missed them.
 local function is_alone()
     record.orphaned = record.orphaned or now
     if record.members_until >= (record.looked or 0) or not caller.may_be_alone then
@@ -110,7 +113,8 @@ local function is_alone()
     return true
 end
 
--- A member's word that it has the first `changes` changes in its copy admits all who came by them.
+-- A member says how many of the roster's changes its copy has. That admits every newcomer that was
+-- listed by one of those changes. A newcomer that is still waiting calls for more witnesses.
 local function admit(entry)
     if entry.role == "member" then
         if caller.is_member and caller.copy_base == record.base then
@@ -124,7 +128,8 @@ local function admit(entry)
     end
 end
 
--- In a roll call its entry stays, lest an older copy make it expected again.
+-- During a roll call the entry stays, marked as left. Otherwise another sidecar's older copy would
+-- make the roll call expect it again.
 local function leave(entry)
     if record.closed then
         entry.roll, entry.role, entry.busy, entry.ends = "left", "dead", false, 0

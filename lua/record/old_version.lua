@@ -10,7 +10,8 @@ local roster = require("roster")
 local text, now = caller.text, caller.now
 
 local IDENTITY = "sidecars of version 0.1"
-local LAST_LEASES = "0000000000000002" -- stands for them while their last leases run out
+-- This entry stands for the sidecars of 0.1 after --forget-0.1, until their last leases are over.
+local LAST_LEASES = "0000000000000002"
 local FAR_AHEAD = 10 * 365 * 24 * 3600 * 1000
 
 local TRIPWIRE_LIVES = 20
@@ -28,14 +29,16 @@ local function list(id)
     roster.save(id, entry)
 end
 
--- A sidecar of 0.1 that finds this writes `checked`, as the count of replicas is wrong. It then
--- settles, as the server seems to have just begun, and that gives the others time to notice it.
+-- Sets the fields of 0.1 so that a sidecar of 0.1 gives itself away. It finds a wrong count of
+-- replicas, and so writes `checked`. It also finds a server that seems to have just started, and so
+-- settles. That gives the other sidecars time to notice it.
 local function lay_tripwire()
     redis.pcall("hdel", caller.old_key, "checked")
     redis.pcall("hset", caller.old_key, "run", record.run_id or "", "promotion",
         require("server").promotion or "", "since", text(now + FAR_AHEAD), "replicas", "-1")
     if caller.old_key ~= caller.key then
-        -- Resharding carries it off with the lowest slot, and another is laid.
+        -- Resharding can carry this key off with the primary's lowest slot. A new tripwire is then
+        -- laid, and the old key expires.
         redis.pcall("pexpire", caller.old_key, text(TRIPWIRE_LIVES * caller.life))
     end
     is_used, since = false, now + FAR_AHEAD
@@ -56,7 +59,8 @@ function M.notice()
     end
 end
 
--- Follows the start of an epoch. If it has a cause that 0.1 cannot see, 0.1 is made to settle too.
+-- Call this when an epoch has begun. If 0.1 cannot see the cause, its sidecars are made to settle
+-- too.
 function M.tell(is_unseen)
     if not is_used then
         lay_tripwire()
@@ -72,7 +76,8 @@ function M.primary_since()
     return knows and since <= now and since or nil
 end
 
--- The operator says that the last of them has gone. One that has not is noticed again.
+-- The operator says that the last sidecar of 0.1 has gone. If one is still running, the tripwire
+-- finds it again.
 function M.forget()
     if roster.get(roster.OLD_VERSION) then
         list(LAST_LEASES)

@@ -1,4 +1,5 @@
--- The reply to a check-in, as pairs of a name and a value; see struct report.
+-- The reply to a check-in, as pairs of a name and a value; see struct report in
+-- sidecar/trust/check_in.h.
 local caller = require("caller")
 local record = require("record")
 local roster = require("roster")
@@ -7,8 +8,9 @@ local now = caller.now
 
 local SMALL_FLEET, OVERDUE_LOOK_GAP = 16, 20
 
--- One look serves the whole fleet, so a caller is asked for one only if nobody else is at it. When
--- looks are overdue, that may be because the lookout cannot connect, and others are asked too.
+-- Whether the caller should make a look. One look serves the whole fleet, so only one sidecar is
+-- asked at a time, and it is called the lookout. If looks are overdue, the lookout may be unable to
+-- connect, and other sidecars are asked too.
 local function wants_look(entry)
     local age = now - (record.looked or 0)
     local awaits_lapse = entry.role ~= "member" and record.members_until < now
@@ -35,7 +37,8 @@ local function waits_until(entry)
         or (record.orphaned or now) + record.longest
 end
 
--- The caller needs its old copy until it has answered, and a current one from its admission on.
+-- Whether the reply should carry the roster. The caller must keep its old copy until it has
+-- answered the roll call. It needs a current copy from when it is admitted.
 local function needs_copy(entry)
     return record.digest ~= caller.digest and (not record.closed or entry.roll == "answered"
         or caller.copy_base == record.base) and (caller.read or caller.copy_base ~= record.base

@@ -1,27 +1,30 @@
--- The sidecars that use this primary. Each has a field "@<instance>" in the record, with:
+-- The roster lists the sidecars that use this primary. Each has an entry in the record's field
+-- "@<instance>", which consists of these words:
 --   roll      its part in the epoch's roll call: "none", "expected", "answered" or "left"
 --   role      "newcomer", "member", or "dead" once another sidecar has taken over its socket
 --   busy      1 if it may have leases
 --   ends      when it lapses, or 0 if it has not been heard in this epoch
---   life      how long each check-in lasts
+--   life      how long each check-in lists it
 --   joined    the number of the change that listed it
---   seat      what it has in common with its successor, and with nobody else
---   offset    Redis's clock less its own
+--   seat      a hash of its host, socket and identity, which only its successor shares
+--   offset    Redis's clock minus the sidecar's clock
 --   about     its version and settings
---   identity
+--   identity  its --identity
 --
--- Each entry that comes or goes is a numbered change, which is announced, so that sidecars keep
--- their copies without reading the roster. The digest shows whether a copy is the same as it.
+-- Each entry that is added or removed is a numbered change. Changes are published, so sidecars can
+-- update their copies without reading the roster. The digest is the sum of the instances, and shows
+-- whether a copy is the same as the roster.
 local caller = require("caller")
 local record = require("record")
 local call, text, key = redis.call, caller.text, caller.key
 
 local DIGEST_RANGE = 2 ^ 48
 
--- It stands for all sidecars of version 0.1, and never lapses.
+-- The entry OLD_VERSION stands for all sidecars of version 0.1, and never lapses.
 local M = { OLD_VERSION = "0000000000000001" }
 
-local entries, has_all = {}, false -- as far as they have been read; false for none
+-- The entries that have been read so far. `false` marks an id that is known to have none.
+local entries, has_all = {}, false
 local fields
 
 local function parse(value)
@@ -48,13 +51,14 @@ function M.get(id)
     return entries[id] or nil
 end
 
--- The record as it was when this was first called: names and values in turn.
+-- The whole record as it was when this function was first called, with names and values in turn.
 local function read_fields()
     fields = fields or call("hgetall", key)
     return fields
 end
 
--- Every entry by id, in a table that stays as it is when entries come or go.
+-- Returns every entry by id. The table is a snapshot, so the caller may add or remove entries while
+-- it walks it.
 function M.all()
     for i = 1, has_all and 0 or #read_fields(), 2 do
         local id = fields[i]:match("^@(.*)")
@@ -70,7 +74,8 @@ function M.all()
     return found
 end
 
--- Entries by id. Every new sidecar asks for this and for a copy, so neither parses all entries.
+-- Returns the entries that have this seat, by id. Every new sidecar calls this and copy(), so both
+-- avoid parsing all entries.
 function M.on_seat(seat)
     local found = {}
     for i = 1, #read_fields(), 2 do
@@ -96,13 +101,14 @@ end
 local function count_change(kind, id, sign, ...)
     record.changes, record.size = record.changes + 1, record.size + sign
     record.digest = (record.digest + sign * tonumber(id:sub(-12), 16)) % DIGEST_RANGE
-    -- When all slots are closed the whole fleet comes at once, and compares digests afterwards.
+    -- While all slots are closed, the whole fleet joins at once. Those changes are not published,
+    -- as the sidecars compare digests afterwards.
     if record.closed ~= "all" then
         caller.announce(kind, record.base, text(record.changes), text(record.floor), id, ...)
     end
 end
 
--- Lists a newcomer, which the caller must then save.
+-- Lists a newcomer, and returns its entry, which must then be saved.
 function M.add(id, life, identity)
     count_change("join", id, 1, text(life), identity)
     record.longest = math.max(record.longest, life)
@@ -133,12 +139,14 @@ local function can_lapse(id, entry)
         and (entry.roll ~= "left" or not record.closed)
 end
 
--- Works out anew what the record says of the whole roster. With `sweep`, lapsed entries go first.
+-- Recomputes the record's fields that sum up the roster. With `sweep`, it first removes the entries
+-- that have lapsed.
 function M.summarize(sweep)
     local earliest, members_until, longest = caller.now + caller.life, 0, caller.life
     for id, entry in pairs(M.all()) do
-        -- Time counts only as far as somebody has looked. An old primary that has been replaced
-        -- therefore drops nobody who could still vouch at its successor.
+        -- An entry lapses only if its time ended before the last look. A primary that has been
+        -- replaced gets no more looks, so it drops no member that could still vouch at its
+        -- successor.
         if sweep and can_lapse(id, entry) and entry.ends < (record.looked or 0) then
             M.remove(id)
         else
@@ -168,7 +176,7 @@ function M.copy()
     return table.concat(lines)
 end
 
--- For `sidelock pods`: Redis's time, then "<instance> <entry>" for each.
+-- The reply for `sidelock pods`: Redis's time, and then "<instance> <entry>" for each entry.
 function M.describe()
     local reply = { caller.now }
     for id, entry in pairs(M.all()) do

@@ -1,4 +1,4 @@
--- What the server says of itself. Whatever it hides is nil.
+-- What the server says of itself in INFO. A fact that it hides is nil.
 local M = {}
 
 local function info(section)
@@ -14,7 +14,7 @@ end
 local replication = info("replication")
 M.is_replica = (field(replication, "role") or "master") ~= "master"
 M.replid = field(replication, "master_replid")
--- The replication id that it gave up when it was promoted.
+-- The replication id that the server had before it was promoted, or nil.
 M.promotion = (field(replication, "master_replid2") or ""):match(".*[^0].*")
 M.evicted = field(info("stats"), "evicted_keys")
 

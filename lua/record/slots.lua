@@ -5,7 +5,8 @@ local STRIDE = 10127
 
 local M = {}
 
--- The slots at which a set begins or ends, in order. Each end is the first slot outside it.
+-- Returns the edges of a set's ranges, in order: the first slot of each range, and the first slot
+-- after it.
 local function edges(set)
     local found = {}
     for first, last in set:gmatch("(%d+)%-?(%d*)") do
@@ -16,7 +17,7 @@ local function edges(set)
     return found
 end
 
--- The slots for which keep(is in a, is in b) is true. It must be false if both are.
+-- Returns the slots for which keep(is in a, is in b) is true. keep(false, false) must be false.
 local function combine(a, b, keep)
     local left, right, i, j = edges(a), edges(b), 1, 1
     local ranges, first = {}, nil
@@ -49,8 +50,8 @@ function M.without(a, b)
     end)
 end
 
--- The record's slot: the first of a fixed order that is in the set, or nil. Resharding moves runs
--- of slots, and so seldom changes it.
+-- Returns the record's slot, or nil if the set is empty. It is the first slot of a fixed order that
+-- is in the set. Resharding moves runs of neighbouring slots, so it seldom changes the result.
 local function place_in(set)
     local bounds = edges(set)
     for turn = 1, #bounds > 0 and SLOTS or 0 do

@@ -1,5 +1,5 @@
-/* What a sidecar and a primary's record (lua/record) say to each other. Moments that are marked as
- * Redis's are on its clock. */
+/* The messages between a sidecar and a primary's record (lua/record). trust.h defines the words. A
+ * time that is marked "Redis's clock" is on that clock, and not on the sidecar's. */
 #ifndef SIDELOCK_TRUST_CHECK_IN_H
 #define SIDELOCK_TRUST_CHECK_IN_H
 
@@ -17,11 +17,11 @@ enum cause {
     CAUSE_OLDER,      /* its record or counter is older than one that a sidecar has seen */
     CAUSE_CLOCK,      /* its clock has stepped */
     CAUSE_EVICTION,   /* it has evicted keys */
-    CAUSE_EVICTING,   /* and keeps doing so */
-    CAUSE_CONNECTION, /* a connection broke, and the server does not show who it is */
+    CAUSE_EVICTING,   /* it has evicted keys several times in a row */
+    CAUSE_CONNECTION, /* a connection broke, and the server has no id to show that it is the same */
     CAUSE_MOVED,      /* a look found another server in its place */
     CAUSE_LONGER,     /* a sidecar has joined whose leases are longer than any so far */
-    CAUSE_SLOTS,      /* slots have arrived */
+    CAUSE_SLOTS,      /* slots have moved to this primary of a Cluster */
     CAUSES,
 };
 
@@ -31,31 +31,34 @@ enum {
 };
 
 struct check_in {
-    int place, former_place; /* the record's slot; and where it was before, or PLACE_NONE */
-    uint64_t epoch, serial;  /* as last seen */
-    uint64_t fresh;          /* the name for a new epoch */
-    enum cause doubt;        /* a break that only the sidecar can see */
-    nanos latest;            /* Redis's: if it is later than this, the call is late; or NEVER */
-    bool same_connection;    /* as when `epoch` was seen */
-    bool anonymous;          /* the server does not show who it is */
+    /* The slot that holds the record, and the slot that held it before, or PLACE_NONE. */
+    int place, former_place;
+    uint64_t epoch, serial; /* as the last report gave them; `serial` counts check-ins */
+    uint64_t fresh;         /* a random name, in case this check-in begins an epoch */
+    enum cause doubt;       /* a break that only the sidecar can see */
+    /* The latest time on Redis's clock at which the call is expected to run, or NEVER. A call that
+     * runs later was held up, or the clock has stepped ahead. */
+    nanos latest;
+    bool same_connection; /* the connection has lasted since `epoch` was reported */
+    bool anonymous;       /* the server has no id that would reveal a restart */
 
-    bool is_new;       /* it has not been listed yet, and may have a predecessor */
+    bool is_new;       /* the sidecar has never been listed, and may have a predecessor */
     bool is_busy;      /* it may have leases until its next check-in */
     bool is_member;    /* it is admitted, and has not lapsed */
     bool may_be_alone; /* it may admit itself if no member is left */
     bool leaves;
     unsigned call; /* how many members to ask to be its witness */
 
-    uint64_t copy_base, changes, digest; /* of its copy */
-    bool read;                           /* the copy is known to be behind */
+    uint64_t copy_base, changes, digest; /* these describe its copy of the roster */
+    bool read; /* the copy is known to be behind, so the report should bring the roster */
 
-    /* For a closed epoch. */
+    /* The rest matters only while the epoch is closed. */
     uint64_t highest_token;
     nanos longest_life;
-    nanos tokens_at;   /* Redis's: where tokens would be without the break; or 0 */
-    nanos expected_at; /* Redis's: what the clock would read without the break; or 0 */
+    nanos tokens_at;   /* Redis's clock: where tokens would be without the break, or 0 */
+    nanos expected_at; /* Redis's clock: what it would read without the break, or 0 */
     bool answers, vouches, sends_copies;
-    uint64_t answer_digest; /* of the copies that its answer rests on */
+    uint64_t answer_digest; /* the digest of the copies that the answer rests on */
     struct buffer copies;   /* those copies, if the record lacks them */
 };
 
@@ -68,30 +71,32 @@ enum report_kind {
 
 enum closure {
     CLOSURE_NONE,
-    CLOSURE_SOME, /* the doubted slots */
+    CLOSURE_SOME, /* only the slots in `doubted` are closed */
     CLOSURE_ALL,
 };
 
 struct report {
     enum report_kind kind;
     int place;
-    nanos now;             /* Redis's */
-    nanos looked, counted; /* Redis's: the last look, and the start of the epoch's wait; or 0 */
-    nanos until;           /* Redis's: when the caller can grant at the latest, as things stand */
+    nanos now; /* Redis's clock */
+    /* Redis's clock: when the last look began, and when the epoch's wait began. Each may be 0. */
+    nanos looked, counted;
+    /* Redis's clock: when the caller can grant if no other sidecar is heard from. */
+    nanos until;
     uint64_t epoch, base, serial;
     enum cause cause;
     enum closure closure;
     struct text scope, doubted; /* the slots that the record covers, and that this epoch closed */
-    struct text waiting;        /* those that have arrived, and wait for a roll call */
+    struct text waiting;        /* the slots that have arrived, and wait for their roll call */
     uint64_t highest_token;
     nanos lead, longest_life;
     bool is_identified, counts_evictions;
-    uint64_t evicted; /* how many keys, ever */
+    uint64_t evicted; /* how many keys the server has ever evicted */
 
     bool is_admitted, has_answered;
-    bool needs_witness; /* some newcomer does */
-    bool wants_look;    /* from the caller */
-    bool is_lookout;    /* the caller made the last one */
+    bool needs_witness; /* some newcomer is waiting for a witness */
+    bool wants_look;    /* the caller is asked to make a look */
+    bool is_lookout;    /* the caller was the last to be asked for a look */
     unsigned awaited;
     struct text awaited_names;
 
@@ -101,14 +106,14 @@ struct report {
 };
 
 enum notice_kind {
-    NOTICE_EPOCH, /* it is closed; `number` is the epoch */
-    NOTICE_OPEN,  /* the same, once it has opened */
-    NOTICE_JOIN,  /* `number` is the change, and `entry` a line of a copy */
-    NOTICE_GONE,  /* `number` is the change */
-    NOTICE_CALL,  /* `number` members are to be the witness of `instance` */
+    NOTICE_EPOCH, /* an epoch is closed; `number` is its name */
+    NOTICE_OPEN,  /* an epoch has opened; `number` is its name */
+    NOTICE_JOIN,  /* a sidecar was listed; `number` numbers the change, `entry` is its line */
+    NOTICE_GONE,  /* a sidecar was removed; `number` numbers the change */
+    NOTICE_CALL,  /* `number` members are asked to be witnesses of `instance` */
 };
 
-/* What a record announces to all sidecars. Any notice may be lost. */
+/* What a record publishes to all sidecars. Any notice may be lost. */
 struct notice {
     enum notice_kind kind;
     uint64_t base, number, highest_token, instance;

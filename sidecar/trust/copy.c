@@ -8,11 +8,11 @@
 
 enum {
     LINE_SIZE_MAX = 320,
-    /* A roll call may also expect those who were on the rosters of other primaries. */
+    /* A roll call may also expect sidecars that were on the rosters of other primaries. */
     ENTRIES_MAX = 4 * TRUST_ROSTER_MAX,
 };
 
-/* Where the instance is, or would be. */
+/* The index at which the instance is, or would be inserted. */
 static size_t place_of(const struct copy *copy, uint64_t instance)
 {
     size_t low = 0;
@@ -32,7 +32,8 @@ static bool is_at(const struct copy *copy, size_t place, uint64_t instance)
     return place < copy->count && copy->entries[place].instance == instance;
 }
 
-/* Puts the entry at the end, whatever its order. False if the line makes no sense. */
+/* Puts the entry at the end, even if that is out of order. Returns false if the line is malformed
+ * or the copy is full. */
 static bool append(struct copy *copy, struct text line)
 {
     char text[LINE_SIZE_MAX];

@@ -1,5 +1,5 @@
-/* A sidecar's copy of one primary's roster. It is always the roster as it was at some moment: it is
- * either read whole, or brought forward by the next numbered change. */
+/* A sidecar's copy of one primary's roster. A copy always equals the roster as it was at some
+ * moment, because it is either read whole or updated with the very next numbered change. */
 #ifndef SIDELOCK_TRUST_COPY_H
 #define SIDELOCK_TRUST_COPY_H
 
@@ -20,11 +20,11 @@ struct copy_entry {
     char *identity;
 };
 
-/* All zeroes is empty. */
+/* All zeroes is an empty copy. */
 struct copy {
     uint64_t base;              /* the epoch that began this roster */
     uint64_t changes;           /* how many of that roster's changes it has */
-    uint64_t digest;            /* as lua/record/roster.lua works it out */
+    uint64_t digest;            /* the sum of the instances, as in lua/record/roster.lua */
     struct copy_entry *entries; /* in order of their instances */
     size_t count, capacity;
 };
@@ -39,7 +39,8 @@ void copy_write(const struct copy *copy, struct buffer *out);
 void copy_add(struct copy *copy, struct text line);
 void copy_remove(struct copy *copy, uint64_t instance);
 
-/* How many entries lie between two instances, going upward and then round from the lowest. */
+/* How many entries lie between two instances. It counts upward from `from`, and wraps round to the
+ * lowest entry. */
 size_t copy_distance(const struct copy *copy, uint64_t from, uint64_t to);
 
 nanos copy_longest_life(const struct copy *copy);

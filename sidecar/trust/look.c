@@ -2,8 +2,8 @@
 
 #include "sidecar/trust/steps.h"
 
-/* The check-in that carries this doubt begins an epoch on the old primary, which tells the other
- * sidecars there to look for themselves. */
+/* The next check-in carries this doubt to the old primary, where it begins an epoch. That makes the
+ * other sidecars there look for themselves. */
 static void find_successor(struct trust *trust, nanos now)
 {
     trust->state = TRUST_REPLACED;
@@ -52,7 +52,7 @@ void look_take_report(struct trust *trust, const struct report *report, nanos no
         trust->is_look_blind = false;
         trust->look_began = report->now - report->now % MILLISECOND;
     } else if (!report->wants_look && is_fresh) {
-        trust->look_failed_at = 0; /* somebody else can look */
+        trust->look_failed_at = 0; /* another sidecar's looks are succeeding */
     }
 }
 

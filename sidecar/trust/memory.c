@@ -43,7 +43,8 @@ void memory_cover(struct memory *memory, unsigned slot, struct source *source)
     if (former != source) {
         memory->covers[slot].source = source;
         source->references++;
-        /* A successor may be replaced in its turn before it has ever opened. */
+        /* A new primary inherits what was known of the old clock, as it may itself be replaced
+         * before it has ever opened. */
         if (former && source->clock_seen_at == 0) {
             source->clock_offset = former->clock_offset;
             source->lead = former->lead;
@@ -67,7 +68,8 @@ static void recall_source(struct recollection *all, const struct source *source)
     }
 }
 
-/* Of every primary, as a lease on several names carries a token from one to the others. */
+/* The tokens of every primary count, because a lease on several names carries a token from one
+ * primary to the others. */
 static void recall_tokens(struct recollection *all, const struct source *source)
 {
     nanos offset = source->clock_offset + source->lead;

@@ -1,20 +1,24 @@
-/* What a trust does next, and what it says in a check-in. */
+/* Decides what to do next about a primary, and what to say in a check-in. */
 #include "sidecar/trust/steps.h"
 
-/* How long an old primary is given to take the news of its successor. */
+/* How long the sidecar tries to tell an old primary of its successor, before it reconnects. */
 #define TELLING_TIME (100 * MILLISECOND)
-/* While two primaries both claim a slot, each one's check-in asks for one of the other. */
+/* While two primaries both claim a slot, a check-in at either asks for a check-in at the other.
+ * This gap keeps them from doing so without a pause. */
 #define WANTED_GAP (10 * MILLISECOND)
 #define WRITTEN_CHECK_IN_GAP_MAX (50 * MILLISECOND)
-/* A witness answers within this on most networks, so more are called only after it. */
+/* On most networks a witness answers within this time, so more witnesses are called only after
+ * it. */
 #define WITNESS_PATIENCE (8 * MILLISECOND)
 
 enum {
-    /* The clocks of two hosts drift apart, so what was seen of one is of use only for so long. */
+    /* The clocks of two hosts drift apart, so a reading of Redis's clock is of use only for this
+     * many times the sidecar's life. */
     CLOCK_MEMORY_LIVES = 10
 };
 
-/* SplitMix64, cut to what Lua counts exactly. */
+/* A random name for an epoch. It is SplitMix64, cut to the 52 bits that Lua's numbers hold
+ * exactly. */
 static uint64_t fresh_name(struct trust *trust)
 {
     uint64_t bits = trust->random += 0x9e3779b97f4a7c15U;
@@ -23,7 +27,8 @@ static uint64_t fresh_name(struct trust *trust)
     return (bits ^ (bits >> 31)) >> 12 | 1;
 }
 
-/* A sidecar answers only where it has left every other primary of those slots for good. */
+/* Fills in what the sidecar remembers from before the break, and its answer to the roll call. It
+ * answers only once it has seen every other primary give up the doubted slots. */
 static void describe_past(struct trust *trust, struct check_in *out, nanos now)
 {
     const struct slots *doubted = &trust->doubted;
@@ -49,8 +54,9 @@ static void describe_past(struct trust *trust, struct check_in *out, nanos now)
     }
 }
 
-/* A server that does not show who it is may have come back with an old roster. The leases that
- * this one lacks are over once the sidecar has watched it for as long as they can last. */
+/* Whether the sidecar may admit itself if no member is left. A server without an id may have come
+ * back with an old roster, which lacks some holders. Their leases are over once this sidecar has
+ * watched the server for as long as a lease can last. */
 static bool may_be_alone(const struct trust *trust, bool anonymous, nanos now)
 {
     return !anonymous || trust->config->trust_provider ||
@@ -103,7 +109,7 @@ static void begin_check_in(struct trust *trust, struct check_in *out, nanos now)
     trust->look = trust->look == LOOK_ARRIVED ? LOOK_VERIFYING : trust->look;
 }
 
-/* In a storm each check-in may begin another epoch, so they slow down. */
+/* In a storm of epochs, each check-in may begin yet another epoch. So the check-ins slow down. */
 static nanos next_check_in(const struct trust *trust)
 {
     nanos wanted_at = trust->source->is_wanted ? trust->sent_at + WANTED_GAP : NEVER;

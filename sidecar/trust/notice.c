@@ -1,4 +1,4 @@
-/* What a trust makes of the record's announcements. */
+/* Handles the notices that a record publishes. */
 #include "sidecar/trust/steps.h"
 
 enum {

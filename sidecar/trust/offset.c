@@ -18,7 +18,8 @@ bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos n
     bool is_first = offset->seen_at == 0;
     bool has_stepped = !is_first && (seen.low > high + tolerance || seen.high < low - tolerance);
     if (!is_first && !has_stepped) {
-        /* The range follows only as fast as a clock may drift, so small steps add up to a break. */
+        /* The range moves only as fast as a clock may drift. Small steps therefore add up until
+         * they count as a break. */
         seen.low = clamp(seen.low, low, high);
         seen.high = clamp(seen.high, low, high);
     }

@@ -1,6 +1,6 @@
-/* Where Redis's clock is, as seen from this sidecar's. A reply shows only that Redis read its clock
- * between the sending and the answer, so the offset is known as a range. A slow reply therefore
- * never looks like a step. */
+/* The offset of Redis's clock from this sidecar's. A reply shows only that Redis read its clock
+ * between the sending of the request and the arrival of the reply. So the offset is known as a
+ * range, and a slow reply never looks like a step of the clock. */
 #ifndef SIDELOCK_TRUST_OFFSET_H
 #define SIDELOCK_TRUST_OFFSET_H
 
@@ -8,13 +8,13 @@
 
 #include "common/clock.h"
 
-/* Redis's clock less ours. All zeroes is unknown. */
+/* The bounds of Redis's clock minus ours. All zeroes means that they are unknown. */
 struct offset {
     nanos low, high, seen_at;
 };
 
-/* Takes in a reading of Redis's clock. False if that has stepped by more than `tolerance`, beyond
- * a drift of 1%; the offset then starts afresh. */
+/* Takes in a reading of Redis's clock. Returns false if that clock has stepped by more than
+ * `tolerance`, after allowing for a drift of 1%. The offset then starts afresh. */
 bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos now,
                     nanos tolerance);
 

@@ -1,4 +1,4 @@
-/* What a trust makes of the record's answer to a check-in. */
+/* Handles the report, which is the record's reply to a check-in. */
 #include <stdio.h>
 
 #include "sidecar/trust/look.h"
@@ -6,8 +6,10 @@
 
 #define CLOSED_CHECK_IN_GAP (100 * MILLISECOND)
 
-/* Whether the record cannot be what followed the ones in which this sidecar last knew its slots:
- * its wait began too early, or it has opened without an answer that it needed. */
+/* Whether the report contradicts what this sidecar remembers of its slots, which means that the
+ * record is an old one. There are two signs. The epoch's wait began before the sidecar's last look
+ * in the previous epoch. Or the epoch has opened without this sidecar's answer, although the
+ * sidecar was still a member. */
 static bool contradicts_memory(const struct trust *trust, const struct report *report,
                                const struct slots *scope, const struct slots *doubted, nanos now)
 {
@@ -29,7 +31,8 @@ static bool contradicts_memory(const struct trust *trust, const struct report *r
     return false;
 }
 
-/* A server that keeps forgetting its record cannot count how often, so the sidecar does. */
+/* Counts base epochs that come in quick succession, and returns the cause of this epoch. A server
+ * that keeps evicting its own record cannot count that, so the sidecar does. */
 static enum cause count_storm(struct trust *trust, const struct report *report, nanos now)
 {
     bool is_soon = trust->base_met_at != 0 && now - trust->base_met_at < 3 * interval(trust);
@@ -63,7 +66,8 @@ static void adopt_epoch(struct trust *trust, const struct report *report, nanos 
     trust->waiting_since = now;
 }
 
-/* Until this sidecar has answered, it needs the copy from before the break. */
+/* Updates the copy of the roster. The copy from before the break is kept until this sidecar has
+ * answered, because the answer is made from it. */
 static void take_copy(struct trust *trust, const struct report *report)
 {
     struct copy *copy = &trust->source->copy;
@@ -83,7 +87,7 @@ static void take_copy(struct trust *trust, const struct report *report)
     }
 }
 
-/* What this sidecar can say of each slot in the next roll call. */
+/* Updates what this sidecar can say of each slot in the next roll call. */
 static void remember_slots(struct trust *trust, const struct report *report, nanos now)
 {
     nanos membership_end =
@@ -103,7 +107,8 @@ static void remember_slots(struct trust *trust, const struct report *report, nan
         }
         cover->base = report->base;
         cover->looked_at = clock_max(cover->looked_at, trust->looked_at);
-        /* A record that has come along with its slot is of no use here, and is deleted. */
+        /* A record that has migrated here with its slot belongs to another primary. The next
+         * check-in deletes it. */
         bool has_arrived = cover->source != trust->source;
         if (has_arrived && cover->had_record) {
             trust->former_place = (int)slot;
@@ -111,7 +116,8 @@ static void remember_slots(struct trust *trust, const struct report *report, nan
         cover->had_record = (int)slot == trust->place || (cover->had_record && !has_arrived);
         memory_cover(trust->memory, slot, trust->source);
     }
-    /* Nobody is granted a slot that waits here, so what was true of its holders stays so. */
+    /* Nothing is granted in a slot that is waiting for its roll call. So a sidecar that could vouch
+     * for the slot still can. */
     struct slots waiting;
     slots_read(&waiting, report->waiting, trust->memory->slot_count);
     SLOTS_EACH (slot, &waiting) {
@@ -167,14 +173,16 @@ static void plan_check_in(struct trust *trust, const struct report *report, nano
     if (is_within_ttl(trust, trust->used_at, now)) {
         pause = usual;
     } else if (report->is_lookout && !trust->config->is_cluster) {
-        /* Only a Cluster carries a successor's notices to the old primary. Elsewhere one sidecar
-         * must go on looking, or a new pod's roll call would wait for a fleet that is idle. */
+        /* Only in a Cluster do a new primary's notices reach the clients of the old primary.
+         * Elsewhere, one sidecar must go on looking even if the fleet is idle. Otherwise a pod that
+         * starts on the new primary would wait in vain for the fleet to answer its roll call. */
         pause = usual + usual / 2;
     }
     check_by(trust, trust->sent_at + pause);
     if (trust->closure != CLOSURE_NONE || !trust->is_admitted) {
         nanos least = trust->closure == CLOSURE_ALL || trust->is_admitted ? CLOSED_CHECK_IN_GAP : 0;
-        /* The opening is announced, so a large fleet that has answered need not keep asking. */
+        /* The record announces its opening, so the sidecars of a large fleet can ask less often
+         * once they have answered. */
         least += report->has_answered && trust->closure != CLOSURE_NONE
                      ? (nanos)trust->source->copy.count * MILLISECOND
                      : 0;
@@ -184,7 +192,8 @@ static void plan_check_in(struct trust *trust, const struct report *report, nano
     if (trust->stale_count > 0 && trust->look == LOOK_NONE) {
         check_by(trust, now + usual / 4);
     }
-    /* Its copy may have been behind, or the check-in late, so being a witness can take several. */
+    /* Being a witness can take several check-ins, as the copy may have been behind or the check-in
+     * late. */
     bool is_needed = trust->is_admitted && report->needs_witness && trust->closure != CLOSURE_ALL;
     trust->needed_since = !is_needed ? 0 : trust->needed_since ? trust->needed_since : now;
     if (is_needed) {
@@ -223,7 +232,8 @@ static void take_listing(struct trust *trust, const struct report *report, nanos
     trust->checked_from = trust->sent_at;
 }
 
-/* Until the primary has said where its record is now, nothing is sent there. */
+/* The record has moved to another slot. No lock operation is sent until a check-in has found it
+ * there. */
 static void follow_place(struct trust *trust, int place, nanos now)
 {
     trust->former_place = trust->place >= 0 ? trust->place : trust->former_place;
@@ -243,7 +253,8 @@ static void retry(struct trust *trust, bool is_passing, nanos now)
 static void end_check_in(struct trust *trust)
 {
     trust->is_checking = false;
-    /* Whether or not the others were told, the old primary is left. */
+    /* The sidecar leaves an old primary after one attempt to tell the others there, even if the
+     * attempt failed. */
     if (trust->sent_doubt == CAUSE_MOVED) {
         trust->doubt = CAUSE_NONE;
     }
@@ -289,8 +300,9 @@ void trust_check_in_failed(struct trust *trust, bool is_passing, nanos now)
     retry(trust, is_passing, now);
 }
 
-/* With all locks in that one slot, nothing can be granted until it has moved, and its new primary
- * then begins an epoch. So leases may go on being renewed, though the sidecar's listing is not. */
+/* If all locks share the record's slot, nothing can be granted until that slot has finished moving,
+ * and its new primary then begins an epoch. So leases may still be renewed, although the sidecar's
+ * listing on the roster cannot be. */
 void trust_record_has_gone_ahead(struct trust *trust, nanos now)
 {
     if (trust->memory->slot_count > 1 || trust->state != TRUST_CHECKED || trust->looked_at == 0) {

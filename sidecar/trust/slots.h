@@ -10,9 +10,9 @@ enum {
     SLOTS_MAX = 16384
 };
 
-/* All zeroes is empty. */
+/* All zeroes is the empty set. */
 struct slots {
-    unsigned end; /* none is at or above this, and the words from here on mean nothing */
+    unsigned end; /* no slot is at or above this, and the bits from here on are undefined */
     uint64_t words[SLOTS_MAX / 64];
 };
 

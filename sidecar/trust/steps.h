@@ -1,4 +1,4 @@
-/* Small steps that the parts of a trust share. Private to sidecar/trust. */
+/* Helpers that the files of sidecar/trust share. No other folder uses them. */
 #ifndef SIDELOCK_TRUST_STEPS_H
 #define SIDELOCK_TRUST_STEPS_H
 
@@ -6,7 +6,7 @@
 #include "sidecar/trust/trust.h"
 
 enum {
-    STORM_LEAST = 3 /* so many epochs in a row are a storm */
+    STORM_LEAST = 3 /* this many base epochs in quick succession are a storm */
 };
 
 static inline bool trust_has_fresh_look(const struct trust *trust, nanos now)
@@ -29,7 +29,8 @@ static inline void check_by(struct trust *trust, nanos at)
     trust->check_at = clock_min(trust->check_at, at);
 }
 
-/* As long as has passed since `since`, within bounds, so that each pause doubles the last. */
+/* A pause as long as the time since `since`, within the bounds. Each pause is thus twice as long as
+ * the one before. */
 static inline nanos growing_pause(nanos since, nanos now, nanos least, nanos most)
 {
     return clock_min(clock_max(now - since, least), most);
@@ -46,7 +47,7 @@ static inline void distrust(struct trust *trust, enum cause doubt, nanos now)
     check_by(trust, now);
 }
 
-/* False if Redis's clock has stepped. */
+/* Returns false, and stops trusting the primary, if Redis's clock has stepped. */
 static inline bool observe_clock(struct trust *trust, nanos reading, nanos sent_at, nanos now)
 {
     nanos tolerance = trust_clock_tolerance(trust->config->ttl);

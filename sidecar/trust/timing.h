@@ -1,21 +1,24 @@
-/* The times of trust, all derived from the TTL. The figures are for the default of 30 s. */
+/* The times that this folder uses, which follow from the TTL. Each figure is for the default TTL of
+ * 30 s. */
 #ifndef SIDELOCK_TRUST_TIMING_H
 #define SIDELOCK_TRUST_TIMING_H
 
 #include "common/clock.h"
 #include "lua/constants.h"
 
-/* How soon a check-in that was of no use is repeated. */
+/* How soon a check-in is repeated if it failed, or did not bring what was needed. */
 #define TRUST_RETRY_GAP (50 * MILLISECOND)
 
-/* 1 s: how often a busy sidecar checks in, and how often somebody in the fleet looks. */
+/* 1 s: how often a sidecar that is in use checks in, and how often some sidecar of the fleet makes
+ * a look. */
 static inline nanos trust_interval(nanos ttl)
 {
     return clock_min(SCRIPT_CHECK_IN_GAP_MAX_MS * MILLISECOND, ttl / 18);
 }
 
 /* 5 s: how old the last look may be when a grant or a renewal is answered. A holder that has moved
- * to a new primary leaves its key on the old one, where it lasts longer than this. */
+ * to a new primary leaves its key on the old primary. That key must last for longer than this time,
+ * during which the old primary can still grant. */
 static inline nanos trust_look_life(nanos ttl)
 {
     return ttl / 6;
@@ -39,7 +42,8 @@ static inline nanos trust_patience(nanos ttl)
     return clock_min(500 * MILLISECOND, ttl / 4);
 }
 
-/* 28.8 s: until when Redis certainly lists a sidecar that checked in after `looked_at`. */
+/* 28.8 s after the look: until when Redis certainly lists a sidecar that checked in after
+ * `looked_at`. */
 static inline nanos trust_membership_end(nanos looked_at, nanos life)
 {
     return looked_at + life - life / 25;

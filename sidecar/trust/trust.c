@@ -49,14 +49,15 @@ void trust_disconnected(struct trust *trust)
 void trust_set_serving(struct trust *trust, bool is_serving, nanos now)
 {
     if (is_serving != trust->is_serving) {
-        /* A record that shares the locks' one slot goes and returns with them, and shows nothing
-         * of what befell them meanwhile. */
+        /* If all locks share the record's slot, the record leaves this primary and returns together
+         * with them. It shows nothing of what happened to them meanwhile, so the return counts as a
+         * break. */
         bool has_returned = is_serving && trust->epoch != 0 && trust->memory->slot_count == 1 &&
                             trust->config->is_cluster;
         distrust(trust, has_returned ? CAUSE_SLOTS : CAUSE_NONE, now);
     }
-    /* Its slots are known through other primaries by now, and its old roster names pods that may
-     * have left since. */
+    /* This primary serves again, and its former slots are known through other primaries by now. Its
+     * old roster is dropped, as that may name pods that have left since. */
     if (is_serving && !trust->is_serving && trust->source->references == 1) {
         copy_free(&trust->source->copy);
     }

@@ -2,8 +2,8 @@
 
 #include "sidecar/trust/steps.h"
 
-/* It takes two check-ins to get a look, and one that is stale when it arrives may only mean that
- * this process was paused. */
+/* Getting a look takes two check-ins. A look that is too old when it is reported may only mean that
+ * this process was paused. So only this many stale check-ins in a row count as trouble. */
 enum {
     STALE_CHECK_INS_MAX = 6
 };
@@ -14,7 +14,7 @@ static bool is_open(const struct trust *trust, unsigned slot)
            (trust->closure == CLOSURE_NONE || !slots_have(&trust->doubted, slot));
 }
 
-/* With `--settle 0` the user has given up what waiting would protect. */
+/* With `--settle 0` the user has chosen not to wait for roll calls, nor for admission. */
 static bool waits(const struct trust *trust)
 {
     return trust->config->settle != 0;
@@ -92,7 +92,7 @@ bool trust_is_troubled(const struct trust *trust)
            (trust->stale_count > 0 && trust->look_failed_at != 0);
 }
 
-/* Callers may bring a retry forward, but must not make it a flood. */
+/* Callers can make the retry of a check-in come sooner, but never so often that it floods Redis. */
 static void want_check_in(struct trust *trust, bool is_retry, nanos now)
 {
     trust_check_soon(trust, is_retry ? trust->sent_at + TRUST_RETRY_GAP : now);
@@ -101,7 +101,7 @@ static void want_check_in(struct trust *trust, bool is_retry, nanos now)
 static nanos await_check_in(struct trust *trust, enum obstacle obstacle, nanos now)
 {
     bool is_look_coming = obstacle == OBSTACLE_NO_LOOK && trust->look != LOOK_NONE;
-    /* Whoever waits for the check-in that is out asks again when it is answered. */
+    /* If a check-in is in flight, the operation asks again when that is answered. */
     if (!is_look_coming && !trust->is_checking) {
         want_check_in(
             trust, trust->failures > 0 || (obstacle == OBSTACLE_NO_LOOK && trust->stale_count > 0),
@@ -128,7 +128,8 @@ enum obstacle trust_ask(struct trust *trust, const struct trust_request *request
     if (obstacle == OBSTACLE_UNCHECKED || obstacle == OBSTACLE_NO_LOOK) {
         *until = await_check_in(trust, obstacle, now);
     } else if (obstacle == OBSTACLE_CLOSED && !slots_have(&trust->source->scope, request->slot)) {
-        /* Its roll call begins with one of the next check-ins. */
+        /* The slot has just arrived at this primary. One of the next check-ins begins its roll
+         * call. */
         want_check_in(trust, true, now);
         *until = request->submitted_at + patience;
     } else if (obstacle == OBSTACLE_CLOSED || obstacle == OBSTACLE_NEWCOMER) {

@@ -14,6 +14,9 @@ string(APPEND script "end\nfunction require(name)\n"
        "local module = loaded[name] or load_module(name)\nloaded[name] = module\nreturn module\nend\n"
        "return require\nend\n${source}")
 
+# After a failover every sidecar sends the script anew, so comments are left out. Their lines stay.
+string(REGEX REPLACE "\n *--[^\n]*" "\n" script "${script}")
+
 # The names in lua/constants.h are replaced with their values, so they cost nothing at run time.
 file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/../lua/constants.h definitions REGEX "^#define SCRIPT_")
 foreach(definition IN LISTS definitions)

@@ -321,7 +321,8 @@ static nanos review_waiting(struct ask *ask, nanos now)
 
 static void take_back(struct ask *ask, struct grant *grant, nanos now)
 {
-    if (grant->operation && (grant->state == GRANT_NEW || grant->state == GRANT_ASKED)) {
+    bool is_ours = grant->operation && grant->operation->op.done == answered;
+    if (is_ours && (grant->state == GRANT_NEW || grant->state == GRANT_ASKED)) {
         ask->place = ask->place == grant ? NULL : ask->place;
         ask->in_flight--;
         grant_take_back(ask->core, grant, now);

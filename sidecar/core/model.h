@@ -12,7 +12,7 @@
  * Any file may read any object, but each is written only by the files of its name. The files are
  * layers, and each calls only those before it:
  *
- *   lock, queue, note, grant, heartbeat, lease, wait, succession, success, ask, blocked;
+ *   lock, queue, note, grant, heartbeat, lease, tries, wait, succession, success, ask, blocked;
  *   then the calls of core.h
  *
  * A lower layer reaches a higher one only by asking for its review; see task.h. */
@@ -96,6 +96,7 @@ struct core_session {
     struct lease_tree leases;     /* lease.c's, by id */
     struct refusal_tree refusals; /* refusal.c's, by id */
     struct waiter_tree waiters;   /* queue.c's: those that may hold something as they wait */
+    struct list standing_by;      /* queue.c's: waiters that are in no queue yet */
     struct list suspect_link;
     struct heartbeat {
         struct task task;
@@ -287,6 +288,7 @@ struct waiter {
 };
 
 enum wait_state {
+    WAIT_TRYING,   /* all its names at once */
     WAIT_TAKING,   /* its names, one at a time */
     WAIT_SEALING,  /* it has them all, and Redis must confirm their token and options */
     WAIT_CLOSING,  /* it is granted, and is answered as soon as Redis has been sent its options */
@@ -296,6 +298,7 @@ enum wait_state {
 /* A lease that is not granted yet. */
 struct wait {
     struct waiter waiter;
+    struct tries *tries; /* while it is trying */
     struct terms terms;
     nanos probe_at;  /* answers from Redis count from here on */
     nanos deadline;  /* it ends here if it knows that the lock is busy */
@@ -313,7 +316,8 @@ struct operation {
     struct store_op op;
     struct core *core;
     struct grant *grant;
-    struct terms terms; /* of an acquire */
+    struct terms terms;  /* of an acquire */
+    struct claim *claim; /* of one that tries.c has sent */
     char note[];
 };
 

@@ -146,9 +146,17 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nan
     task_soon(&core->schedule, &queue->task);
 }
 
+void queue_stand_by(struct waiter *waiter)
+{
+    if (waiter->lease->owner_size > 0) {
+        list_append(&waiter->lease->session->standing_by, &waiter->link);
+    }
+}
+
 void queue_leave(struct core *core, struct waiter *waiter, nanos now)
 {
     struct queue *queue = waiter->queue;
+    list_remove(&waiter->link);
     if (!queue) {
         return;
     }
@@ -159,7 +167,6 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     if (core->blocked.notices && now >= waiter->joined_at + BLOCKAGE_AGE) {
         review_blocked(core, now);
     }
-    list_remove(&waiter->link);
     list_remove(&waiter->overdue_link);
     queue->leading_count -= waiter->is_leading;
     queue->job_count -= waiter->terms.once > 0;
@@ -171,12 +178,23 @@ void queue_leave(struct core *core, struct waiter *waiter, nanos now)
     task_soon(&core->schedule, &queue->task);
 }
 
+static void dismiss(struct core *core, struct waiter *waiter, nanos now)
+{
+    queue_leave(core, waiter, now);
+    waiter->is_dismissed = true;
+    task_soon(&core->schedule, &waiter->lease->task);
+}
+
 void queue_dismiss_owner(struct core *core, const struct lease *lease, nanos now)
 {
     for (struct waiter *waiter; (waiter = queue_find_owner(NULL, lease));) {
-        queue_leave(core, waiter, now);
-        waiter->is_dismissed = true;
-        task_soon(&core->schedule, &waiter->lease->task);
+        dismiss(core, waiter, now);
+    }
+    LIST_EACH (link, &lease->session->standing_by) {
+        struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
+        if (text_equal(lease_owner(waiter->lease), lease_owner(lease))) {
+            dismiss(core, waiter, now);
+        }
     }
 }
 

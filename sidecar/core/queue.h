@@ -47,7 +47,9 @@ struct queue {
 void waiter_init(struct waiter *waiter, struct lease *lease, struct terms terms);
 
 void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nanos now);
-/* Does nothing if it is in no queue. */
+/* It waits in no queue, but can be dismissed. It must leave before it joins one. */
+void queue_stand_by(struct waiter *waiter);
+/* It need not be in a queue. */
 void queue_leave(struct core *core, struct waiter *waiter, nanos now);
 
 /* The first waiter with the session and owner of `lease`, in `queue` or else for NULL in any. NULL

@@ -51,7 +51,7 @@ size_t core_memory_owed(const struct core *core)
 {
     size_t count = core->load.operations.count + core->stats.releasing + core->stats.closed;
     size_t to_come = count > core->operations ? count - core->operations : 0;
-    /* A lease takes its names one at a time. The end of its wait pays for one grant. */
+    /* The end of a lease's wait pays for one of its grants. */
     size_t size = to_come * sizeof(struct operation) + core->further_names * sizeof(struct grant) +
                   core->note_bytes;
     return size + size / 8; /* the most by which the allocator rounds up */

@@ -15,6 +15,7 @@ struct core_session *core_session_open(struct core *core, struct text client, vo
     struct core_session *session = must_allocate(malloc(sizeof *session + client.size));
     *session = (struct core_session){.core = core, .owner = owner, .client_size = client.size};
     memcpy(session->client, client.data, client.size);
+    list_init(&session->standing_by);
     list_init(&session->suspect_link);
     heartbeat_init(&session->heartbeat);
     list_append(&core->sessions, &session->link);

@@ -7,6 +7,7 @@
 #include "sidecar/core/refusal.h"
 #include "sidecar/core/request.h"
 #include "sidecar/core/terms.h"
+#include "sidecar/core/tries.h"
 #include "sidecar/process/must.h"
 
 /* BUSY needs a holder, and an answer from Redis, within twice this of the deadline. A waiter that
@@ -46,6 +47,11 @@ struct lease *wait_begin(struct core_session *session, const struct core_request
     /* The options of several names start only when all are held. */
     waiter_init(&wait->waiter, lease,
                 name_count == 1 ? wait->terms : (struct terms){.capacity = request->capacity});
+    wait->tries = request->resume ? NULL : tries_begin(session->core, lease, now);
+    if (wait->tries) {
+        wait->state = WAIT_TRYING;
+        queue_stand_by(&wait->waiter);
+    }
     task_soon(&session->core->schedule, &lease->task);
     return lease;
 }
@@ -77,6 +83,9 @@ static void give_up(struct core *core, struct lease *lease, struct core_answer *
 {
     struct wait *wait = lease->wait;
     queue_leave(core, &wait->waiter, now);
+    if (wait->state == WAIT_TRYING) {
+        tries_end(core, wait->tries, now);
+    }
     count_outcome(core, lease, answer->result, now);
     undo_closing(lease);
     /* The holder of a lease that cannot be resumed has yet to stop. */
@@ -159,13 +168,18 @@ static void attach(struct core *core, struct lease *lease, struct grant *grant, 
     task_soon(&core->schedule, &lease->task);
 }
 
-void wait_take(struct core *core, struct lease *lease, struct grant *grant, nanos now)
+static void note_taken(struct lease *lease, const struct grant *grant, nanos now)
 {
     struct wait *wait = lease->wait;
-    attach(core, lease, grant, now);
     lease_take_on(lease, grant->token, NULL);
     /* A name that comes at the last moment leaves time to ask about the next one. */
     wait->limit = clock_min(clock_max(wait->limit, now + PROBE_LEAD), wait->answer_by);
+}
+
+void wait_take(struct core *core, struct lease *lease, struct grant *grant, nanos now)
+{
+    attach(core, lease, grant, now);
+    note_taken(lease, grant, now);
 }
 
 void wait_take_back(struct core *core, struct lease *lease, struct grant *grant, nanos now)
@@ -356,13 +370,10 @@ static void review_complete(struct core *core, struct lease *lease, nanos now)
     }
 }
 
-void wait_review(struct core *core, struct lease *lease, nanos now)
+/* `failure` is why Redis gave no answer when the next name was tried, or NULL. */
+static void review_names(struct core *core, struct lease *lease, const char *failure, nanos now)
 {
     struct wait *wait = lease->wait;
-    if (wait->waiter.is_dismissed) {
-        wait_refuse(core, lease, CORE_CANCELLED, OWNER_REVOKED, now);
-        return;
-    }
     if (lost_a_name(core, lease, now)) {
         if (wait->state == WAIT_RESUMING) {
             for (size_t i = 0; i < wait->taken; i++) {
@@ -385,6 +396,39 @@ void wait_review(struct core *core, struct lease *lease, nanos now)
         /* What Redis said before this lease came is no answer to it. */
         wait->probe_at = clock_max(wait->probe_at, now);
         queue_join(core, lease->claims[wait->taken].lock, &wait->waiter, now);
+        if (failure) {
+            queue_note_answer(core, lease->claims[wait->taken].lock, failure, now);
+        }
     }
     review_deadline(core, lease, now);
+}
+
+static void review_tries(struct core *core, struct lease *lease, nanos now)
+{
+    struct wait *wait = lease->wait;
+    /* A server that does not answer must not keep the later names from everybody else for long. */
+    nanos until = clock_min(wait->limit, lease->since + ANSWER_TIME_LIMIT);
+    if (tries_are_open(wait->tries) && now < until) {
+        task_at(&core->schedule, &lease->task, until);
+        return;
+    }
+    char *failure = tries_take_failure(wait->tries);
+    queue_leave(core, &wait->waiter, now);
+    for (size_t kept = tries_end(core, wait->tries, now); wait->taken < kept;) {
+        note_taken(lease, lease->claims[wait->taken++].grant, now);
+    }
+    wait->state = WAIT_TAKING;
+    review_names(core, lease, failure, now);
+    free(failure);
+}
+
+void wait_review(struct core *core, struct lease *lease, nanos now)
+{
+    if (lease->wait->waiter.is_dismissed) {
+        wait_refuse(core, lease, CORE_CANCELLED, OWNER_REVOKED, now);
+    } else if (lease->wait->state == WAIT_TRYING) {
+        review_tries(core, lease, now);
+    } else {
+        review_names(core, lease, NULL, now);
+    }
 }

@@ -130,7 +130,7 @@ add_mutant(smallest_limit lua/locks/limits.lua
            ${paused_app})
 
 set(rule "a revoke ends its owner's waits")
-add_mutant(dismissal sidecar/core/wait.c "s/if (wait->waiter.is_dismissed)/if (false)/"
+add_mutant(dismissal sidecar/core/wait.c "s/if (lease->wait->waiter.is_dismissed)/if (false)/"
            ${one_server} --faults revoke)
 
 set(run quiet)
@@ -139,6 +139,11 @@ set(rule "true deadlocks")
 add_mutant(blockage_end lua/locks/blocked.lua
            "s/ and now < sent + SCRIPT_BLOCKAGE_LIFE_MS//;s/count > 0 and sent then/count > 0 and sent and blockage ~= '' then/"
            ${one_server})
+
+set(rule "token order")
+# A lease whose names were tried at once has the token of the first, and not the highest.
+add_mutant(highest_token sidecar/core/wait.c
+           "s/claims.wait->taken++..grant, now/claims[0 * wait->taken++].grant, now/" --topologies cluster)
 
 set(rule "deadlocks are reported")
 # A blockage is written once, and runs out.

@@ -21,6 +21,40 @@ def test_a_lease_holds_each_of_its_names(fleet):
     fleet.wait_until_empty()
 
 
+def test_free_names_are_taken_in_one_script_call_and_released_in_another(redis, sidecar):
+    session = sidecar.session()
+    session.unlock(session.acquire("warm-up"))
+
+    with redis.connect().monitor() as monitor:
+        lease = session.acquire(*NAMES[:20])
+        redis.client.echo("granted")
+        session.unlock(lease)
+        redis.client.echo("released")
+        taking, releasing = (
+            list(iter(lambda: monitor.next_command()["command"], f"ECHO {end}"))
+            for end in ("granted", "released")
+        )
+
+    # A renewal may follow the grant at any time. Its words begin with a token.
+    for commands, letter in ((taking, "t"), (releasing, "r")):
+        calls = [line for line in commands if line.startswith("EVAL") and "account:" in line]
+        assert sum(f" 20 {letter} 20 " in call for call in calls) == 1
+        assert not any(" N x " in call or " A x " in call or " a 1 " in call for call in calls)
+
+
+def test_a_lease_that_waits_for_a_name_keeps_none_of_the_later_ones(fleet):
+    holder, patient = fleet.sessions(2)
+    lease = holder.acquire("m")
+    waiter = patient.start_acquire("a", "m", "z")
+    wait_until(lambda: holder.inspect("m").waiting)
+
+    holder.unlock(holder.acquire("z", wait=5))
+
+    assert holder.inspect("a").holders
+    holder.unlock(lease)
+    waiter.result(timeout=5)
+
+
 @pytest.mark.parametrize("wait", [0, 0.2])
 def test_one_busy_name_leaves_none_held(fleet, wait):
     holder, rival = fleet.sessions(2)

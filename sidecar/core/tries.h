@@ -1,0 +1,25 @@
+/* A lease with several names first tries them all at once, so that free names take one round trip.
+ *
+ * A try joins no queue and passes nobody who waits. The lease keeps the names before the first that
+ * it did not get, and gives the others back. It then takes the rest one at a time. So it never
+ * waits for a holder while it has a later name, and leases cannot deadlock. */
+#ifndef SIDELOCK_CORE_TRIES_H
+#define SIDELOCK_CORE_TRIES_H
+
+#include "sidecar/core/model.h"
+
+/* For a lease that has no grants yet. NULL if it has one name, or if this pod knows of a reason why
+ * one of the tries would be in vain. Each name that is won is attached to its claim at once, and
+ * the lease is reviewed at each answer. */
+struct tries *tries_begin(struct core *core, struct lease *lease, nanos now);
+
+/* Whether the first name that the lease lacks may still be won. */
+bool tries_are_open(const struct tries *tries);
+
+/* Why Redis gave no answer about that name, or NULL. The caller frees it. */
+char *tries_take_failure(struct tries *tries);
+
+/* Frees them, and returns how many of its first names the lease keeps. */
+size_t tries_end(struct core *core, struct tries *tries, nanos now);
+
+#endif

@@ -38,6 +38,13 @@ def overlap(history):
             holders.append((end, capacity, lease))
 
 
+def max_holds(history):
+    """This finds a promise that is too long even when no rival happens to come."""
+    for lease in history.leases.values():
+        if lease.max_hold and lease.valid_until > lease.answered + lease.max_hold:
+            yield f"{lease} was promised more than its max_hold"
+
+
 def token_order(history):
     """A lease that was valid when its holder saw it comes after all that were seen before then.
 
@@ -122,7 +129,7 @@ def answers(history):
     yield from history.wrong
 
 
-CHECKS = (overlap, token_order, lost_updates, closed_times, calls_on_time, answers)
+CHECKS = (overlap, max_holds, token_order, lost_updates, closed_times, calls_on_time, answers)
 
 
 def violations(history):

@@ -107,7 +107,6 @@ class Fleet:
         self._puppets = {client: _puppet_env(client) for client in clients if client != C}
         self._next_clients = itertools.cycle(clients)
         self.clients = clients
-        self.client_of = {}
         self.world = world
         self.topology = topology
         self.history_path = world.folder / "history"
@@ -145,14 +144,13 @@ class Fleet:
     def start_worker(self, pod, ttl=TTL, client=None):
         client = client or next(self._next_clients)
         seed = next(self._seeds)
-        label = f"{pod.sidecar.identity}.{seed}"
+        label = f"{pod.sidecar.identity}.{client}-{seed}"
         permits = 0 if self.topology == "redlock" else PERMITS
         settings = (label, seed, int(ttl * 1000), int(REST * 1000), permits)
         binary = self._worker_program if client == C else program("torture_puppeteer")
         env = pod.sidecar.client_env | self._puppets.get(client, {})
         worker = self.world.spawn(binary, self.history_path, *settings, env=env)
         worker.label = label
-        self.client_of[label] = client
         return worker
 
     def kill_worker(self, worker):
@@ -170,7 +168,7 @@ class Fleet:
     def leader(self):
         """The identity that was last granted "leader", or None if that was long ago."""
         recent = self.records(max(self.mark() - RECENT_BYTES, 0))
-        grants = re.findall(r" grant (\S+)\.\d+/.* leader $", "".join(recent), re.MULTILINE)
+        grants = re.findall(r" grant ([^ .]+)\.\S+ .* leader $", "".join(recent), re.MULTILINE)
         return grants[-1] if grants else None
 
     def leading_pod(self):
@@ -233,7 +231,7 @@ class Fleet:
             for record in self.records(start):
                 start += len(record)
                 if (fields := record.split())[1:2] == ["grant"]:
-                    missing.difference_update([fields[2].partition("/")[0], *fields[9:]])
+                    missing.difference_update([fields[2].partition("/")[0], *fields[10:]])
             return not missing
 
         with contextlib.suppress(AssertionError):

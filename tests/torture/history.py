@@ -1,9 +1,9 @@
 """The history of a torture run: one file that every process appends to.
 
 A record is a line: the time in nanoseconds on CLOCK_BOOTTIME, a kind, a subject, and details. The
-subject of a worker's record is WORKER/CALL.
+subject of a worker's record is WORKER/CALL, and a WORKER is POD.CLIENT-SEED.
 
-    grant      CALLED WAIT_MS CAPACITY TOKEN MIN_HOLD_MS CRASH_DELAY_MS NAME...
+    grant      CALLED WAIT_MS CAPACITY TOKEN MAX_HOLD_MS MIN_HOLD_MS CRASH_DELAY_MS NAME...
     refused    CALLED WAIT_MS RESULT MESSAGE
     valid      UNTIL     the library said that the work may go on until then
     lost       REASON    as sidelock_loss
@@ -50,11 +50,16 @@ class Call:
     def worker(self):
         return self.id.partition("/")[0]
 
+    @property
+    def client(self):
+        return self.worker.partition(".")[2].rpartition("-")[0]
+
 
 @dataclasses.dataclass(slots=True)
 class Lease(Call):
     capacity: int
     token: int
+    max_hold: int
     min_hold: int
     crash_delay: int
     names: list
@@ -71,7 +76,11 @@ class Lease(Call):
 
     def __str__(self):
         span = f"{self.answered / SECOND:.6f} to {self.end / SECOND:.6f}"
-        return f"{self.id} (capacity {self.capacity}, token {self.token}, valid from {span})"
+        facts = [f"capacity {self.capacity}", f"token {self.token}", f"valid from {span}"]
+        facts += [f"promised until {self.valid_until / SECOND:.6f}"]
+        facts += [f"max_hold {self.max_hold / SECOND}"] if self.max_hold else []
+        facts += [f"lost as {self.loss}"] if self.loss else []
+        return f"{self.id} ({', '.join(facts)})"
 
 
 class History:
@@ -102,8 +111,8 @@ class History:
         return names
 
     def _on_grant(self, moment, call, details):
-        called, wait, capacity, token, min_hold, crash_delay = map(int, details[:6])
-        options = (min_hold * MILLISECOND, crash_delay * MILLISECOND, details[6:])
+        called, wait, capacity, token, *times = map(int, details[:7])
+        options = (*(each * MILLISECOND for each in times), details[7:])
         self.leases[call] = Lease(
             call, called, wait * MILLISECOND, moment, "ok", capacity, token, *options
         )

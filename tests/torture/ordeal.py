@@ -84,7 +84,7 @@ def torture(fleet, seed, duration, faults=ALL_FAULTS):
         assert not found, "\n".join([f"{len(found)} violations", *found[:20]])
 
     counts = {"seconds": round(seconds)} | figures(history)
-    clients = (fleet.client_of[lease.worker] for lease in history.leases.values())
+    clients = (lease.client for lease in history.leases.values())
     counts["grants by client"] = dict(collections.Counter(clients))
     if faults == ALL_FAULTS:
         _check_reach(fleet, history, counts, duration)

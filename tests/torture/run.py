@@ -14,6 +14,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -38,17 +39,19 @@ def _stand_apart():
 
 def run(topology, options):
     """Returns whether the promises held, and a report."""
+    kept = options.keep / topology if options.keep else Path(tempfile.mkdtemp(prefix="torture-"))
     try:
         # A World prints the end of every log, which suits only pytest.
         with contextlib.redirect_stdout(io.StringIO()), World() as world:
-            if options.keep:
-                copy = {"ignore": shutil.ignore_patterns("*.sock"), "dirs_exist_ok": True}
-                world.callback(shutil.copytree, world.folder, options.keep / topology, **copy)
+            copy = {"ignore": shutil.ignore_patterns("*.sock"), "dirs_exist_ok": True}
+            world.callback(shutil.copytree, world.folder, kept, **copy)
             fleet = Fleet(world, topology, options.seed, options.sidecar, clients=options.clients)
             faults = {FAULTS[name] for name in options.faults}
             figures = torture(fleet, options.seed, options.minutes * 60, faults)
     except Exception:
-        return False, traceback.format_exc()
+        return False, f"{traceback.format_exc()}The history and the logs are in {kept}\n"
+    if not options.keep:
+        shutil.rmtree(kept)
     return True, "".join(f"{name:24}{value}\n" for name, value in figures.items())
 
 
@@ -58,7 +61,7 @@ def main():
     parser.add_argument("--clients", choices=NAMES, nargs="+", default=NAMES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=1)
-    parser.add_argument("--keep", type=Path, help="a folder for the histories and the logs")
+    parser.add_argument("--keep", type=Path, help="a folder for the logs, also of runs that pass")
     parser.add_argument("--sidecar", type=Path, help="another sidelockd than the build's")
     parser.add_argument(
         "--faults",

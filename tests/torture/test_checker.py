@@ -6,10 +6,11 @@ from torture import checker
 from torture.history import MILLISECOND, SHARED, History
 
 
-def lease(worker, start, end, token, capacity=0, names="a", min_hold=0, crash_delay=0, called=None):
+def lease(worker, start, end, token, capacity=0, names="a", called=None, **options):
     """The records of a grant at `start` that is valid until `end`. All times are milliseconds."""
     called = (start if called is None else called) * MILLISECOND
-    terms = f"{called} 0 {capacity} {token} {min_hold} {crash_delay} {names}"
+    times = " ".join(str(options.get(each, 0)) for each in ("max_hold", "min_hold", "crash_delay"))
+    terms = f"{called} 0 {capacity} {token} {times} {names}"
     return at(start, f"grant {worker}/1 {terms}") + at(start, f"valid {worker}/1 {end}000000")
 
 
@@ -37,6 +38,7 @@ GOOD = {
     "a reader after a downgrade": [X, at(20, "downgrade x/1"), lease("y", 21, 90, 2, SHARED)],
     "a free permit": [PERMITS, lease("z", 40, 90, 3, 2)],
     "a grant seen late": [lease("y", 60, 90, 2), lease("x", 70, 50, 1, called=5)],
+    "a whole max_hold": [lease("x", 10, 50, 1, max_hold=40)],
     "after min_hold": [CRON, lease("y", 110, 200, 2)],
     "no crash delay after a release": [FRAGILE, at(20, "release x/1"), lease("y", 21, 90, 2)],
     "a late call of a paused worker": [at(5, "pause x"), at(8999, "resume x"), LATE],
@@ -51,6 +53,7 @@ BAD = {
     "a token again": ("token_order", [X, lease("y", 50, 90, 1)]),
     "a token below a reader's": ("token_order", [READERS, lease("z", 50, 90, 2)]),
     "a token too large": ("token_order", [lease("x", 10, 50, 2**53)]),
+    "more than max_hold": ("max_holds", [lease("x", 10, 50, 1, max_hold=39)]),
     "within min_hold": ("closed_times", [CRON, lease("y", 109, 200, 2)]),
     "within a crash delay": ("closed_times", [FRAGILE, at(20, "kill x"), lease("y", 119, 200, 2)]),
     "a late call": ("calls_on_time", [LATE]),

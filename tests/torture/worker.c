@@ -112,7 +112,7 @@ static void plan_stock(struct thread *thread, struct job *job)
     }
     job->reenter = percent(thread, 10);
     job->revoke = percent(thread, 2);
-    if (percent(thread, 3)) {
+    if (percent(thread, 8)) {
         job->options.max_hold_ms = 100 + below(thread, 200);
         job->work_ms = below(thread, 300);
     }
@@ -240,9 +240,10 @@ static void run_job(struct thread *thread, struct job *job)
     }
     int capacity = options->shared ? -1 : (int)options->permits;
     record(worker, job, "grant",
-           "%" PRId64 " %" PRId64 " %d %" PRIu64 " %" PRId64 " %" PRId64 " %s %s", called,
-           job->wait_ms, capacity, job->lease.token, options->min_hold_ms, options->crash_delay_ms,
-           job->names[0], job->names[1] ? job->names[1] : "");
+           "%" PRId64 " %" PRId64 " %d %" PRIu64 " %" PRId64 " %" PRId64 " %" PRId64 " %s %s",
+           called, job->wait_ms, capacity, job->lease.token, options->max_hold_ms,
+           options->min_hold_ms, options->crash_delay_ms, job->names[0],
+           job->names[1] ? job->names[1] : "");
     use(thread, job);
     mark(worker, job, "release");
     sidelock_unlock(worker->handle, &job->lease);

@@ -7,15 +7,15 @@
 
 #define WAS_RELEASED "this lease id has been released"
 
-/* The first request stands, with its place and its deadline; the repeat only takes over its answer.
- */
+/* Handles a repeated acquire. The first request keeps its place and its deadline, and the repeat
+ * only takes over its answer. */
 static void repeat(struct core *core, struct lease *lease, const struct core_request *request,
                    const struct text *names, size_t name_count, struct core_call *call, nanos now)
 {
     char receipt[CORE_RECEIPT_SIZE_MAX];
     struct core_answer answer = {CORE_CANCELLED, .message = WAS_RELEASED};
     if (lease_is_releasing(lease)) {
-        /* as above */
+        /* The answer stays CANCELLED. */
     } else if (!lease_matches(lease, request, names, name_count)) {
         answer.result = CORE_INVALID;
         answer.message = "this lease id is in use for another request; choose a new one";

@@ -1,13 +1,14 @@
-/* A queue's requests to Redis: when to ask, how many at once, and what to do with the answers.
+/* An ask makes a queue's requests to Redis. It decides when to ask, how many requests to send at
+ * once, and what to do with the answers.
  *
- * A request belongs to the queue and not to a waiter: what it wins goes to whoever is first by
- * then. So the pod keeps its place between pods when a waiter leaves. */
+ * A request belongs to the queue and not to a waiter. What it wins goes to the waiter that is first
+ * by then. So the pod keeps its place among the pods when a waiter leaves. */
 #ifndef SIDELOCK_CORE_ASK_H
 #define SIDELOCK_CORE_ASK_H
 
 #include "sidecar/core/queue.h"
 
-/* Asks as far as is useful now. It frees a queue that has been empty for long enough. */
+/* Sends the requests that are useful now. It frees a queue that has been empty for long enough. */
 void ask_review(struct core *core, struct queue *queue, nanos now);
 
 /* Frees a queue that has no waiters, with its ask. Its grants are left as they are. */

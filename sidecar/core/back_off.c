@@ -3,7 +3,7 @@
 #define FIRST_PAUSE (10 * MILLISECOND)
 #define LONGEST_PAUSE (500 * MILLISECOND)
 
-/* xorshift64: the state is the core's own, so that a simulation replays. */
+/* This is xorshift64. Its state belongs to the core, so that a simulation can be replayed. */
 static nanos random_below(struct core *core, nanos bound)
 {
     core->random ^= core->random << 13;

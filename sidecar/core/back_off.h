@@ -4,7 +4,7 @@
 
 #include "sidecar/core/model.h"
 
-/* The pause after `failures` failures in a row. Half of it is by chance. */
+/* The pause after `failures` failures in a row. Half of it is random. */
 nanos back_off(struct core *core, unsigned failures);
 
 #endif

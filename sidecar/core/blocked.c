@@ -8,17 +8,19 @@
 #include "sidecar/deadlock/search.h"
 #include "sidecar/process/must.h"
 
-/* After a round that a wait's end can bring about, so that many such ends are not quadratic. */
+/* The end of a long wait causes a round, which examines all suspect sessions. A rest follows each
+ * round, so that many such ends do not take quadratic time. */
 #define REST_PER_LEASE (2 * MICROSECOND)
 
 enum {
     NOTICES_MAX = 1024,
     NOTICES_PER_OWNER_MAX = 256,
-    NOTICE_BYTES_MAX = 256 * 1024, /* of their names and blockages */
-    WAITERS_PER_OWNER_MAX = 64,    /* that are looked at */
+    NOTICE_BYTES_MAX = 256 * 1024, /* for the names and blockages of all notices */
+    WAITERS_PER_OWNER_MAX = 64,    /* further waiters of an owner are ignored */
 };
 
-/* A blockage that Redis has been sent. It outlives its grant until the next round takes it back. */
+/* A notice is a blockage that has been sent to Redis. It outlives its grant, until the next round
+ * takes it back. */
 struct notice {
     UT_hash_handle hh;
     uint64_t key;
@@ -26,7 +28,7 @@ struct notice {
     struct lock *lock;
     size_t size; /* of the blockage */
     char *blockage;
-    bool is_true; /* as far as the present round has found */
+    bool is_true; /* the present round has found that it still applies */
     bool is_deadlocked, is_logged;
 };
 
@@ -40,7 +42,7 @@ struct posting {
 struct round {
     struct core *core;
     nanos now, next_at;
-    bool is_refresh; /* or else only changes are sent */
+    bool is_refresh; /* every blockage is sent again, and not only those that changed */
     size_t leases, notices, bytes;
     struct text awaited[GRAPH_LOCKS_MAX];
     size_t awaited_count;
@@ -62,7 +64,7 @@ static void free_posting(struct posting *posting)
     free(posting);
 }
 
-/* One that failed is followed by the next, or runs out. */
+/* A failure needs no handling. The next round sends the blockage again, or it expires. */
 static void posted(struct store_op *op, const struct store_result *result, nanos now)
 {
     (void)result, (void)now;
@@ -127,7 +129,7 @@ static void free_notice(struct core *core, struct notice *notice)
 
 static void note_awaited(struct round *round, struct text name)
 {
-    /* The names are those of the core's locks, so equal ones have one address. */
+    /* The names point into the core's locks, so equal names have the same address. */
     for (size_t i = 0; i < round->awaited_count; i++) {
         if (round->awaited[i].data == name.data) {
             return;
@@ -138,7 +140,8 @@ static void note_awaited(struct round *round, struct text name)
     }
 }
 
-/* Says that the holder of a claim has the waits of `blockage`, unless that is said of its grant. */
+/* Tells Redis that the claim's holder has the waits in `blockage`, unless this round has dealt with
+ * the claim's grant already. */
 static void announce(struct round *round, const struct claim *claim, struct blockage *blockage)
 {
     struct core *core = round->core;
@@ -173,7 +176,8 @@ static void announce(struct round *round, const struct claim *claim, struct bloc
 
 /* --- Finding the blocked --- */
 
-/* Whether something that began at `since` is old enough. If not, a round comes when it is. */
+/* Whether a wait or a lease that began at `since` is old enough to report. If not, a round is
+ * planned for when it will be. */
 static bool is_old(struct round *round, nanos since)
 {
     nanos old_at = since + BLOCKAGE_AGE;
@@ -195,7 +199,8 @@ static void add_wait(struct blockage *blockage, const struct waiter *waiter)
     }
 }
 
-/* A lease that is granted is kept until all the waits of its owner have ended. */
+/* An owner is assumed to keep a held lease until all its waits have ended, so the lease is blocked
+ * by each of them. */
 static void look_at_held(struct round *round, const struct lease *lease)
 {
     struct waiter *first = queue_find_owner(NULL, lease);
@@ -217,7 +222,7 @@ static void look_at_held(struct round *round, const struct lease *lease)
     }
 }
 
-/* The names that a waiting lease has taken so far depend on its own wait alone. */
+/* The names that a waiting lease has taken so far are blocked only by that lease's own wait. */
 static void look_at_waiting(struct round *round, const struct waiter *waiter)
 {
     const struct lease *lease = waiter->lease;
@@ -250,7 +255,8 @@ static void look_at_session(struct round *round, struct core_session *session)
     }
 }
 
-/* A session stays a suspect while it has a notice, or something that is not old enough yet. */
+/* A session stays a suspect while it has a notice, or has a wait or a lease that is not old enough
+ * to report yet. */
 static void look_at_suspects(struct round *round)
 {
     nanos next_at = NEVER;
@@ -282,7 +288,7 @@ static void log_deadlock(struct core *core, const struct deadlock_step *steps, s
     }
 }
 
-/* One new deadlock is logged for each search, which bounds the log. */
+/* At most one new deadlock is logged for each search, which limits the size of the log. */
 static void searched(void *argument, struct search *search, nanos now)
 {
     (void)now;

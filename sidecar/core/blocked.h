@@ -1,8 +1,9 @@
-/* Finds this sidecar's holders whose owners have long been waiting, tells Redis of each with a
- * blockage, and searches from there for deadlocks. It only reports them.
+/* Reports deadlocks, and never breaks them. It finds this sidecar's holders whose owners have long
+ * been waiting for another lock. For each it stores a blockage in Redis, which says what the holder
+ * waits for. It then follows the blockages in search of a cycle.
  *
- * A session is looked at BLOCKAGE_AGE after one of its waits begins, so a short wait pays only for
- * noting the time. Nothing more is done for a long one whose owner holds nothing. */
+ * A session is examined only BLOCKAGE_AGE after one of its waits began, so a short wait costs no
+ * more than noting the time. A long wait costs nothing further if its owner holds no lock. */
 #ifndef SIDELOCK_CORE_BLOCKED_H
 #define SIDELOCK_CORE_BLOCKED_H
 
@@ -12,7 +13,8 @@ void blocked_init(struct blocked *blocked);
 
 void blocked_review(struct core *core, nanos now);
 
-/* Leaves what Redis has to run out. With `unanswered`, the store will never answer. */
+/* Leaves the blockages in Redis to expire. With `unanswered`, the store will never answer the
+ * operations in flight. */
 void blocked_end(struct core *core, bool unanswered);
 
 #endif

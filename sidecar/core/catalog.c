@@ -2,7 +2,8 @@
 
 #include "sidecar/process/must.h"
 
-/* A free slot holds the number of the next free one, from 1, made odd as no pointer is. */
+/* A free slot holds the number of the next free slot, counted from 1. The number is stored as an
+ * odd value, which no pointer is. */
 union catalog_slot {
     struct lease *lease;
     uintptr_t next_free;

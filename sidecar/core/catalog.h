@@ -4,11 +4,11 @@
 
 #include "sidecar/core/model.h"
 
-/* Returns its slot. */
+/* Returns the lease's slot. */
 uint32_t catalog_add(struct catalog *catalog, struct lease *lease);
 void catalog_remove(struct catalog *catalog, uint32_t slot);
 
-/* NULL if the slot is free. It must be below `catalog->count`. */
+/* Returns NULL if the slot is free. `slot` must be below `catalog->count`. */
 struct lease *catalog_at(const struct catalog *catalog, uint64_t slot);
 
 #endif

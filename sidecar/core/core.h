@@ -1,8 +1,9 @@
-/* The lock logic of one sidecar: sessions, leases, local queues and the watchdog. It does no I/O
- * and reads no clock: time is an argument, and Redis is behind core/store.h.
+/* The lock logic of one sidecar: sessions, leases, the queues of local waiters, and the watchdog
+ * that renews leases. It does no I/O and reads no clock. The time is an argument, and Redis is
+ * behind core/store.h.
  *
- * Events may be raised from inside any call that takes `now`, and from the store's callbacks. They
- * must not call back into the core, except to read. */
+ * Events may be raised from inside any call that takes `now`, and from the store's callbacks. An
+ * event's handler must not call back into the core, except to read. */
 #ifndef SIDELOCK_CORE_CORE_H
 #define SIDELOCK_CORE_CORE_H
 
@@ -14,8 +15,9 @@ enum {
     CORE_CLAIMS_MAX = 1048576, /* names in leases, held or waiting */
     CORE_WAITERS_MAX = 131072,
     CORE_REFUSALS_MAX = 65536, /* ids remembered as released before their acquire came */
-    CORE_CLOSED_MAX = 65536,   /* closed locks remembered, to be written back */
-    CORE_HEARSAY_MAX = 1024,   /* successes remembered, past which announcements are ignored */
+    CORE_CLOSED_MAX = 65536,   /* released locks that stay closed, remembered to be written back */
+    /* With this many successes remembered, announcements of more are ignored. */
+    CORE_HEARSAY_MAX = 1024,
     CORE_RECEIPT_SIZE_MAX = 24 + NAMES_PER_LEASE_MAX * 16,
 };
 
@@ -62,38 +64,41 @@ struct core_validity {
 /* The answer to core_acquire, core_release or core_downgrade. Valid only during the event. */
 struct core_answer {
     enum core_result result;
-    const char *message; /* unless OK, BUSY or DONE */
+    const char *message; /* the cause, unless the result is OK, BUSY or DONE */
     uint64_t lease_id;
     uint32_t hold_count;
-    /* An acquire that is OK. `limit.held_until` is NEVER without a max_hold. */
+    /* For an acquire that is OK. `limit` is the validity under max_hold, and its `held_until` is
+     * NEVER without that option. */
     uint64_t token;
     struct core_validity validity, limit;
     struct text receipt;
-    /* A release within this time may pass the lease's grants to another client. It must then not be
-     * repeated to another sidecar, which would free the lock under that one. */
+    /* A release within this time may hand the lease's grants over to another client. Such a release
+     * must not be repeated to a restarted sidecar, which would free the lock while that other
+     * client holds it. */
     nanos hand_over_time;
-    /* BUSY and DONE. */
+    /* For BUSY and DONE. */
     struct text name, holder;
     nanos remaining;
-    /* DONE. */
+    /* For DONE. */
     struct text client;
     nanos succeeded_ago;
 };
 
-/* Stands for one call. The caller embeds it, and keeps it until `answered`, which comes exactly
- * once: perhaps before the call returns, and at the latest when the session or the core ends. */
+/* Stands for one call. The caller embeds it, and keeps it until `answered` is called. That happens
+ * exactly once. It may be before the call returns, and is at the latest when the session or the
+ * core ends. */
 struct core_call {
     void (*answered)(struct core_call *call, const struct core_answer *answer);
 };
 
-/* The client may pass the lock from one of its leases to a waiter; see succession.h. A token of 0
- * takes back what was offered after that lease. */
+/* Allows a client to pass the lock from its lease `after_lease_id` directly to its waiting lease
+ * `lease_id`; see succession.h. A token of 0 withdraws the offers that follow `after_lease_id`. */
 struct core_offer {
     uint64_t lease_id, after_lease_id, token;
     nanos until;
 };
 
-/* The waiter for which a client has taken an offer up. */
+/* The waiting lease to which a client has passed a lock, under an offer. */
 struct core_successor {
     uint64_t lease_id, token;
     struct text owner;
@@ -117,7 +122,7 @@ struct core_record {
     size_t name_count;
     struct text client, owner;
     uint64_t token;
-    bool is_resumed; /* so its wait is not known */
+    bool is_resumed; /* if so, `waited` is not known */
     nanos waited, held;
 };
 
@@ -132,11 +137,13 @@ struct core_events {
     /* A lease that was granted holds nothing any more: it was released, or lost and its grace is
      * over. */
     void (*ended)(void *owner, uint64_t lease_id, bool released);
-    /* Only after core_session_take_successors. */
+    /* This is raised only after core_session_take_successors. */
     void (*offered)(void *owner, const struct core_offer *offer);
-    /* A holder of this core, which is the first step, has come into a deadlock. May be NULL. */
+    /* A holder of this sidecar has come into a deadlock, and is the first of the steps. This may be
+     * NULL. */
     void (*deadlocked)(void *context, const struct deadlock_step *steps, size_t count);
-    /* Once for each wait, and once for each lease. It may be NULL. */
+    /* This is raised once at the end of each wait, and once at the end of each lease. It may be
+     * NULL. */
     void (*recorded)(void *owner, const struct core_record *record, nanos now);
 };
 
@@ -181,29 +188,30 @@ void core_stop(struct core *core, nanos now);
 /* After core_stop, once the store has answered or forgotten every operation. */
 void core_free(struct core *core);
 
-/* Runs what is due, though only so much at once. Call it at core_next_deadline, which any other
- * call or store callback may bring forward. */
+/* Runs the timers that are due, up to a limit for each call. Call it at core_next_deadline. Any
+ * other call, and any callback of the store, may make that deadline earlier. */
 void core_tick(struct core *core, nanos now);
 nanos core_next_deadline(const struct core *core);
 
-/* The name may have been revoked, or its job may have succeeded. Asks Redis about both. */
+/* Asks Redis whether the name's holder has been revoked, and whether its job has succeeded. */
 void core_recheck(struct core *core, struct text name, nanos now);
 
 /* The store may grant again, so waiters that it has refused ask at once. */
 void core_wake(struct core *core, nanos now);
 
-/* Renews now the grants on these names, or on all for NULL, as they may have been forgotten. */
+/* Renews the grants on these names now, because Redis may have forgotten them. NULL stands for all
+ * names. */
 void core_write_back(struct core *core, const struct store_names *names, nanos now);
 
-/* Whether nobody can be at work under one of these names, but for holders whose grants the store
- * has confirmed since core_write_back, and closed locks are confirmed too. Both of these walk all
- * locks. */
+/* Whether the write-back of these names is complete. The store must have confirmed every held or
+ * closed grant since core_write_back, and the holder of every lost grant must have stopped. This
+ * function and the next walk all locks. */
 bool core_is_written_back(struct core *core, const struct store_names *names, nanos now);
 
 /* Whether no client can be at work under a lease of this core. */
 bool core_leaves_nothing(struct core *core, nanos now);
 
-/* NULL at the limit. `client` is a label, and is copied. */
+/* Returns NULL if the limit on sessions is reached. `client` is a label, and is copied. */
 struct core_session *core_session_open(struct core *core, struct text client, void *owner);
 
 void core_session_take_successors(struct core_session *session);
@@ -216,8 +224,9 @@ void core_session_close(struct core_session *session, bool hung_up, nanos now);
 void core_acquire(struct core_session *session, const struct core_request *request,
                   struct core_call *call, nanos now);
 
-/* OK, LOST, NOT_HELD, CANCELLED for a lease that was waiting, or UNAVAILABLE if the lease is over
- * but Redis has not confirmed that within ANSWER_TIME_LIMIT. `call` may be NULL. */
+/* The answer is OK, LOST or NOT_HELD; or CANCELLED for a lease that was still waiting. It is
+ * UNAVAILABLE if the lease is over, but Redis has not confirmed that within ANSWER_TIME_LIMIT.
+ * `call` may be NULL. */
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now);
 
@@ -233,24 +242,24 @@ void core_disown(struct core_session *session, uint64_t lease_id);
  * valid and has `once`. core_release must follow, with the same `now`. */
 void core_note_success(struct core_session *session, uint64_t lease_id, nanos now);
 
-/* The caller of an acquire that is still waiting has gone. Answers it with CANCELLED; unlike after
- * core_release, the request may be repeated. */
+/* The caller of an acquire has gone while it was waiting. The acquire is answered with CANCELLED.
+ * The same request may be made again later, which core_release would forbid. */
 void core_withdraw(struct core_session *session, uint64_t lease_id, nanos now);
 
 void core_downgrade(struct core_session *session, uint64_t lease_id, struct core_call *call,
                     nanos now);
 
-/* Whether it has a lease that is granted, and neither lost nor released. */
+/* Whether the session has a lease that is granted, and neither lost nor released. */
 bool core_session_holds(const struct core_session *session);
 
 const struct store_load *core_load(const struct core *core);
 
-/* What the core itself has yet to allocate to grant every lease, and to have an operation under way
- * for every grant. */
+/* How many more bytes the core would need to grant every waiting lease, and to have an operation
+ * under way for every grant. */
 size_t core_memory_owed(const struct core *core);
 
-/* Memory is short: forgets the oldest id that was released before its acquire came, unless only a
- * few are remembered. */
+/* Call this when memory is short. It forgets the oldest lease id that was released before its
+ * acquire came, unless only a few such ids are remembered. */
 void core_spare_refusals(struct core *core);
 
 const struct core_stats *core_stats(const struct core *core);

@@ -1,11 +1,11 @@
-/* What the three files behind grant.h share. Each calls only those before it: grant_state.c,
- * grant_release.c, grant.c. */
+/* What the three files behind grant.h share. They are grant_state.c, grant_release.c and grant.c,
+ * and each calls only the files before it. */
 #ifndef SIDELOCK_CORE_GRANT_PARTS_H
 #define SIDELOCK_CORE_GRANT_PARTS_H
 
 #include "sidecar/core/grant.h"
 
-/* NULL unless its job has succeeded. */
+/* Returns NULL unless the grant's job has succeeded. */
 static inline struct success *grant_success(const struct grant *grant)
 {
     return grant->limits ? grant->limits->success : NULL;
@@ -13,10 +13,11 @@ static inline struct success *grant_success(const struct grant *grant)
 
 /* --- grant_state.c --- */
 
-/* In GRANT_NEW. */
+/* Makes a grant in GRANT_NEW. */
 struct grant *grant_make(struct lock *lock, struct grant_id id, uint32_t capacity);
 
-/* The only way to change its state, as counts and the lock's order follow that. */
+/* This is the only way to change a grant's state, because the statistics and the order of the
+ * lock's grants depend on it. */
 void grant_set_state(struct core *core, struct grant *grant, enum grant_state state);
 
 void grant_review_leases(struct core *core, struct grant *grant);
@@ -24,10 +25,11 @@ void grant_review_leases(struct core *core, struct grant *grant);
 /* `state` is GRANT_ENDED or GRANT_MISSED. It may free the grant. */
 void grant_end(struct core *core, struct grant *grant, enum grant_state state);
 
-/* For one that has ended. */
+/* The grant must have ended. */
 void grant_free_if_unused(struct core *core, struct grant *grant);
 
-/* As grant_operation, for a renewal or a release, which carries all that is unsent. */
+/* As grant_operation, for a renewal or a release. The operation carries all the changes that are
+ * unsent. */
 struct operation *grant_begin_write(struct core *core, struct grant *grant, enum store_verb verb,
                                     struct text note, store_done_fn *done, nanos now);
 
@@ -37,10 +39,10 @@ void grant_retry_later(struct core *core, struct grant *grant, nanos now);
 
 void grant_begin_release(struct core *core, struct grant *grant, bool has_crashed, nanos now);
 
-/* For one in GRANT_CLOSED. */
+/* The grant must be in GRANT_CLOSED. */
 void grant_release_again(struct core *core, struct grant *grant, nanos at);
 
-/* For any that is not held. */
+/* The review of a grant that is not held. */
 void grant_review_ending(struct core *core, struct grant *grant, nanos now);
 
 #endif

@@ -20,11 +20,12 @@ void heartbeat_track(struct lease *lease, nanos end, nanos now)
     struct core *core = lease->session->core;
     nanos before = heap_time(&heartbeat->held, &lease->held);
     heap_set(&heartbeat->held, &lease->held, end);
-    /* The last heartbeat came before this lease, so its client knows only the lease's own end. */
+    /* The last heartbeat did not cover this new lease, so its client knows only the end that came
+     * with the grant. */
     if (before == NEVER) {
         heartbeat->announced_end = clock_min(heartbeat->announced_end, end);
     }
-    /* A renewal may move the earliest end, and so may the leaving of the lease that had it. */
+    /* The session's earliest end moves if the lease that has it is renewed or released. */
     if (before < end && (end != NEVER || before <= heartbeat->announced_end)) {
         nanos at = clock_max(now, heartbeat->announced_at + core->config.ttl / 100);
         task_by(&core->schedule, &heartbeat->task, at);

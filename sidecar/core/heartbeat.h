@@ -7,7 +7,7 @@
 void heartbeat_init(struct heartbeat *heartbeat);
 void heartbeat_end(struct core *core, struct heartbeat *heartbeat);
 
-/* Records the end of a held lease, or with NEVER that it is held no more. */
+/* Records when a held lease ends. NEVER says that the lease is no longer held. */
 void heartbeat_track(struct lease *lease, nanos end, nanos now);
 
 void heartbeat_review(struct core *core, struct heartbeat *heartbeat, nanos now);

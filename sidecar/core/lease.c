@@ -8,8 +8,8 @@
 #include "sidecar/core/timeline.h"
 #include "sidecar/process/must.h"
 
-/* Somebody else may hold a lock whose key is gone, so there is time for little more than a signal.
- */
+/* If a lock's key is gone, somebody else may hold the lock already. So its holder gets only this
+ * long to stop. */
 #define GRACE_WHEN_GONE SECOND
 
 static int compare_leases(const struct lease *a, const struct lease *b)
@@ -115,7 +115,8 @@ void lease_record(struct core *core, const struct lease *lease, struct core_reco
     core->events->recorded(lease->session->owner, &record, now);
 }
 
-/* The only way to change its state, as counts and heartbeats follow that. */
+/* This is the only way to change a lease's state, because the statistics and the heartbeats depend
+ * on it. */
 static void set_state(struct core *core, struct lease *lease, enum lease_state state, nanos now)
 {
     if (lease->state == LEASE_HELD) {
@@ -172,7 +173,8 @@ bool lease_matches(const struct lease *lease, const struct core_request *request
     if (lease->state == LEASE_OVER) {
         return true;
     }
-    /* A client holds a downgrade back until its lease is confirmed, but resumes it as shared. */
+    /* A client that has downgraded a lease resumes it as shared, even if the sidecar has not heard
+     * of the downgrade yet. */
     return request->resume ? capacity_covers(lease_capacity(lease), request->capacity)
                            : lease_capacity(lease) == request->capacity;
 }
@@ -319,13 +321,15 @@ void lease_grant(struct core *core, struct lease *lease, nanos now)
     struct core_answer answer = lease_describe(core, lease, receipt);
     set_state(core, lease, LEASE_HELD, now);
     heartbeat_track(lease, lease_end(lease), now);
-    lease_answer(lease, &answer); /* whoever hears it may ask whether the session holds anything */
+    /* This comes after the change of state, as the callback may ask whether the session holds
+     * anything. */
+    lease_answer(lease, &answer);
     task_at(&core->schedule, &lease->task, limits_notice_at(lease->limits));
 }
 
 /* --- Loss --- */
 
-/* For a held lease that is no longer valid. */
+/* Records why a held lease is no longer valid, and returns the reason. */
 static enum core_loss record_loss(struct core *core, struct lease *lease, nanos now)
 {
     const struct grant *lost = lost_grant(core, lease, now);
@@ -342,8 +346,8 @@ static void lose(struct core *core, struct lease *lease, nanos now)
     nanos notice = timeline_notice(core->config.ttl);
     set_state(core, lease, LEASE_LOST, now);
     core->stats.losses[loss]++;
-    /* A resumed lease's end may still be the deadline that its holder gave, after which a grace was
-     * promised. */
+    /* A resumed lease's end may still be the deadline that its holder gave. The holder was promised
+     * time to stop after that deadline. */
     lease->ends_at = end + (lease->is_resumed && loss != CORE_LOSS_MAX_HOLD ? notice : 0);
     nanos grace = clock_min(GRACE_WHEN_GONE, notice);
     nanos stop_by = loss == CORE_LOSS_GONE ? clock_min(end, now + grace) : end;
@@ -357,7 +361,8 @@ static void review_lost(struct core *core, struct lease *lease, nanos now)
         task_at(&core->schedule, &lease->task, lease->ends_at);
         return;
     }
-    /* A sidecar with a longer TTL may have promised a resumed lease a longer grace. */
+    /* A resumed lease leaves its key in place. An earlier sidecar with a longer TTL may have
+     * promised its holder more time to stop. */
     lease_detach(core, lease, lease->is_resumed ? LEAVING_DROPPED : LEAVING_CRASHED, now);
     set_state(core, lease, LEASE_OVER, now);
     task_at(&core->schedule, &lease->task, NEVER);
@@ -389,7 +394,7 @@ static bool is_downgrading(const struct lease *lease)
     return false;
 }
 
-/* Returns when to look again, or NEVER. */
+/* Returns when to review the lease again, or NEVER. */
 static nanos review_downgrade(struct lease *lease, nanos now)
 {
     if (!is_downgrading(lease)) {

@@ -2,7 +2,7 @@
 
 #include "sidecar/process/must.h"
 
-/* A NUL separates the parts of a note, so a label ends at its first one. */
+/* A NUL separates the parts of a note, so a label is cut at its first NUL. */
 static struct text up_to_nul(struct text text)
 {
     return (struct text){

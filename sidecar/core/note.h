@@ -1,14 +1,14 @@
-/* What Redis is told of a grant besides its times: whose it is, and the value that it carries. */
+/* A grant's note tells Redis which client holds it, and which value it carries. */
 #ifndef SIDELOCK_CORE_NOTE_H
 #define SIDELOCK_CORE_NOTE_H
 
 #include "sidecar/core/model.h"
 
-/* As in store_op, for a grant that has claims. The value is that of the latest of its leases that
- * has one, once a client was given the grant. */
+/* The note for a renewal; see store_op. The grant must have a claim. The note has a value only once
+ * a client was given the grant, and it is the value of the newest lease that has any. */
 struct text note_of_holder(const struct grant *grant, char out[STORE_NOTE_SIZE_MAX]);
 
-/* The caller frees it. */
+/* Makes the record of a success. The caller frees it. */
 struct success *note_success(struct text identity, struct text client, nanos at);
 
 #endif

@@ -1,11 +1,12 @@
 #include "sidecar/core/receipt.h"
 
-/* A receipt is a grant_id for each name, and then a kept_limits, which version 0.1 left out for a
- * lease without options. It never leaves the host, so it is in host order. Sidecars of the next
- * version and of the last must both read it, and 0.1 takes no other size. */
+/* A receipt is a grant_id for each name, and then a kept_limits. Version 0.1 left that out for a
+ * lease without options. A receipt never leaves the host, so it is in the host's byte order.
+ * Sidecars of neighbouring versions must read each other's receipts, and 0.1 accepts no other
+ * size. */
 struct kept_limits {
     nanos end, notice;
-    nanos closed_until; /* the moment of the grant plus its min_hold, even if that is none */
+    nanos closed_until; /* the moment of the grant, plus its min_hold if it has any */
 };
 
 #define TOKEN_LIMIT (UINT64_C(1) << 53)

@@ -8,13 +8,13 @@ struct receipt {
     struct grant_id ids[NAMES_PER_LEASE_MAX];
     bool has_limits;
     struct limits limits;
-    nanos since; /* its grant; 0 if the receipt does not tell */
+    nanos since; /* when the lease was granted, or 0 if the receipt does not say */
 };
 
 struct text receipt_write(const struct lease *lease, char out[CORE_RECEIPT_SIZE_MAX]);
 
-/* False if the request's receipt, token or validity is not one that a sidecar gave for so many
- * names. */
+/* Returns false if no sidecar could have given the request's receipt, token or validity for this
+ * many names. */
 bool receipt_read(struct receipt *receipt, const struct core_request *request, size_t name_count,
                   nanos now);
 

@@ -7,7 +7,7 @@
 
 struct reentry {
     UT_hash_handle hh;
-    struct grant *grant; /* NULL once a later one has taken its place in the table */
+    struct grant *grant; /* NULL once a later grant has taken its place in the table */
     char key[];
 };
 

@@ -1,15 +1,17 @@
-/* Finds the grant that an owner holds already. An exclusive lock has only one to look at; the many
- * of a shared lock are in a table, so that an acquire costs the same with any number of holders. */
+/* Finds the grant that an owner holds already. An exclusive lock has only one grant to check. The
+ * grants of a shared lock are in a hash table, so that an acquire costs the same with any number of
+ * holders. */
 #ifndef SIDELOCK_CORE_REENTRY_H
 #define SIDELOCK_CORE_REENTRY_H
 
 #include "sidecar/core/model.h"
 
-/* The only held grant on the lock that the session and owner of `lease` could have, or NULL. */
+/* Returns the only held grant on the lock that can belong to the session and owner of `lease`, or
+ * NULL. The caller must check that it does. */
 struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease);
 
-/* Records that the owner of `lease` holds the grant, in place of any earlier one. NULL if that
- * needs no record. */
+/* Records that the owner of `lease` holds the grant, in place of any earlier grant. Returns NULL if
+ * the grant needs no entry in the table. */
 struct reentry *reentry_add(struct core *core, struct grant *grant, const struct lease *lease);
 
 /* Accepts NULL. */

@@ -77,12 +77,13 @@ const char *request_check(const struct core_request *request,
 const char *request_check_room(const struct core *core, const struct core_request *request,
                                size_t name_count)
 {
-    /* New leases must not crowd out those that the last sidecar had granted. */
+    /* Resumed leases have a higher limit, so that new leases cannot crowd them out. */
     size_t most = (size_t)CORE_CLAIMS_MAX * (request->resume ? 2 : 1);
     if (core->load.operations.count + name_count > most) {
         return "the sidecar has reached its limit of 1048576 names in leases; release some";
     }
-    /* A lease that is held already is not lost to a crowd of waiters. */
+    /* A lease that is being resumed is held already, so the limit on waiters does not apply to
+     * it. */
     if (core->stats.waiting >= CORE_WAITERS_MAX && !request->resume) {
         return "the sidecar has reached its limit of 131072 waiters; wait with fewer at once";
     }

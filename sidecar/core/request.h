@@ -1,4 +1,4 @@
-/* Which requests can succeed, and the words for those that cannot. */
+/* Checks whether a request can succeed, and has the messages for requests that cannot. */
 #ifndef SIDELOCK_CORE_REQUEST_H
 #define SIDELOCK_CORE_REQUEST_H
 
@@ -9,7 +9,7 @@
 const char *request_check(const struct core_request *request,
                           struct text names[NAMES_PER_LEASE_MAX], size_t *name_count);
 
-/* NULL if the core's limits leave room for it, or else a static message. */
+/* Returns NULL if the core's limits leave room for the request, or else a static message. */
 const char *request_check_room(const struct core *core, const struct core_request *request,
                                size_t name_count);
 

@@ -11,7 +11,8 @@
 #define TIME_TO_HEAR SECOND
 
 enum {
-    INQUIRIES_MAX = 256, /* at once, as each new one is compared with them all */
+    /* In flight at once, as each new inquiry is compared with all the others. */
+    INQUIRIES_MAX = 256,
 };
 
 struct inquiry {
@@ -24,7 +25,8 @@ struct inquiry {
 
 /* --- The runner --- */
 
-/* A release that is repeated after a restart need not wait until Redis has confirmed its resume. */
+/* A client may repeat its release after a restart of the sidecar. The success then counts even if
+ * Redis has not confirmed the resumed lease yet. */
 static bool may_succeed(struct core *core, struct lease *lease, nanos now)
 {
     bool is_resuming = lease->state == LEASE_WAITING && lease->wait->state == WAIT_RESUMING;
@@ -45,9 +47,10 @@ void core_note_success(struct core_session *session, uint64_t lease_id, nanos no
     }
 }
 
-/* --- Witnesses --- */
+/* --- The other sidecars --- */
 
-/* Its end is counted from the question, so that no slow answer makes it last longer. */
+/* The success's remaining time counts from when Redis was asked, so that a slow answer cannot make
+ * it last longer. */
 static void remember(struct core *core, struct lock *lock, const struct store_holder *runner,
                      nanos asked_at)
 {
@@ -59,8 +62,9 @@ static void remember(struct core *core, struct lock *lock, const struct store_ho
     }
 }
 
-/* From the back, where the jobs are that have come since the last answer. Ending a wait only ever
- * moves waiters from the head of `rest` to the end of `leading`, which keeps their order. */
+/* Walks the queue from its back, where the jobs are that have come since the last answer. The walk
+ * survives the end of a wait, as that only moves waiters from the head of `rest` to the end of
+ * `leading`, in the same order. */
 static struct waiter *waiter_before(struct queue *queue, const struct waiter *waiter)
 {
     struct list *link = waiter ? waiter->link.prev : queue->rest.prev;
@@ -79,7 +83,8 @@ void success_heard(struct core *core, struct queue *queue, const struct store_vi
     for (struct waiter *waiter = waiter_before(queue, NULL), *next; waiter && queue->job_count > 0;
          waiter = next) {
         next = waiter_before(queue, waiter);
-        /* One that came too late for this answer has stirred the queue, and gets another. */
+        /* A waiter that came after this success ran out is not ended. Its arrival has caused
+         * another request to Redis. */
         if (waiter->terms.once > 0 && waiter->lease->since - asked_at <= runner->remaining) {
             wait_end_done(core, waiter->lease, runner, now);
         }

@@ -1,9 +1,9 @@
-/* Jobs with `once`. One that has succeeded keeps its lock closed, as min_hold does, and Redis marks
- * it as done.
+/* Jobs with the option `once`. A job that has succeeded keeps its lock closed, as min_hold does,
+ * and Redis marks the lock as done.
  *
- * The pod that ran a job may be gone when Redis forgets that. So every sidecar that learns of a
- * success keeps the runner's grant as a closed one of its own, and writes it back like any other.
- */
+ * The pod that ran a job may be gone by the time that Redis forgets the success. So every sidecar
+ * that learns of a success keeps the runner's grant as if it were its own closed grant, and writes
+ * it back like any other. */
 #ifndef SIDELOCK_CORE_SUCCESS_H
 #define SIDELOCK_CORE_SUCCESS_H
 
@@ -14,11 +14,11 @@
 void success_heard(struct core *core, struct queue *queue, const struct store_view *view,
                    nanos asked_at, nanos now);
 
-/* Asks Redis whether the name's job has succeeded, and remembers it if so. A message could not say
- * for how long, as it may have waited any time to be read. */
+/* Asks Redis whether the name's job has succeeded, and remembers it if so. The message that
+ * announces a success cannot say how long it lasts, as a message may be read at any later time. */
 void success_inquire(struct core *core, struct text name, nanos now);
 
-/* The store will never answer those that are out. */
+/* Frees the inquiries in flight, which the store will never answer. */
 void success_forget_inquiries(struct core *core);
 
 #endif

@@ -1,8 +1,9 @@
-/* When each of the core's objects is next reviewed.
+/* Decides when each of the core's objects is reviewed.
  *
- * An object is freed in its own review, which looks at the present state, does what is due and
- * sets its next time. Lower layers only ask for a review. So no object is freed under a caller that
- * is walking a list, and a spare review does no harm. */
+ * A review is a function that looks at an object's present state, does whatever is due, and sets
+ * the object's timer. Lower layers never call a review. They only ask for it, and it runs before
+ * the core returns to its caller. So no object is freed under a function that is walking a list,
+ * and a review that was not needed does no harm. */
 #ifndef SIDELOCK_CORE_TASK_H
 #define SIDELOCK_CORE_TASK_H
 
@@ -38,16 +39,17 @@ void task_soon(struct schedule *schedule, struct task *task);
 /* Sets the timer; NEVER clears it. */
 void task_at(struct schedule *schedule, struct task *task, nanos at);
 
-/* Brings the timer forward, if it is later. */
+/* Sets the timer to `at`, unless it is set for earlier. */
 void task_by(struct schedule *schedule, struct task *task, nanos at);
 
-/* Required before the task is freed. */
+/* This must be called before the task is freed. */
 void task_cancel(struct schedule *schedule, struct task *task);
 
-/* Reviews the tasks that asked for it, until none is left. */
+/* Runs the reviews that were asked for, until none is left. */
 void schedule_run(struct schedule *schedule, nanos now);
 
-/* Makes the earliest task ready if its timer is due. */
+/* Asks for the review of the task with the earliest timer, if that is due. Returns whether it
+ * was. */
 bool task_wake_due(struct schedule *schedule, nanos now);
 
 #endif

@@ -1,4 +1,5 @@
-/* A lease's options: as durations while it is asked for, and as moments once it is granted. */
+/* A lease's options. They are durations (terms) while it is asked for, and moments (limits) once it
+ * is granted. */
 #ifndef SIDELOCK_CORE_TERMS_H
 #define SIDELOCK_CORE_TERMS_H
 
@@ -10,12 +11,12 @@ static inline bool terms_equal(const struct terms *a, const struct terms *b)
            a->crash_delay == b->crash_delay && a->once == b->once && a->has_value == b->has_value;
 }
 
-/* NULL if the terms have no options. Each is counted from the safe side of the round trip: max_hold
- * from `sent_at`, and min_hold from `now`. */
+/* Returns NULL if the terms have no options. Each option counts from the safe end of the round
+ * trip: max_hold from `sent_at`, and min_hold from `now`. */
 struct limits *limits_new(const struct core *core, const struct terms *terms, nanos sent_at,
                           nanos now);
 
-/* NULL for NULL. A success is left out. */
+/* Returns NULL for NULL. The copy has no success. */
 struct limits *limits_copy(const struct limits *limits);
 
 /* Makes `*limits` end no later than `other`. Either may be NULL. */

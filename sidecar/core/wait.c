@@ -10,11 +10,12 @@
 #include "sidecar/core/tries.h"
 #include "sidecar/process/must.h"
 
-/* BUSY needs a holder, and an answer from Redis, within twice this of the deadline. A waiter that
- * has neither halfway through asks for them, so one probe serves all whose deadlines are near. */
+/* A wait may end with BUSY only if Redis answered, and a holder was seen, within twice this time
+ * before the deadline. A waiter that lacks either when this much time is left asks Redis, which is
+ * called a probe. One probe serves all the waiters whose deadlines are near. */
 #define PROBE_LEAD (SCRIPT_LATELY_MS * MILLISECOND / 2)
-/* It asks again after this if the lock was only being given out. By then Redis knows of a client.
- */
+/* A waiter probes again after this time if it met only a grant that no client was known to have. By
+ * then, Redis has been told if a client got that grant. */
 #define PROBE_GAP (25 * MILLISECOND)
 
 #define NOT_GIVEN                                                                                  \
@@ -44,7 +45,7 @@ struct lease *wait_begin(struct core_session *session, const struct core_request
         .state = request->resume ? WAIT_RESUMING : WAIT_TAKING,
     };
     struct lease *lease = lease_new(session, request, names, name_count, wait, call, now);
-    /* The options of several names start only when all are held. */
+    /* The options of a lease on several names begin only when it has them all. */
     waiter_init(&wait->waiter, lease,
                 name_count == 1 ? wait->terms : (struct terms){.capacity = request->capacity});
     wait->tries = request->resume ? NULL : tries_begin(session->core, lease, now);
@@ -88,7 +89,7 @@ static void give_up(struct core *core, struct lease *lease, struct core_answer *
     }
     count_outcome(core, lease, answer->result, now);
     undo_closing(lease);
-    /* The holder of a lease that cannot be resumed has yet to stop. */
+    /* If a lease cannot be resumed, its holder has yet to stop, so its key must stay. */
     lease_discard(core, lease, answer,
                   wait->state == WAIT_RESUMING ? LEAVING_DROPPED : LEAVING_CRASHED, now);
     free(wait);
@@ -130,8 +131,8 @@ static void deliver(struct core *core, struct lease *lease, nanos now)
     for (size_t i = 0; i < lease->claim_count; i++) {
         grant_deliver(core, lease->claims[i].grant, lease, now);
         queue_note_given(core, lease->claims[i].grant, now);
-        /* A successor's lock may be lost already. Then there is nothing to re-enter, and its
-         * owner's waiters keep their places. */
+        /* A lock that a client has passed on may be lost already. Then there is nothing to
+         * re-enter, and the owner's waiters keep their places. */
         if (grant_is_held(lease->claims[i].grant)) {
             call_owners_waiters(core, lease->claims[i].lock->queue, lease, now);
         }
@@ -142,9 +143,10 @@ static void deliver(struct core *core, struct lease *lease, nanos now)
     free(wait);
 }
 
-/* A min_hold or a crash delay must outlive a pod that dies just after its client was answered, but
- * must not be earned by a caller that never is. So it is sent to Redis one turn ahead of the
- * answer, which does not wait for Redis. Returns whether that turn has passed. */
+/* A min_hold or a crash delay must outlive a pod that dies just after answering its client. But it
+ * must not take effect for a caller that is never answered. So it is sent to Redis one turn of the
+ * event loop before the answer, and the answer does not wait for Redis. Returns whether the answer
+ * may go now. */
 static bool close_behind(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
@@ -172,7 +174,8 @@ static void note_taken(struct lease *lease, const struct grant *grant, nanos now
 {
     struct wait *wait = lease->wait;
     lease_take_on(lease, grant->token, NULL);
-    /* A name that comes at the last moment leaves time to ask about the next one. */
+    /* If a name is won at the last moment, the wait is extended, to leave time to ask for the next
+     * name. */
     wait->limit = clock_min(clock_max(wait->limit, now + PROBE_LEAD), wait->answer_by);
 }
 
@@ -222,8 +225,8 @@ static struct claim *find_outer(struct core *core, struct lock *lock, const stru
     return NULL;
 }
 
-/* If the waiter's owner holds the name that it is at, lets it in or refuses it, and returns true.
- */
+/* If the lease's owner already holds the name that the lease needs next, this lets the lease in or
+ * refuses it, and returns true. */
 static bool reenter(struct core *core, struct lease *lease, nanos now)
 {
     const struct wait *wait = lease->wait;
@@ -245,7 +248,8 @@ static bool reenter(struct core *core, struct lease *lease, nanos now)
                     now);
         return true;
     }
-    /* Its other names may raise the token above the one that was offered to the next holder. */
+    /* The lease's other names may raise the token above the token that was offered to the next
+     * holder. So the offers are withdrawn. */
     if (lease->claim_count > 1 && lease->session->takes_successors) {
         core->events->offered(lease->session->owner,
                               &(struct core_offer){.after_lease_id = outer->lease->id});
@@ -255,8 +259,9 @@ static bool reenter(struct core *core, struct lease *lease, nanos now)
     return true;
 }
 
-/* With all its names in hand, a lease gets its options, and one token that every name's counter
- * must know before a client does. Returns whether Redis has to confirm any of that. */
+/* Once a lease has all its names, it gets its options, and one token for all of them. Each name's
+ * counter must reach that token before the client learns it. Returns whether the lease must wait
+ * for Redis to confirm this. */
 static bool seal(struct core *core, struct lease *lease, nanos now)
 {
     struct limits *options = limits_new(core, &lease->wait->terms, now, now);
@@ -297,7 +302,8 @@ static bool has_sighting(const struct wait *wait)
 {
     const struct sighting *seen = &wait->waiter.queue->sighting;
     uint32_t wanted = wait->terms.capacity;
-    /* Permits that keep out one limit keep out each smaller one, and all if theirs is no larger. */
+    /* If the permits in use kept out a request with some limit, they keep out any request with a
+     * smaller limit. They keep out every request if the holders' own limit is no larger. */
     bool is_full = capacities_overlap(seen->refused, wanted) &&
                    (wanted <= seen->refused || seen->held_as <= seen->refused);
     return seen->at > wait->probe_at && (!capacities_overlap(seen->held_as, wanted) || is_full);
@@ -316,7 +322,7 @@ static void end_busy(struct core *core, struct lease *lease, nanos now)
     give_up(core, lease, &answer, now);
 }
 
-/* The same; or a client in this pod has it in another mode. */
+/* As has_sighting, or else a client in this pod holds the lock in a mode that conflicts. */
 static bool has_seen_holder(const struct wait *wait, nanos now)
 {
     const struct queue *queue = wait->waiter.queue;
@@ -393,7 +399,7 @@ static void review_names(struct core *core, struct lease *lease, const char *fai
         if (reenter(core, lease, now)) {
             return;
         }
-        /* What Redis said before this lease came is no answer to it. */
+        /* What Redis said before this lease joined the queue cannot justify telling it BUSY. */
         wait->probe_at = clock_max(wait->probe_at, now);
         queue_join(core, lease->claims[wait->taken].lock, &wait->waiter, now);
         if (failure) {

@@ -1,9 +1,11 @@
-/* What the core does for a roll call: it confirms its grants again, and says when that is done. */
+/* The core's part in a roll call: it writes its grants to Redis again, and says when that is
+ * done. */
 #include "sidecar/core/grant.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/queue.h"
 
-/* Somewhat quicker than Redis takes them, so that it is kept at work and no backlog builds up. */
+/* The writes are sent a little faster than Redis can run them. Redis is thus never idle, and no
+ * long backlog builds up. */
 #define WRITE_BACK_SPACING (5 * MICROSECOND)
 
 static bool has_name(const struct store_names *names, const struct lock *lock)
@@ -30,7 +32,8 @@ void core_write_back(struct core *core, const struct store_names *names, nanos n
     core_run(core, now);
 }
 
-/* A lost grant is not written back, so its holder must have stopped. */
+/* Whether a holder may be at work under this lock without Redis knowing. A lost grant is not
+ * written back, so it is at risk until its holder has stopped. */
 static bool is_at_risk(struct lock *lock, const struct store_names *names, bool counts_all_held,
                        nanos now)
 {
@@ -45,8 +48,8 @@ static bool is_at_risk(struct lock *lock, const struct store_names *names, bool 
     return false;
 }
 
-/* It is asked again and again while the write-back works through the names. So each search begins
- * where the last one ended, and goes round. */
+/* This is called repeatedly while the write-back works through the names. So each search begins
+ * where the last search ended, and wraps round. */
 static bool has_grant_at_risk(struct core *core, const struct store_names *names,
                               bool counts_all_held, nanos now)
 {

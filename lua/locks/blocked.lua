@@ -1,7 +1,8 @@
--- "B" reads the blockages of a lock's holders, and "B <when it was sent> <blockage>" writes the
--- caller's, or takes it back if it is empty. See sidecar/deadlock/blockage.h.
+-- A blockage says which locks a holder is waiting for; see sidecar/deadlock/blockage.h. "B" reads
+-- the blockages of a lock's holders. "B <when it was sent> <blockage>" writes the caller's
+-- blockage, or removes it if <blockage> is empty.
 --
--- They follow each other in the field `blocked`, each as "<id> <sent> <size> <blockage>".
+-- The lock's field `blocked` has them one after another, each as "<id> <sent> <size> <blockage>".
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
@@ -11,7 +12,8 @@ local function is_fresh(sent)
     return sent <= now and now < sent + SCRIPT_BLOCKAGE_LIFE_MS
 end
 
--- Calls `visit` with the id, the blockage and the whole entry of each that is fresh.
+-- For each blockage that has not expired, calls `visit` with the holder's id, the blockage and the
+-- whole entry.
 local function each_fresh(key, visit)
     local text, at = call("hmget", key, "blocked")[1] or "", 1
     while true do

@@ -1,14 +1,19 @@
--- The holders of a lock, in either of its two forms.
+-- The holders of a lock. They are stored in one of two forms.
 --
--- An exclusive holder is Redisson's: a field with the hold count, which lasts as long as the key.
--- Each shared holder has a field with its own end. `sweep` is no later than the earliest of those,
--- so the hash is searched for dead holders only when there may be one.
+-- An exclusive holder is stored as Redisson stores it: a field with the hold count, which lasts as
+-- long as the key. A shared holder or a permit has a field that includes its own end. The lock's
+-- field `sweep` says when to search for holders whose time has ended, so that most calls need not.
 --
--- A holder is a table of: ends, token, lease (the longest that it counts on after a write),
--- count (0 until a client was given it), state ("held", "revoked", or "gone" while min_hold or
--- crash_delay keeps its place), identity, and perhaps a tag; see limits.lua.
+-- In Lua, a holder is a table of:
+--   ends      when it expires
+--   token
+--   lease     the longest time for which its client counts on one write
+--   count     its hold count, which is 0 until a client was given the grant
+--   state     "held", "revoked", or "gone" while an option keeps the lock closed after a release
+--   identity  its sidecar's
+--   tag       only for some permits; see limits.lua
 --
--- Its note, which names its client and carries its value, is in a field of its own.
+-- A holder's note names its client and carries its value. The note has a field of its own.
 local batch = require("batch")
 local call, format, now = redis.call, string.format, batch.now
 
@@ -48,7 +53,7 @@ function M.note(lock, id)
     return call("hmget", lock.key, note_field(id))[1] or ""
 end
 
--- Returns whether that changed it.
+-- Returns whether the note has changed.
 function M.set_note(lock, id, note)
     if note == M.note(lock, id) then
         return false
@@ -57,14 +62,15 @@ function M.set_note(lock, id, note)
     return true
 end
 
--- The caller's own entry, or nil.
+-- Returns the holder with the caller's id, or nil.
 function M.own(lock)
     if lock.own then
         return lock.capacity == "x" and exclusive(lock, lock.own) or parse(lock.own)
     end
 end
 
--- Holders by id: all of them, or a sample of at least `most`. Only ids have a colon.
+-- Returns the holders by id: all of them, or a sample of at least `most`. A holder's field is the
+-- only kind with a colon in its name.
 function M.list(lock, most)
     local found, count, cursor = {}, 0, "0"
     repeat
@@ -85,8 +91,8 @@ function M.list(lock, most)
     return found
 end
 
--- Writes a holder that the lock counts already. The expiry goes first: once a script has written,
--- Redis lets it go on although its memory is full.
+-- Writes a holder that is included in lock.count already. The expiry is set first, because a Redis
+-- at its memory limit allows that, and then allows the script's other writes too.
 function M.save(lock, id, holder)
     local key, life = lock.key, math.max(holder.ends - now, 1)
     lock.token = math.max(lock.token, holder.token)
@@ -110,7 +116,8 @@ function M.save(lock, id, holder)
     end
 end
 
--- Takes note of the number of permits that a holder asked for, if any. It must then be saved.
+-- Notes the limit on permits that a holder asked for, if it asked for permits. The holder must then
+-- be saved.
 function M.note_limit(lock, holder, capacity)
     if (lock.limits or capacity ~= lock.capacity) and tonumber(capacity)
         and tonumber(lock.capacity) then
@@ -118,7 +125,8 @@ function M.note_limit(lock, holder, capacity)
     end
 end
 
--- A lock without an expiry would never be free again, so one that cannot get it is taken back.
+-- A lock without an expiry would never be free again. So a new key is deleted if its expiry cannot
+-- be set.
 local function expire_new(key, life)
     local reply = redis.pcall("pexpire", key, life)
     if reply ~= 1 then
@@ -150,7 +158,8 @@ function M.add(lock, id, capacity, holder)
     M.save(lock, id, holder)
 end
 
--- Removes a holder. With the last one the lock is vacant, and queue.update must follow.
+-- Removes a holder. If that was the last holder, the lock is vacant, and queue.update must be
+-- called.
 function M.remove(lock, id, holder)
     lock.count = lock.count - 1
     if lock.count > 0 then
@@ -169,13 +178,14 @@ function M.remove(lock, id, holder)
     lock.capacity, lock.token, lock.state, lock.lease, lock.vacated = nil, 0, false, false, true
 end
 
--- Lets waiters know that the lock was really held just now, though they may find it only reserved.
+-- Notes that a client held the lock until now. A waiter that finds the lock only reserved for
+-- another can then still be told BUSY.
 function M.note_given(lock, capacity)
     call("hset", lock.key, "given", format("%d %s %s", now, capacity, batch.identity))
 end
 
--- An exclusive lock that is closed would take its queue along when it expires. So its end is noted
--- in `opens`, and the key may then outlast it.
+-- When the key of a closed exclusive lock expires, its queue would be lost with it. So the end of
+-- the closed time is noted in the field `opens`, and the key can then be made to last longer.
 function M.note_opening(lock)
     if not lock.opens then
         lock.opens = now + math.max(call("pttl", lock.key), 0)
@@ -183,7 +193,8 @@ function M.note_opening(lock)
     end
 end
 
--- A sidecar of version 0.1 leaves `opens` behind, so it names the token that it is about.
+-- Removes a closed holder whose time in `opens` has come. Version 0.1 does not delete that field,
+-- so the field counts only if it names the present holder's token.
 function M.open_if_due(lock, own_id, opens)
     local token, moment = opens:match("^(%d+) (%d+)$")
     lock.opens = lock.state == "gone" and tonumber(token) == lock.token and tonumber(moment) or nil
@@ -195,7 +206,7 @@ function M.open_if_due(lock, own_id, opens)
 end
 
 function M.sweep_if_due(lock, own_id)
-    -- While its slot moves, the ends may be by another server's clock.
+    -- While the lock's slot is moving, the holders' ends may be on another server's clock.
     if now <= lock.sweep or not batch.has_record then
         return
     end
@@ -210,18 +221,19 @@ function M.sweep_if_due(lock, own_id)
         end
     end
     if lock.count > 0 then
-        -- Many holders that end one after another must not cost a search each.
+        -- The next search is put off a little, so that many holders that end one after another do
+        -- not cost a search each.
         lock.sweep = math.max(earliest, now + math.floor(lock.count / 20))
         call("pexpire", lock.key, text(latest - now + 1))
         call("hset", lock.key, "sweep", text(lock.sweep))
-        if lock.swept then -- the dead leave their blockages behind, and the living repeat theirs
+        if lock.swept then -- this drops the dead holders' blockages; the living send theirs again
             call("hdel", lock.key, "blocked")
         end
     end
 end
 
--- A new holder as a sidecar asks for it. `ttl` and `keep` are text, and a ttl of 0 is the usual
--- one.
+-- Makes a holder from what a sidecar asked for. `ttl` and `keep` are text, and a `ttl` of 0 stands
+-- for the sidecar's usual TTL.
 function M.new(token, ttl, keep, count)
     local lease = tonumber(ttl == "0" and batch.ttl or ttl)
     return {
@@ -237,17 +249,19 @@ function M.extend(holder, wanted)
     holder.token = math.max(holder.token, wanted.token)
 end
 
--- Whether two capacities are of one mode. Numbers of permits are, though they differ.
+-- Whether two capacities are of the same mode. Any two limits on permits are, even if they differ.
 function M.is_one_mode(capacity, other)
     return capacity == other or (tonumber(capacity) and tonumber(other)) ~= nil
 end
 
--- The capacity of a lock, which is nil without holders, once one that wants `wanted` has entered.
+-- The capacity that a lock has once a holder with the capacity `wanted` has entered. `capacity` is
+-- nil if the lock had no holders.
 function M.capacity_with(capacity, wanted)
     return tonumber(capacity) and tonumber(capacity) < tonumber(wanted) and capacity or wanted
 end
 
--- Whether a lock with `count` holders of `capacity` has room for one that wants `wanted`.
+-- Whether a lock with `count` holders and this `capacity` has room for a request with the capacity
+-- `wanted`.
 function M.fits(capacity, count, wanted)
     return count == 0 or (wanted ~= "x" and M.is_one_mode(capacity, wanted)
         and (wanted == "s" or count < tonumber(M.capacity_with(capacity, wanted))))

@@ -1,18 +1,23 @@
--- The limits that the holders of permits have asked for. The lock's capacity is the smallest.
+-- Keeps track of the limits that the holders of permits have asked for. The lock's capacity is the
+-- smallest of them.
 --
--- While all agree, the capacity says it all. From the first that differs, the field `limits` has
+-- While all holders agree, the capacity is all that is stored. Once a holder asks for another
+-- limit, the field `limits` counts the holders of each limit:
 --
 --   <since> <usual limit> <limit>=<holders> ...
 --
 -- A holder that is counted there has the tag "<since> <limit>". All others have the usual limit.
 --
--- Version 0.1 adds and removes holders without counting them here. It then also writes `count`,
--- which is therefore given a plus sign that 0.1 reads but does not write. Without that sign, every
--- holder is taken to have the lock's capacity, which is safe, until its next renewal tags it anew.
+-- Version 0.1 adds and removes holders without updating these counts, so that must be detected.
+-- This module writes the field `count` with a plus sign, which 0.1 can read but never writes. If
+-- the sign is missing, every holder is taken to have the lock's capacity, which is safe. Each
+-- holder's next renewal then tags it anew.
 local batch = require("batch")
 local format = string.format
 
-local KINDS_MAX = 16 -- further limits are taken to be the smallest of them
+-- This many different limits are counted. The holders of any further limits are all taken to have
+-- the smallest of those.
+local KINDS_MAX = 16
 
 local M = {}
 
@@ -37,7 +42,8 @@ local function tally(limits, limit, change)
     limits.tagged = limits.tagged + change
 end
 
--- Notes the limit of a holder that the lock counts already. The holder must then be saved.
+-- Notes the limit of a holder that is included in lock.count already. The holder must then be
+-- saved.
 function M.enter(lock, holder, limit)
     local limits = lock.limits or M.parse(format("%d %s", batch.now_us, lock.capacity))
     lock.limits = limits

@@ -13,8 +13,8 @@ local holders = require("holders")
 
 local M = {}
 
--- Redisson's read/write lock has a mode. Its other locks have one field: "<client>:<thread>" =
--- count.
+-- Redisson's read/write lock has the field `mode`. Its other locks have a single field, whose name
+-- is "<client>:<thread>" and whose value is a count.
 local function is_redissons(key, mode)
     if mode == "read" or mode == "write" then
         return redis.call("pttl", key) >= 0
@@ -47,7 +47,8 @@ function M.read(key, id)
             local opens, done
             lock.holder, lock.state, lock.lease, opens, done =
                 unpack(redis.call("hmget", key, "holder", "state", "lease", "opens", "done"))
-            -- Version 0.1 leaves `done` behind, so it names the token that it is about.
+            -- Version 0.1 does not delete `done`, so the field counts only if it names the present
+            -- holder's token.
             lock.succeeded_at = done and tonumber(done:match("^" .. found[3] .. " (%d+)$")) or nil
             if opens then
                 holders.open_if_due(lock, id, opens)

@@ -3,7 +3,8 @@ local batch = require("batch")
 local holders = require("holders")
 local queue = require("queue")
 
--- A resumed lease's token is a client's word, and must not be able to use up the counter.
+-- A resumed lease's token comes from its client. A wrong token must not be able to use up the
+-- counter, so it raises the counter only if it is less than this far ahead of the clock.
 local PLAUSIBLE_LEAD_US = 3600 * 1000000
 
 local function downgrade(lock, id, own)
@@ -18,7 +19,7 @@ return function(lock, id, words)
     local wanted = holders.new(tonumber(token), ttl, keep, tonumber(count))
     local own = holders.own(lock)
     if own and own.state ~= "held" then
-        if own.count == 0 and wanted.count > 0 then -- its client is at work until it has stopped
+        if own.count == 0 and wanted.count > 0 then -- a revoked client is at work until it stops
             own.count = wanted.count
             holders.save(lock, id, own)
         end

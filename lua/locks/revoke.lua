@@ -1,7 +1,8 @@
 -- "V <token, or 0 for every holder>"
 --
--- A revoked holder keeps its place until it releases, or for as long as it may count on its last
--- renewal. Only min_hold and crash_delay are cut short.
+-- A revoked holder may still be at work. So it keeps the lock until it releases it, or until the
+-- lease from its last renewal is over. Only the extra time of min_hold and crash_delay is cut
+-- short.
 local batch = require("batch")
 local holders = require("holders")
 local news = require("news")
@@ -15,7 +16,8 @@ return function(lock, _, words)
     local chosen, revoked = {}, 0
     for id, holder in pairs(lock.count > 0 and holders.list(lock) or {}) do
         if token == 0 or token == holder.token then
-            -- Sidecars that remember a closed lock would take it for forgotten, and write it back.
+            -- While Redis settles, a closed lock cannot be removed. The sidecars that remember it
+            -- would think that Redis had forgotten it, and write it back.
             if holder.state == "gone" and batch.settling then
                 return { "settling" }
             end

@@ -1,31 +1,34 @@
--- When Redis's clock steps back, every expiry moves further away by as much, and a dead pod's lock
--- would stay for that long. So each lock from before the step is shortened when it is next met.
+-- When Redis's clock steps back, every expiry moves further away by the size of the step. A dead
+-- pod's lock would last that much longer. So each lock from before the step is shortened when a
+-- script next reads it. lua/record/token_clock.lua describes what is known of the step.
 local batch = require("batch")
 local holders = require("holders")
 local call, format, now = redis.call, string.format, batch.now
 
-local QUEUE_LIFE_MAX = 5000 -- of a key that has only waiters
+local QUEUE_LIFE_MAX = 5000 -- the longest life of a key that has only waiters
 
 local M = {}
 
 local size, made_at, first_token, earlier_size, earlier_at, earlier_token, safe_until, longest =
     batch.step:match("^" .. (" (%d+)"):rep(8) .. "$")
--- Holders that renew do this themselves first. Where that is not certain, they get a whole TTL.
+-- No lock is shortened to end before `safe_until`. By then, a living holder has renewed, and so
+-- corrected its own lock. If the record cannot give that time, holders get a whole TTL from now.
 safe_until = safe_until == "0" and now + longest or tonumber(safe_until)
 
 local function shortened(ends, by)
     return math.min(ends, math.max(ends - by, safe_until))
 end
 
--- A lock that is written back after the step keeps its old token, but its expiry is by the new
--- clock and must stay.
+-- A lock that is written back after the step keeps its old token. But its expiry is by the new
+-- clock, so it is marked as shortened already.
 function M.spare(key, token)
     if token < tonumber(first_token) then
         call("hset", key, "shortened", made_at)
     end
 end
 
--- `token` is the lock's highest. Returns whether the lock was changed.
+-- Shortens a lock from before the step. `token` is the highest of its holders' tokens. Returns
+-- whether the lock was changed.
 function M.undo(key, token, capacity)
     if token >= tonumber(first_token) then
         return false

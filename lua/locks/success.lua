@@ -5,7 +5,8 @@ local news = require("news")
 
 local M = {}
 
--- "<how long ago> <1 if Redis has never confirmed it> <identity>\0<client>"
+-- Reads a success from the words of a release: "<how long ago> <1 if Redis has never confirmed it>
+-- <identity>\0<client>".
 function M.read(words)
     local age, is_new, runner = words:match("^(%d+) (%d) (.*)$")
     local separator = runner:find("\0", 1, true)

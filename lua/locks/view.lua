@@ -1,5 +1,5 @@
--- What is shown of a lock of ours: at most `most` holders and waiters. The holders' texts take at
--- most `room` bytes, but the first is always shown.
+-- Describes one of Sidelock's own locks, with at most `most` holders and `most` waiters. The
+-- holders' texts take at most `room` bytes, but the first holder is always shown.
 local batch = require("batch")
 local holders = require("holders")
 local queue = require("queue")

@@ -3,8 +3,9 @@ local batch = require("batch")
 local holders = require("holders")
 local queue = require("queue")
 
--- The sidecar vouches that the lease is valid, so a conflicting holder can only be an earlier one,
--- from an old copy of the data. Its token says whether it is.
+-- The sidecar knows that its lease is valid. So a conflicting holder should be an earlier holder,
+-- which came back with an old copy of the data. It is replaced only if its lower token confirms
+-- that.
 return function(lock, id, capacity, wanted)
     if lock.count > 0 and (capacity == "x" or not holders.is_one_mode(lock.capacity, capacity)) then
         if not batch.settling or lock.token >= wanted.token then

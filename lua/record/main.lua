@@ -1,5 +1,6 @@
--- Keeps a primary's record: its epoch, and the roster of the sidecars that use it. One call is a
--- check-in. docs/architecture.md has the rules, and record.lua the fields.
+-- This script keeps a primary's record, which holds its epoch and the roster of the sidecars that
+-- use it. Each call is one sidecar's check-in. sidecar/trust/trust.h defines the words,
+-- docs/architecture.md has the rules, and record.lua has the fields.
 local require = load_modules()
 local caller = require("caller")
 

@@ -1,5 +1,6 @@
--- Sidecars of version 0.1 answer no roll call. They keep a record of their own in `old_key`, where
--- only they write `checked`. Once that has been seen, an entry that never answers stands for them.
+-- Sidecars of version 0.1 answer no roll call. They keep their own fields in `old_key`, and only
+-- they write the field `checked` there. Once that field has been seen, the roster gets an entry
+-- that stands for all of them. It never answers, so each epoch waits its full time.
 --
 -- Their fields are `run`, `promotion`, `replicas`, `checked`, and `since`, which is when their
 -- settling began. On a Cluster they also have `slots`, `open`, `shards` and `shrunk`, and `old_key`

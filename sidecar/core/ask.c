@@ -2,6 +2,7 @@
 
 #include "sidecar/core/back_off.h"
 #include "sidecar/core/grant.h"
+#include "sidecar/core/hand_over.h"
 #include "sidecar/core/lock.h"
 #include "sidecar/core/success.h"
 #include "sidecar/core/succession.h"
@@ -104,7 +105,7 @@ static void won(struct ask *ask, struct grant *grant, const struct operation *as
     ask_by(ask, 0);
 
     if (!queue_first(queue) || !terms_equal(&queue->terms, &asked->terms)) {
-        grant_release(core, grant, now);
+        hand_over_unwanted(core, grant, now);
     } else if (now >= grant->end - timeline_notice(core->config.ttl) ||
                limits_are_over(grant->limits, now)) {
         grant_release(core, grant, now);
@@ -205,11 +206,13 @@ static void answered(struct store_op *op, const struct store_result *result, nan
 
 static uint32_t range_wanted(const struct ask *ask)
 {
-    if (!queue_successor(ask->queue->lock)) {
+    if (!queue_successor(ask->queue->lock, ask->queue->terms.capacity)) {
         return 0;
     }
     uint32_t for_waiters = (ask->queue->waiter_count - 1) * RANGE_PER_WAITER;
-    return ask->range + (for_waiters < RANGE_FIRST_MAX ? for_waiters : RANGE_FIRST_MAX);
+    uint32_t range = ask->range + (for_waiters < RANGE_FIRST_MAX ? for_waiters : RANGE_FIRST_MAX);
+    /* A crowd that enters together must not use up the tokens of the whole server. */
+    return range / (ask->in_flight + 1);
 }
 
 static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, nanos now)
@@ -347,6 +350,15 @@ static void take_back_requests(struct ask *ask, nanos now)
 static void review_empty(struct ask *ask, nanos now)
 {
     struct queue *queue = ask->queue;
+    /* What was asked for a waiter that got another's grant will serve that other when it is back.
+     */
+    if (now < queue->expects_until) {
+        if (now >= ask->due_at) {
+            leave_place(ask, now);
+        }
+        task_at(&ask->core->schedule, &queue->task, queue->expects_until);
+        return;
+    }
     take_back_requests(ask, now);
     leave_place(ask, now);
     nanos keep_until = ask->listener ? queue->empty_since + LISTENER_LINGER : 0;
@@ -358,13 +370,14 @@ static void review_empty(struct ask *ask, nanos now)
     }
 }
 
-static void take_events(struct ask *ask)
+static void take_events(struct ask *ask, nanos now)
 {
     struct queue_events events = queue_take_events(ask->queue);
     if (events.releases > 0) {
         /* Tokens come from one counter for the server, so ask for little more than the last turn
          * used. */
-        uint32_t range = ask->queue->waiter_count > 0 ? 2 * events.hand_overs + 8 : 0;
+        bool is_wanted = ask->queue->waiter_count > 0 || now < ask->queue->expects_until;
+        uint32_t range = is_wanted ? 2 * events.hand_overs + 8 : 0;
         ask->range = range < RANGE_MAX ? range : RANGE_MAX;
         ask->room =
             ask->room + events.releases < PERMITS_MAX ? ask->room + events.releases : PERMITS_MAX;
@@ -381,8 +394,10 @@ void ask_review(struct core *core, struct queue *queue, nanos now)
         queue->ask = must_allocate(malloc(sizeof *queue->ask));
         *queue->ask = (struct ask){core, queue, .room = PERMITS_MAX};
     }
-    take_events(queue->ask);
-    if (queue_first(queue)) {
+    take_events(queue->ask, now);
+    if (hand_over_spares(core, queue, now)) {
+        task_soon(&core->schedule, &queue->task); /* to ask behind those releases */
+    } else if (queue_first(queue)) {
         nanos asks_at = review_waiting(queue->ask, now);
         task_at(&core->schedule, &queue->task,
                 clock_min(asks_at, queue_review_overdue(core, queue, now)));

@@ -233,6 +233,7 @@ void grant_note_answer(struct core *core, struct grant *grant, const struct oper
         grant->token = result->token;
         grant->range = result->range < UINT16_MAX ? (uint16_t)result->range : UINT16_MAX;
         grant->granted_at = now;
+        grant->left_room = grant->capacity == CAPACITY_SHARED || result->count > 0;
         grant->limits = limits_new(core, &asked->terms, asked->op.submitted_at, now);
     }
 }
@@ -357,22 +358,50 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
     }
 }
 
-bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now)
+static bool is_in_turn(const struct grant *grant, nanos now)
 {
-    return grant->hold_count == 1 && grant->custody != CUSTODY_ABANDONED && grant->range > 0 &&
-           !grant->limits && grant_is_valid(core, grant, now) &&
+    return grant->range > 0 && !grant->limits &&
            now < grant->granted_at + timeline_turn(grant->hand_overs);
 }
 
-void grant_hand_over(struct core *core, struct claim *claim, uint64_t token)
+bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now)
+{
+    return grant->hold_count == 1 && grant->custody != CUSTODY_ABANDONED &&
+           is_in_turn(grant, now) && grant_is_valid(core, grant, now);
+}
+
+void grant_vacate(struct core *core, struct claim *claim)
 {
     struct grant *grant = unlink_claim(claim);
     grant->hold_count = grant->writers = 0;
+    grant->custody = grant->custody == CUSTODY_ABANDONED ? CUSTODY_ABANDONED : CUSTODY_NOBODY;
+    reentry_remove(core, grant->reentry);
+    grant->reentry = NULL;
+}
+
+void grant_hand_over(struct core *core, struct grant *grant, uint64_t token)
+{
+    if (grant->state == GRANT_SPARE) {
+        start_watchdog(core, grant, GRANT_HELD, grant->granted_at);
+    }
     grant->range -= grant->range > 0;
     grant->token = token > grant->token ? token : grant->token;
     grant->hand_overs++;
-    grant->custody = grant->custody == CUSTODY_ABANDONED ? CUSTODY_ABANDONED : CUSTODY_NOBODY;
     core->stats.hand_overs++;
+}
+
+/* Once a renewal has told Redis of a client, others would hear BUSY for a grant that nobody has. */
+bool grant_may_be_spare(const struct grant *grant, nanos now)
+{
+    return grant->left_room && is_in_turn(grant, now) && grant->renewals == 0 &&
+           grant->unconfirmed == 0;
+}
+
+void grant_make_spare(struct core *core, struct grant *grant, nanos now)
+{
+    grant_set_state(core, grant, GRANT_SPARE);
+    grant->write_at = now + TIMELINE_SPARE;
+    task_at(&core->schedule, &grant->task, grant->write_at);
 }
 
 static void abandon(struct core *core, struct grant *grant)

@@ -65,7 +65,7 @@ void grant_deliver(struct core *core, struct grant *grant, const struct lease *l
 /* The only client that was told of it says that it never heard. */
 void grant_disown(struct grant *grant);
 
-/* Whether it is held, or has been released with a lock that is to stay closed. */
+/* Whether it is held or spare, or has been released with a lock that is to stay closed. */
 bool grant_needs_its_key(const struct grant *grant, nanos now);
 
 /* One of its claims is no longer that of an exclusive lease. With the last, it becomes shared. */
@@ -93,10 +93,22 @@ void grant_unwatch(struct core *core, struct claim *claim);
 /* Whether the lock may go to the next holder in this pod without going back through Redis. */
 bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now);
 
-/* Detaches a released claim, and readies its grant for the next holder in this pod, who must be
- * attached at once. That holder gets the same field in Redis, the same validity, and `token`, which
- * Redis has set aside. */
-void grant_hand_over(struct core *core, struct claim *claim, uint64_t token);
+/* Detaches the only claim, which is released. The grant must be handed over or made spare at once.
+ */
+void grant_vacate(struct core *core, struct claim *claim);
+
+/* Readies a vacated or spare grant for the next holder in this pod, who must be attached at once.
+ * That holder gets the same field in Redis, the same validity, and `token`, which Redis has set
+ * aside. */
+void grant_hand_over(struct core *core, struct grant *grant, uint64_t token);
+
+/* Whether it may wait for a holder that has not come yet, or, if it is spare, still be given to
+ * one.
+ */
+bool grant_may_be_spare(const struct grant *grant, nanos now);
+
+/* Puts off the release of a grant that has no claims, by TIMELINE_SPARE. */
+void grant_make_spare(struct core *core, struct grant *grant, nanos now);
 
 /* --- Ending --- */
 

@@ -13,7 +13,7 @@ static bool keeps_closed(const struct grant *grant, nanos now)
 
 bool grant_needs_its_key(const struct grant *grant, nanos now)
 {
-    return grant_is_held(grant) || keeps_closed(grant, now);
+    return grant_is_held(grant) || grant->state == GRANT_SPARE || keeps_closed(grant, now);
 }
 
 bool grant_can_remember_closed(const struct core *core)
@@ -162,6 +162,10 @@ void grant_review_ending(struct core *core, struct grant *grant, nanos now)
         task_at(&core->schedule, &grant->task, grant->limits->closed_until);
     } else if (grant->state == GRANT_CLOSED) {
         grant_end(core, grant, GRANT_ENDED);
+    } else if (grant->state == GRANT_SPARE && now < grant->write_at) {
+        task_at(&core->schedule, &grant->task, grant->write_at);
+    } else if (grant->state == GRANT_SPARE) {
+        grant_release(core, grant, now);
     } else if (grant->state == GRANT_RELEASING && !grant->operation) {
         review_release(core, grant, now);
     } else {

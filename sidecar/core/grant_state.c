@@ -9,9 +9,14 @@
 #define CLOSED_GRANT_SIZE                                                                          \
     (sizeof(struct grant) + sizeof(struct limits) + sizeof(struct lock) + sizeof(struct operation))
 
+static bool owes_release(enum grant_state state)
+{
+    return state == GRANT_RELEASING || state == GRANT_SPARE;
+}
+
 void grant_set_state(struct core *core, struct grant *grant, enum grant_state state)
 {
-    core->stats.releasing += (state == GRANT_RELEASING) - (grant->state == GRANT_RELEASING);
+    core->stats.releasing += owes_release(state) - owes_release(grant->state);
     int closing = (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
     core->stats.closed += closing;
     /* A success is there twice while it is written back. */
@@ -19,9 +24,9 @@ void grant_set_state(struct core *core, struct grant *grant, enum grant_state st
     core->closed_memory +=
         (size_t)closing * (CLOSED_GRANT_SIZE + grant->lock->name_size +
                            (success ? sizeof *success + 2 * (size_t)success->runner_size : 0));
-    bool was_held = grant_is_held(grant);
+    bool moves = lock_rank(state) != lock_rank(grant->state);
     grant->state = state;
-    if (grant_is_held(grant) != was_held) {
+    if (moves) {
         lock_remove_grant(grant);
         lock_add_grant(grant);
     }

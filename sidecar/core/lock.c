@@ -63,11 +63,16 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+int lock_rank(enum grant_state state)
+{
+    return state == GRANT_HELD || state == GRANT_RESUMING ? 0 : state == GRANT_SPARE ? 1 : 2;
+}
+
 /* A grant that has ended can share its id with one that was resumed since. Of such equals, a new
  * one goes first, and so does the one that a search looks for. */
 static int compare_grants(const struct grant *a, const struct grant *b)
 {
-    int order = grant_is_held(b) - grant_is_held(a);
+    int order = lock_rank(a->state) - lock_rank(b->state);
     order = order ? order : compare_numbers(a->id.serial, b->id.serial);
     order = order ? order : compare_numbers(a->id.instance, b->id.instance);
     return order ? order : -1;
@@ -97,9 +102,9 @@ struct grant *lock_previous_grant(struct lock *lock, struct grant *grant)
 
 struct grant *lock_find_grant(struct lock *lock, struct grant_id id)
 {
-    static const enum grant_state halves[] = {GRANT_HELD, GRANT_LOST};
-    for (size_t i = 0; i < 2; i++) {
-        struct grant wanted = {.id = id, .state = halves[i]};
+    static const enum grant_state ranks[] = {GRANT_HELD, GRANT_SPARE, GRANT_LOST};
+    for (size_t i = 0; i < sizeof ranks / sizeof *ranks; i++) {
+        struct grant wanted = {.id = id, .state = ranks[i]};
         for (struct grant *grant = RB_NFIND(grant_tree, &lock->grants, &wanted);
              grant && grant_id_equal(grant->id, id); grant = lock_next_grant(lock, grant)) {
             if (!grant_has_ended(grant)) {
@@ -114,6 +119,13 @@ struct grant *lock_holder(struct lock *lock)
 {
     struct grant *first = lock_next_grant(lock, NULL);
     return first && grant_is_held(first) ? first : NULL;
+}
+
+struct grant *lock_spare(struct lock *lock)
+{
+    struct grant wanted = {.state = GRANT_SPARE};
+    struct grant *first = RB_NFIND(grant_tree, &lock->grants, &wanted);
+    return first && first->state == GRANT_SPARE ? first : NULL;
 }
 
 bool lock_admits(struct lock *lock, uint32_t capacity)

@@ -29,7 +29,9 @@ static inline struct text lock_name(const struct lock *lock)
     return (struct text){lock->name, lock->name_size};
 }
 
-/* A grant must be removed and added again when it becomes held, or stops being so. */
+/* A lock keeps its grants in the order of this. A grant must be removed and added again when its
+ * rank changes. */
+int lock_rank(enum grant_state state);
 void lock_add_grant(struct grant *grant);
 void lock_remove_grant(struct grant *grant);
 
@@ -44,6 +46,9 @@ struct grant *lock_find_grant(struct lock *lock, struct grant_id id);
 
 /* One of its held grants, or NULL. */
 struct grant *lock_holder(struct lock *lock);
+
+/* Its oldest spare grant, or NULL. */
+struct grant *lock_spare(struct lock *lock);
 
 /* Whether a grant of this capacity may be held beside those that this sidecar holds. */
 bool lock_admits(struct lock *lock, uint32_t capacity);

@@ -12,8 +12,8 @@
  * Any file may read any object, but each is written only by the files of its name. The files are
  * layers, and each calls only those before it:
  *
- *   lock, queue, note, grant, heartbeat, lease, tries, wait, succession, success, ask, blocked;
- *   then the calls of core.h
+ *   lock, queue, note, grant, heartbeat, lease, tries, wait, hand_over, succession, success, ask,
+ *   blocked; then the calls of core.h
  *
  * A lower layer reaches a higher one only by asking for its review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H
@@ -110,7 +110,8 @@ struct core_session {
 
 struct lock {
     RB_ENTRY(lock) by_name;
-    /* The held ones come first. They are all of one mode, and an exclusive one is alone. */
+    /* The held ones come first, and then the spare ones. Those that are held are all of one mode,
+     * and an exclusive one is alone. */
     struct grant_tree grants;
     struct queue *queue; /* queue.c's */
     uint32_t references; /* by claims, grants and the queue */
@@ -144,6 +145,7 @@ struct limits {
 enum grant_state {
     GRANT_HELD,      /* it is renewed */
     GRANT_RESUMING,  /* held on a client's word, which Redis has not confirmed yet */
+    GRANT_SPARE,     /* between two holders in this pod; it has no claims, and is soon released */
     GRANT_NEW,       /* Redis has nothing of it */
     GRANT_ASKED,     /* Redis may have a place in the queue for it, or the lock; it has no claims */
     GRANT_LOST,      /* no longer renewed; its claims are stopping */
@@ -184,13 +186,14 @@ struct grant {
     nanos end;      /* of its validity, once it has been held */
     nanos write_at; /* its next renewal or release */
     union {
-        nanos granted_at;  /* while it is held: when Redis's answer came */
+        nanos granted_at;  /* while it is held or spare: when Redis's answer came */
         nanos retry_until; /* while it is releasing */
     };
     uint32_t capacity, hold_count, renewals;
     uint32_t writers; /* how many of its claims are not those of shared leases */
     uint16_t range, hand_overs;
     uint8_t state, custody, loss, failures;
+    bool left_room;     /* for a further holder, when Redis gave it */
     bool was_reentered; /* so one lease's word that it never heard of the grant is not enough */
     uint8_t unsent,
         unconfirmed; /* enum unwritten: before its renewal is sent, and while it is out */

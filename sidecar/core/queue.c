@@ -2,6 +2,7 @@
 
 #include "sidecar/core/lock.h"
 #include "sidecar/core/terms.h"
+#include "sidecar/core/timeline.h"
 #include "sidecar/deadlock/blockage.h"
 #include "sidecar/process/must.h"
 
@@ -236,9 +237,9 @@ void queue_probe(struct core *core, struct queue *queue)
     task_soon(&core->schedule, &queue->task);
 }
 
-struct waiter *queue_successor(const struct lock *lock)
+struct waiter *queue_successor(const struct lock *lock, uint32_t capacity)
 {
-    const struct terms plain = {.capacity = CAPACITY_EXCLUSIVE};
+    const struct terms plain = {.capacity = capacity};
     struct waiter *first = lock->queue ? queue_first(lock->queue) : NULL;
     return first && first->lease->claim_count == 1 && terms_equal(&first->terms, &plain) ? first
                                                                                          : NULL;
@@ -301,6 +302,13 @@ void queue_note_given(struct core *core, const struct grant *grant, nanos now)
         queue_note_holder(core, queue, core->config.identity,
                           (struct sighting){now, until, CAPACITY_EXCLUSIVE, CAPACITY_EXCLUSIVE},
                           now);
+    }
+}
+
+void queue_note_hand_over(const struct grant *grant, nanos now)
+{
+    if (grant->capacity != CAPACITY_EXCLUSIVE) {
+        grant->lock->queue->expects_until = now + TIMELINE_SPARE;
     }
 }
 

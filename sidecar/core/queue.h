@@ -33,6 +33,7 @@ struct queue {
     bool has_news;       /* for them */
     nanos overdue_rest_ends;
     nanos empty_since;
+    nanos expects_until; /* a caller that has handed its grant over is likely to be back by then */
 
     struct queue_events events;
     bool needs_probe;   /* a waiter needs a fresh answer */
@@ -78,8 +79,8 @@ void queue_probe(struct core *core, struct queue *queue);
 /* The first waiter, or NULL. */
 struct waiter *queue_first(const struct queue *queue);
 
-/* The first waiter, if it can take a plain exclusive grant as it is; or else NULL. */
-struct waiter *queue_successor(const struct lock *lock);
+/* The first waiter, if it can take a grant of this capacity with no options; or else NULL. */
+struct waiter *queue_successor(const struct lock *lock, uint32_t capacity);
 
 /* Returns the events, and clears them. */
 struct queue_events queue_take_events(struct queue *queue);
@@ -94,6 +95,8 @@ void queue_note_holder(struct core *core, struct queue *queue, struct text holde
                        struct sighting sighting, nanos now);
 /* The same for a grant of this sidecar, if it is exclusive and a client was given it. */
 void queue_note_given(struct core *core, const struct grant *grant, nanos now);
+/* The grant is about to go to the first waiter. */
+void queue_note_hand_over(const struct grant *grant, nanos now);
 void queue_note_releasing(struct core *core, const struct grant *grant, nanos now);
 void queue_note_released(struct core *core, struct lock *lock, nanos hold_back, nanos now);
 

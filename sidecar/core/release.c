@@ -1,21 +1,9 @@
 /* A holder gives up its lease, or its being the only holder. */
+#include "sidecar/core/hand_over.h"
 #include "sidecar/core/lease.h"
-#include "sidecar/core/queue.h"
 #include "sidecar/core/refusal.h"
 #include "sidecar/core/succession.h"
 #include "sidecar/core/wait.h"
-
-static void let_go(struct core *core, struct claim *claim, enum leaving leaving, nanos now)
-{
-    struct grant *grant = claim->grant;
-    struct waiter *successor = queue_successor(claim->lock);
-    if (successor && grant_may_hand_over(core, grant, now)) {
-        grant_hand_over(core, claim, grant->token + 1);
-        wait_take(core, successor->lease, grant, now);
-    } else {
-        grant_detach(core, claim, leaving, now);
-    }
-}
 
 static void release(struct core *core, struct lease *lease, struct core_call *call, nanos now)
 {
@@ -23,7 +11,10 @@ static void release(struct core *core, struct lease *lease, struct core_call *ca
     /* The answer for a lease that lapsed is known, and Redis is probably not answering. */
     bool watches = lease_begin_release(core, lease, call, now) && call;
     for (size_t i = 0; i < lease->claim_count && !was_over; i++) {
-        let_go(core, &lease->claims[i], watches ? LEAVING_WATCHING : LEAVING_RELEASED, now);
+        if (!hand_over_released(core, &lease->claims[i], now)) {
+            grant_detach(core, &lease->claims[i], watches ? LEAVING_WATCHING : LEAVING_RELEASED,
+                         now);
+        }
     }
     if (!was_over) {
         core->events->ended(lease->session->owner, lease->id, true);
@@ -37,7 +28,8 @@ static void pass_on(struct core *core, struct lease *lease, struct lease *heir,
     struct grant *grant = lease->claims[0].grant;
     uint64_t token = lease->token + 1;
     lease_begin_release(core, lease, call, now);
-    grant_hand_over(core, &lease->claims[0], token);
+    grant_vacate(core, &lease->claims[0]);
+    grant_hand_over(core, grant, token);
     core->events->ended(lease->session->owner, lease->id, true);
     wait_inherit(core, heir, grant, token, now);
     lease_review(core, lease, now);

@@ -13,7 +13,8 @@ enum {
 
 void succession_offer(struct core *core, struct queue *queue, struct grant *holder, nanos now)
 {
-    if (!queue_successor(queue->lock) || !grant_may_hand_over(core, holder, now)) {
+    if (!queue_successor(queue->lock, CAPACITY_EXCLUSIVE) ||
+        !grant_may_hand_over(core, holder, now)) {
         return;
     }
     const struct lease *before = grant_first_lease(holder);

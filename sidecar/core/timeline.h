@@ -16,6 +16,9 @@
 #define TIMELINE_TURN (10 * MILLISECOND)
 #define TIMELINE_LONG_TURN (18 * MILLISECOND)
 
+/* How long a shared grant or a permit waits for the pod's next caller after a release. */
+#define TIMELINE_SPARE MILLISECOND
+
 static inline nanos timeline_turn(unsigned hand_overs)
 {
     return hand_overs < 32 ? TIMELINE_LONG_TURN : TIMELINE_TURN;

@@ -109,6 +109,24 @@ add_mutant(local_deadline sidecar/core/grant.c
            "s/timeline_end(valid_from,/timeline_end(clock_max(valid_from, now),/"
            ${one_server} --faults weather)
 
+# --- Passing a grant on within a pod ---
+
+# A grant goes to the first waiter, whatever mode or limit that asks for.
+add_mutant(same_capacity sidecar/core/hand_over.c
+           "s/queue_successor(claim->lock, grant->capacity)/queue_successor(claim->lock, claim->lock->queue ? claim->lock->queue->terms.capacity : 0)/"
+           ${one_server} --faults pause-app)
+add_mutant(same_spare sidecar/core/hand_over.c
+           "s/queue_successor(queue->lock, spare->capacity)/queue_successor(queue->lock, queue->terms.capacity)/"
+           ${one_server} --faults pause-app)
+
+set(rule "no orphans")
+set(run quiet)
+# A spare that nobody takes is never released.
+add_mutant(spare_release sidecar/core/grant.c "s/now + TIMELINE_SPARE/now + core->config.ttl/" ${one_server})
+
+set(rule "one holder")
+set(run storm)
+
 # --- Passing a lock on within a client ---
 
 set(paused_app ${one_server} --faults pause-app)

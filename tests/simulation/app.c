@@ -11,6 +11,7 @@
 #include "tests/simulation/wishes.h"
 
 static void start_job(void *argument);
+static void come_back(void *argument);
 static void follow_up(struct app *app);
 
 static nanos some_time(struct fleet *fleet, nanos longest)
@@ -35,6 +36,11 @@ static struct lease *lease_of_job(struct job *job)
 {
     return session_look_up(job->app->session, (sidelock_lease){job_number(job), job->token},
                            own_time(job->app));
+}
+
+static unsigned first_name(const struct job *job)
+{
+    return (unsigned)__builtin_ctz(job->names);
 }
 
 static void finish(struct job *job)
@@ -76,6 +82,12 @@ static void unlock(void *argument)
     finish(job);
     if (job->is_in_crowd) {
         faults_aim_at_hand_over(app->fleet);
+    }
+    /* A caller that is back at once is what takes a spare grant. */
+    if (job->is_in_crowd && job->request.capacity != CAPACITY_EXCLUSIVE &&
+        random_percent(&app->fleet->schedule, 60)) {
+        schedule_after(&app->fleet->schedule, some_time(app->fleet, 2 * MILLISECOND), come_back,
+                       job);
     }
     session_unlock(app->session, lease, NULL, own_time(app));
     app->unlocking = job;
@@ -158,6 +170,26 @@ static void ask_for(struct job *job)
     }
 }
 
+/* A crowd on one name is what passes a lock on. */
+static void perhaps_gather_crowd(const struct job *job, uint32_t capacity, unsigned percent)
+{
+    struct schedule *schedule = &job->app->fleet->schedule;
+    for (uint64_t crowd = random_percent(schedule, percent) ? 2 + random_below(schedule, 4) : 0;
+         crowd > 0; crowd--) {
+        ask_for(wishes_new_job_in_crowd(job->app, first_name(job), capacity));
+    }
+}
+
+static void come_back(void *argument)
+{
+    const struct job *before = argument;
+    struct app *app = before->app;
+    if (app->fleet->schedule.now < app->fleet->ends_at && is_due(app, come_back, argument)) {
+        ask_for(wishes_new_job_in_crowd(app, first_name(before), before->request.capacity));
+        follow_up(app);
+    }
+}
+
 static void start_job(void *argument)
 {
     struct app *app = argument;
@@ -173,10 +205,9 @@ static void start_job(void *argument)
     }
     struct job *job = wishes_new_job(app);
     ask_for(job);
-    /* A crowd on one name is what passes a lock on. */
-    for (uint64_t crowd = random_percent(schedule, 6) ? 2 + random_below(schedule, 4) : 0;
-         crowd > 0; crowd--) {
-        ask_for(wishes_new_job_in_crowd(app, (unsigned)__builtin_ctz(job->names)));
+    perhaps_gather_crowd(job, CAPACITY_EXCLUSIVE, 6);
+    if (job->request.capacity != CAPACITY_EXCLUSIVE) {
+        perhaps_gather_crowd(job, job->request.capacity, 8);
     }
     follow_up(app);
 }
@@ -194,11 +225,6 @@ static nanos some_work(const struct job *job)
         return random_duration(schedule, fleet->ttl / 3, 3 * fleet->ttl);
     }
     return some_time(fleet, random_percent(schedule, 30) ? 3 * fleet->ttl : fleet->ttl / 8);
-}
-
-static unsigned first_name(const struct job *job)
-{
-    return (unsigned)__builtin_ctz(job->names);
 }
 
 static void read_inside(void *argument)

@@ -78,11 +78,13 @@ static struct job *new_job(struct app *app)
     return job;
 }
 
-struct job *wishes_new_job_in_crowd(struct app *app, unsigned name)
+struct job *wishes_new_job_in_crowd(struct app *app, unsigned name, uint32_t capacity)
 {
     struct schedule *schedule = &app->fleet->schedule;
     struct job *job = new_job(app);
     job->is_in_crowd = true;
+    bool differs = capacity != CAPACITY_EXCLUSIVE && random_percent(schedule, 20);
+    job->request.capacity = differs ? some_capacity(app->fleet, name) : capacity;
     add_name(job, name);
     if (random_percent(schedule, 10)) {
         add_name(job, (unsigned)random_below(schedule, app->fleet->name_count));

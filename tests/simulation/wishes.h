@@ -6,8 +6,8 @@
 
 struct job *wishes_new_job(struct app *app);
 
-/* Mostly a plain exclusive lock on this name, and often with a wait as short as a pod's turn. */
-struct job *wishes_new_job_in_crowd(struct app *app, unsigned name);
+/* Mostly this name and capacity with no options, and often with a wait as short as a pod's turn. */
+struct job *wishes_new_job_in_crowd(struct app *app, unsigned name, uint32_t capacity);
 
 /* The owner of `outer` asks for one more name. */
 struct job *wishes_new_inner_job(const struct job *outer, unsigned name, uint32_t capacity,

@@ -39,7 +39,7 @@ static nanos next_renewal(const struct core *core, const struct grant *grant, na
         at -= (nanos)(grant->id.serial * RENEWAL_SPACING % (uint64_t)(ttl / 4));
     }
     /* On a grid, so that neighbours share one wake-up and one script call. */
-    return at - at % (ttl / 3000);
+    return at - at % (ttl / 1000);
 }
 
 static void set_timer(struct core *core, struct grant *grant)

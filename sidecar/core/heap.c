@@ -23,9 +23,12 @@ static uint32_t parent_of(uint32_t position)
 static uint32_t earliest_child(const struct heap *heap, uint32_t position)
 {
     uint32_t first = (position - 1) * CHILDREN + 2;
-    uint32_t earliest = first <= heap->size ? first : 0;
-    for (uint32_t child = first + 1; child < first + CHILDREN && child <= heap->size; child++) {
-        earliest = heap->entries[child].at < heap->entries[earliest].at ? child : earliest;
+    uint32_t earliest = 0;
+    nanos least = NEVER;
+    for (uint32_t child = first; child < first + CHILDREN && child <= heap->size; child++) {
+        nanos at = heap->entries[child].at;
+        earliest = at < least ? child : earliest;
+        least = at < least ? at : least;
     }
     return earliest;
 }

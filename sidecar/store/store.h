@@ -152,8 +152,8 @@ struct store_page {
 
 typedef void store_page_fn(void *argument, const struct store_page *page);
 
-/* Examines about `count` keys from `cursor` ("" at first) for names that begin with `prefix`. It
- * answers exactly once, perhaps before it returns. */
+/* Finds up to about `count` names that begin with `prefix`, from `cursor` ("" at first). It answers
+ * exactly once, perhaps before it returns. */
 void store_scan(struct store *store, struct text prefix, struct text cursor, unsigned count,
                 store_page_fn *answered, void *argument);
 

@@ -93,15 +93,34 @@ def test_list_takes_its_prefix_literally(fleet):
         assert set(session.list(prefix=prefix)) == expected
 
 
-def test_list_goes_through_a_large_database_in_small_steps(world, redis):
-    redis.client.mset({f"data:{number}": "x" for number in range(5000)})
+def test_list_goes_through_a_large_database_in_steps_of_a_few_thousand_keys(world, redis):
+    redis.client.eval("for i = 1, 40000 do redis.call('set', 'data:' .. i, 'x') end", 0)
     session = world.sidecar(redis, redisson=True).session()
     session.acquire("stock")
 
     pages = list(session.pages("List"))
 
     assert [lock.name for page in pages for lock in page.locks] == ["stock"]
-    assert len(pages) >= 8 and redis.calls("keys") == 0
+    assert 10 <= len(pages) <= 14 and redis.calls("keys") == 0
+
+
+def test_a_page_of_list_stays_small_when_many_locks_have_come_since_the_last(redis, sidecar):
+    redis.client.eval("for i = 1, 10000 do redis.call('set', 'data:' .. i, 'x') end", 0)
+    session, names = sidecar.session(), [f"order:{number}" for number in range(256)]
+    token = ""
+    for _ in range(4):
+        token = session.call("List", page_size=10, page_token=token).next_page_token
+    for first in range(0, len(names), 64):
+        session.acquire(*names[first : first + 64])
+
+    sizes = []
+    while token:
+        page = session.call("List", page_size=10, page_token=token)
+        sizes.append(len(page.locks))
+        token = page.next_page_token
+
+    # The first four pages have passed a tenth of the keys.
+    assert max(sizes) <= 15 and sum(sizes) > len(names) / 2
 
 
 def test_watch_follows_the_holder_from_pod_to_pod(fleet):

@@ -28,9 +28,13 @@
 #define SCRIPT_PLAIN_TRY "t"
 #define SCRIPT_PLAIN_RELEASE "r"
 
+/* A message that begins with this goes on with "<serial> <token> <range> <epoch>". */
+#define SCRIPT_NEWS_GRANTED "granted "
+
 /* --- Times and limits --- */
 
-/* How long a lock is reserved for a waiter that has been called. */
+/* How long a lock is reserved for a waiter that has been called; and how long after its request a
+ * release may hand the lock over to a waiter. */
 #define SCRIPT_RESERVATION_MS 250
 /* A waiter that hears of a change, but is not called, asks Redis after this long. The waiters that
  * were called may all be dead. */

@@ -1,4 +1,6 @@
 -- "A <capacity> <ttl> <range> <least token> <enqueue> <leader> <place>"
+--
+-- If the lock is busy, an `enqueue` of 1 joins its queue. A 2 also invites a hand-over.
 local batch = require("batch")
 local holders = require("holders")
 local call, now = redis.call, batch.now
@@ -41,10 +43,10 @@ end
 -- "busy"; when to ask again; how long it is held, and by whom; how long ago a client last held it,
 -- and with which capacity; 1 if that client was not what kept the caller out; and the lock's view,
 -- if a job that has succeeded keeps it closed.
-local function busy(lock, plan, capacity)
+local function busy(lock, plan, capacity, invites)
     local holder, is_in_the_way = find_given(lock, capacity)
-    local retry_at = math.min(plan.until_ms or math.huge, now + batch.ttl,
-        require("queue").look_at(lock))
+    local retry_at = math.min(plan.until_ms or math.huge, require("queue").look_at(lock),
+        now + (invites and SCRIPT_RESERVATION_MS or batch.ttl))
     if lock.capacity == "x" then
         retry_at = math.min(retry_at, holder and holder.ends or now + call("pttl", lock.key))
     elseif lock.count > 0 then
@@ -100,6 +102,8 @@ return function(lock, id, words)
     end
 
     local queue = require("queue")
+    local invites = enqueue == "2" and batch.may_grant and not batch.redlock
+    place = invites and place .. require("hand_over").invitation(holder.lease, range) or place
     local plan
     if lock.capacity == "s" and leader ~= "-" and call("hexists", lock.key, leader) == 1 then
         plan = queue.plan(lock, lock.queue)
@@ -107,13 +111,13 @@ return function(lock, id, words)
     else
         local text, has_room = queue.with(lock.queue, place, capacity)
         plan = queue.plan(lock, text, place)
-        if not plan.admitted and not (enqueue == "1" and has_room) then
+        if not plan.admitted and not (enqueue ~= "0" and has_room) then
             plan.text = queue.without(plan.text, place)
         end
     end
     if not plan.admitted then
         queue.apply(lock, plan, lock.swept)
-        return busy(lock, plan, capacity)
+        return busy(lock, plan, capacity, invites)
     end
     local reply = admit(lock, id, capacity, holder, least, range, plan.reserved)
     queue.apply(lock, plan, true)

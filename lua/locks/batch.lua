@@ -23,6 +23,7 @@ local batch = {
     redisson = has_flag(SCRIPT_FLAG_REDISSON),
     redlock = has_flag(SCRIPT_FLAG_REDLOCK),
     settling = has_flag(SCRIPT_FLAG_WRITE_BACKS),
+    epoch = ARGV[5],
     has_record = ARGV[5] ~= "",
     may_grant = ARGV[7] ~= "",
     counter = 0,
@@ -32,12 +33,12 @@ local batch = {
     has_written_state = false,
 }
 
-function batch.begin(state_key, watched, clock)
+function batch.begin(state_key, watched, clock, has_evicted)
     if clock then
         local lead, step = clock:match("^(%d+)(.*)$")
         batch.token_clock, batch.step = now_us + lead, step ~= "" and step
     end
-    batch.state_key = state_key
+    batch.state_key, batch.has_evicted = state_key, has_evicted
     batch.watches = not state_key or watched and require("watches").read(watched)
     return batch
 end
@@ -62,7 +63,7 @@ local function in_full(id, words)
         return SCRIPT_RELEASE .. " x 0 0 1 " .. id
     end
     return SCRIPT_ACQUIRE .. " x 0 0 0" .. number
-        .. (letter == SCRIPT_PLAIN_ACQUIRE and " 1 - " or " 0 - ") .. id
+        .. (letter == SCRIPT_PLAIN_ACQUIRE and " 2 - " or " 0 - ") .. id
         .. (number ~= "" and "@" .. number or "")
 end
 

@@ -11,8 +11,8 @@
 -- and their ids. One operation's error fails it alone. While a slot is moving, operations are sent
 -- singly, and those that need no token come without the state key.
 --
--- The short cuts here take a free lock, renew it, and release it when nobody waits. They make no
--- functions and few tables, as Redis makes those anew for each call, which costs more than the
+-- The short cuts here take a free lock, renew it, and release it when nobody waits. They make few
+-- functions and tables, as Redis makes those anew for each call, which costs more than the
 -- commands. Whatever is not as usual, an error included, is left to the modules of this folder.
 local call, try, format = redis.call, redis.pcall, string.format
 local keys, args = KEYS, ARGV
@@ -45,6 +45,11 @@ end
 if counter < tonumber(counter_seen) and (saved or not cluster) then
     return redis.error_reply("UNCHECKED the counter has gone back")
 end
+-- Redis evicts only between commands, so the answer holds until the script ends.
+local function has_evicted()
+    return flags:find(SCRIPT_FLAG_CHECK_EVICTIONS)
+        and not call("info", "stats"):find("\nevicted_keys:" .. record[3] .. "\r", 1, true)
+end
 local now_us, token_clock = 0, 0
 if expected ~= "" then -- the batch may grant
     local time = call("time")
@@ -55,9 +60,7 @@ if expected ~= "" then -- the batch may grant
     if gap > gap_max or -gap > gap_max then
         return redis.error_reply("UNCHECKED the clock is not where it was expected")
     end
-    -- Redis evicts only between commands, so this holds until the script ends.
-    if flags:find(SCRIPT_FLAG_CHECK_EVICTIONS)
-        and not call("info", "stats"):find("\nevicted_keys:" .. record[3] .. "\r", 1, true) then
+    if has_evicted() then
         return redis.error_reply("UNCHECKED keys have been evicted")
     end
 end
@@ -143,7 +146,7 @@ while first <= size do
 
     for i = first, last do
         if may_be_heard or not replies[i] then
-            batch = batch or load_modules()("batch").begin(state_key, watched, clock)
+            batch = batch or load_modules()("batch").begin(state_key, watched, clock, has_evicted)
             now_us = batch.now_us
             if replies[i] then
                 replies[i] = batch.announce(keys[i], letter) or replies[i]

@@ -1,5 +1,5 @@
--- Messages about a lock. None of them grants anything, and each may be lost, so a refusal to
--- publish is no reason to fail an operation.
+-- Messages about a lock. Each of them may be lost, so a refusal to publish is no reason to fail an
+-- operation.
 local batch = require("batch")
 
 local M = {}
@@ -22,6 +22,11 @@ end
 
 local function tell_sidecars(key, message)
     return publish(batch.channel_prefix .. key, message)
+end
+
+-- On the channel of the sidecar that `id` belongs to. The id's serial may be left out.
+local function tell_sidecar(key, id, message)
+    return publish(batch.channel_prefix:sub(1, -2) .. "@" .. id:match("^%x+:") .. key, message)
 end
 
 -- Sidecars that wait listen on Redisson's channels too, so only more listeners than on our own
@@ -65,8 +70,18 @@ function M.changed(key, called, next_id, everybody)
         return
     end
     for instance in message:gmatch("%x+:") do
-        publish(batch.channel_prefix:sub(1, -2) .. "@" .. instance .. key, message)
+        tell_sidecar(key, instance, message)
     end
+end
+
+-- False once the waiter's sidecar has exited or crashed. An empty message only counts.
+function M.is_listening(key, id)
+    return tell_sidecar(key, id, "") > 0
+end
+
+function M.granted(key, id, token, range)
+    tell_sidecar(key, id, SCRIPT_NEWS_GRANTED
+        .. string.format("%s %d %d %s", id:match("%d+$"), token, range, batch.epoch))
 end
 
 -- The lock was revoked, or its job has succeeded. Holders listen on no lock's channel, and any

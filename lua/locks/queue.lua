@@ -1,9 +1,9 @@
 -- The pods that wait for a lock, kept in its own hash so that a lock is one key. Each has a line:
 --
---   <id>[@<ticket>][+<allowance>] <capacity> <called> <ends> <identity>
+--   <id>[@<ticket>][+<allowance>][=<invitation>] <capacity> <called> <ends> <identity>
 --
 -- A ticket fixes its order, which must be the same on all of Redlock's servers. An allowance is the
--- further time that a distant pod needs to answer.
+-- further time that a distant pod needs to answer. hand_over.lua explains the invitation.
 --
 -- When there is room, the first waiters are called: their places are reserved for a moment, and a
 -- message tells them to claim those. A waiter whose time ends, called or not, is passed over.
@@ -27,12 +27,12 @@ local function line(id, capacity, called, ends, identity)
 end
 
 local function answer_by(id)
-    return now + SCRIPT_RESERVATION_MS + (id:match("%+(%d+)$") or 0)
+    return now + SCRIPT_RESERVATION_MS + (id:match("%+(%d+)") or 0)
 end
 
 -- The queue with the line of this waiter replaced, or nil if it has none.
 local function replace(text, waiter, replacement)
-    local start, lines, first = "\n" .. waiter:match("^[^@+]+"), "\n" .. text, 0
+    local start, lines, first = "\n" .. waiter:match("^[^@+=]+"), "\n" .. text, 0
     repeat
         first = lines:find(start, first + 1, true)
     until not first or not lines:find("^%d", first + #start)
@@ -150,13 +150,13 @@ function M.apply(lock, plan, changed, sooner)
     local waited_for = plan.text ~= "" or batch.redlock
     if (sooner or plan.doubts) and waited_for then
         news.open(lock.key)
-    elseif #plan.called > 0 or (changed and batch.watched) then
+    elseif #plan.called > 0 or lock.is_handed_over or (changed and batch.watched) then
         local due = plan.text ~= "" and now >= lock.told + QUIET
         if due then
             call("hset", lock.key, "told", format("%d", now))
             lock.told = now
         end
-        news.changed(lock.key, plan.called, plan.next, due or batch.watched)
+        news.changed(lock.key, plan.called, #plan.called > 0 and plan.next, due or batch.watched)
     end
 end
 

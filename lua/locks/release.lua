@@ -58,6 +58,9 @@ return function(lock, id, words)
     local queue = require("queue")
     local waiting = (lock.queue == "" or place == "-") and lock.queue
         or queue.without(lock.queue, place)
+    if releases and not stays_closed and given == "1" and waiting ~= "" then
+        waiting = require("hand_over").try(lock, waiting, capacity) or waiting
+    end
     if queue.update(lock, waiting, releases or lock.swept, stays_closed, place == "-")
         and not is_void then
         return { "yielded" }

@@ -57,26 +57,6 @@ static bool ask_by(struct ask *ask, nanos at)
     return is_sooner;
 }
 
-static void heard(void *argument, enum store_news news, uint64_t serial, nanos now)
-{
-    struct ask *ask = argument;
-    struct core *core = ask->core;
-    bool ours = ask->place && ask->place->place == serial;
-    nanos delay = BYSTANDER_DELAY;
-    if (news == STORE_NEWS_OPEN || (news == STORE_NEWS_CALLED && ours)) {
-        delay = 0;
-    } else if (news == STORE_NEWS_NEXT && ours) {
-        delay = STORE_RESERVATION;
-    } else if (news == STORE_NEWS_YIELDED) {
-        delay = 0;
-        queue_pause(core, ask->queue, now + STORE_FOREIGN_TURN);
-    }
-    if (ask_by(ask, now + delay)) {
-        task_soon(&core->schedule, &ask->queue->task);
-    }
-    core_run(core, now);
-}
-
 /* --- Answers --- */
 
 static void fail(struct ask *ask, const char *message, nanos retry_after, nanos now)
@@ -202,6 +182,47 @@ static void answered(struct store_op *op, const struct store_result *result, nan
     core_run(core, now);
 }
 
+/* --- News --- */
+
+/* Any of the place's requests may have earned this grant, so it counts from the first of them. If
+ * one is still out, its answer is ignored, and the grant's next operation waits for that answer. */
+static void take_hand_over(struct ask *ask, struct store_result granted, nanos now)
+{
+    struct grant *grant = ask->place;
+    const struct operation asked = {.op.submitted_at = ask->since, .terms = ask->place_terms};
+    granted.valid_from -= now - ask->since;
+    ask->in_flight -= grant->operation != NULL;
+    grant_note_answer(ask->core, grant, &asked, &granted, now);
+    won(ask, grant, &asked, &granted, now);
+    task_soon(&ask->core->schedule, &ask->queue->task);
+}
+
+static void heard(void *argument, enum store_news news, uint64_t serial,
+                  const struct store_result *granted, nanos now)
+{
+    struct ask *ask = argument;
+    struct core *core = ask->core;
+    bool ours = ask->place && ask->place->place == serial;
+    if (ours && granted) {
+        take_hand_over(ask, *granted, now);
+        core_run(core, now);
+        return;
+    }
+    nanos delay = BYSTANDER_DELAY;
+    if (news == STORE_NEWS_OPEN || (news == STORE_NEWS_CALLED && ours)) {
+        delay = 0;
+    } else if (news == STORE_NEWS_NEXT && ours) {
+        delay = STORE_RESERVATION;
+    } else if (news == STORE_NEWS_YIELDED) {
+        delay = 0;
+        queue_pause(core, ask->queue, now + STORE_FOREIGN_TURN);
+    }
+    if (ask_by(ask, now + delay)) {
+        task_soon(&core->schedule, &ask->queue->task);
+    }
+    core_run(core, now);
+}
+
 /* --- Requests --- */
 
 static uint32_t range_wanted(const struct ask *ask)
@@ -213,6 +234,14 @@ static uint32_t range_wanted(const struct ask *ask)
     uint32_t range = ask->range + (for_waiters < RANGE_FIRST_MAX ? for_waiters : RANGE_FIRST_MAX);
     /* A crowd that enters together must not use up the tokens of the whole server. */
     return range / (ask->in_flight + 1);
+}
+
+/* The time that the pod has waited is taken off a lease that is handed over. So the wait must be
+ * young, and the lease much longer than that. */
+static bool invites_hand_over(const struct ask *ask, nanos now)
+{
+    return now < ask->since + STORE_RESERVATION && !ask->place_terms.max_hold &&
+           ask->core->config.ttl >= 8 * STORE_RESERVATION;
 }
 
 static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, nanos now)
@@ -229,6 +258,7 @@ static void send_request(struct ask *ask, struct grant *grant, uint64_t leader, 
     op->enqueue = grant == ask->place && wants_place(ask, now);
     if (grant == ask->place) {
         op->waiting_since = ask->since;
+        op->invites_hand_over = op->enqueue && invites_hand_over(ask, now);
         op->round_trip = ask->state != ASK_HOPEFUL ? ask->round_trip : 0;
     }
     ask->in_flight++;
@@ -325,7 +355,7 @@ static nanos review_waiting(struct ask *ask, nanos now)
 static void take_back(struct ask *ask, struct grant *grant, nanos now)
 {
     bool is_ours = grant->operation && grant->operation->op.done == answered;
-    if (is_ours && (grant->state == GRANT_NEW || grant->state == GRANT_ASKED)) {
+    if (is_ours && grant_is_asking(grant)) {
         ask->place = ask->place == grant ? NULL : ask->place;
         ask->in_flight--;
         grant_take_back(ask->core, grant, now);

@@ -17,8 +17,9 @@ struct operation *grant_operation(struct core *core, struct grant *grant, enum s
                                   struct text note, store_done_fn *done, nanos now);
 void grant_submit(struct operation *operation);
 
-/* The first step of every `done`. Frees the operation, and returns its grant, or NULL if that has
- * ended or been taken back. */
+/* The first step of every `done`. Frees the operation, and returns its grant. It returns NULL if
+ * the grant has ended, or if the operation is an acquire and the grant was taken back or handed
+ * over to this sidecar meanwhile. */
 struct grant *grant_answered(struct operation *operation);
 
 /* Takes in the answer to an acquire that `asked` describes. */

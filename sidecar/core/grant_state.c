@@ -131,7 +131,7 @@ struct grant *grant_answered(struct operation *operation)
         return NULL;
     }
     task_soon(&core->schedule, &grant->task);
-    return was_asking && grant->state == GRANT_RELEASING ? NULL : grant;
+    return was_asking && !grant_is_asking(grant) ? NULL : grant;
 }
 
 struct operation *grant_begin_write(struct core *core, struct grant *grant, enum store_verb verb,

@@ -199,6 +199,11 @@ struct grant {
         unconfirmed; /* enum unwritten: before its renewal is sent, and while it is out */
 };
 
+static inline bool grant_is_asking(const struct grant *grant)
+{
+    return grant->state == GRANT_NEW || grant->state == GRANT_ASKED;
+}
+
 static inline bool grant_is_held(const struct grant *grant)
 {
     return grant->state == GRANT_HELD || grant->state == GRANT_RESUMING;

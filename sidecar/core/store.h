@@ -150,6 +150,9 @@ struct store_op {
     uint32_t count;
     /* Acquire: join the queue if it is busy. */
     bool enqueue;
+    /* Acquire, with `enqueue`: a release may grant it during the next STORE_RESERVATION, which the
+     * name's listener hears. BUSY then says to ask again after that, in case the news is lost. */
+    bool invites_hand_over;
     /* Acquire and release: the serial by which the queue knows it, which outlasts spent ids. */
     uint64_t place;
     /* Acquire: since when the pod has waited; and its round trip, once it has been refused. */
@@ -184,7 +187,7 @@ struct store_op {
     bool alone, has_run, is_decided;
 };
 
-/* What the store says of a name. It is only ever a hint to ask again. */
+/* What the store says of a name. Unless a grant comes with it, it is only a hint to ask again. */
 enum store_news {
     STORE_NEWS_OPEN,    /* it may be free; or news may have been missed */
     STORE_NEWS_YIELDED, /* it is free, but foreign waiters are having a turn */
@@ -214,7 +217,12 @@ struct store_load {
 };
 
 struct store_listener;
-typedef void store_news_fn(void *argument, enum store_news news, uint64_t serial, nanos now);
+
+/* `granted` is NULL unless a release has handed the lock over to the waiter that is CALLED. It is
+ * the answer that an acquire would have if it had been submitted just now, so the listener must
+ * take the age of its request off `valid_from`. Like any news, it may be late, repeated or lost. */
+typedef void store_news_fn(void *argument, enum store_news news, uint64_t serial,
+                           const struct store_result *granted, nanos now);
 
 struct store {
     /* `op->done` is called exactly once, within a bounded time. Operations on one name usually run

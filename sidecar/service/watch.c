@@ -146,8 +146,10 @@ static void inspected(struct store_op *op, const struct store_result *result, na
     }
 }
 
-static void heard(void *argument, enum store_news news, uint64_t serial, nanos now)
+static void heard(void *argument, enum store_news news, uint64_t serial,
+                  const struct store_result *granted, nanos now)
 {
+    (void)granted;
     (void)news;
     (void)serial;
     (void)now;

@@ -15,7 +15,7 @@ enum admission admission_judge(struct primary *owner, const struct primary *targ
                                const struct store_op *op, struct store_result *refusal,
                                nanos *until, nanos now);
 
-/* Whether a grant or a renewal stands that was sent in `epoch`, and is answered now. */
+/* Whether a grant or a renewal stands that Redis made in `epoch`, and that is heard of now. */
 bool admission_confirms(const struct primary *owner, const struct store_op *op, uint64_t epoch,
                         nanos now);
 

@@ -1,7 +1,9 @@
 #include "sidecar/store/listener.h"
 
 #include "sidecar/process/must.h"
+#include "sidecar/store/admission.h"
 #include "sidecar/store/keys.h"
+#include "sidecar/trust/verdict.h"
 
 enum {
     CHANNELS_MAX = 6,
@@ -34,6 +36,47 @@ static enum store_news read_change(struct text message, uint64_t instance, uint6
     return memchr(ours, '|', (size_t)(end - ours)) ? STORE_NEWS_CALLED : STORE_NEWS_NEXT;
 }
 
+struct hand_over {
+    uint64_t serial, token, range, epoch;
+};
+
+static bool read_hand_over(struct text message, struct hand_over *out)
+{
+    struct text start = text_of(SCRIPT_NEWS_GRANTED);
+    char words[4 * sizeof "18446744073709551615"] = {0};
+    if (!text_starts_with(message, start) || message.size - start.size >= sizeof words) {
+        return false;
+    }
+    memcpy(words, message.data + start.size, message.size - start.size);
+    char *at = words;
+    uint64_t *numbers[] = {&out->serial, &out->token, &out->range, &out->epoch};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        *numbers[i] = strtoull(at, &at, 10);
+    }
+    return *at == '\0' && out->token > 0 && out->range <= UINT32_MAX;
+}
+
+/* It is judged like the answer to an acquire. If it does not stand, the waiter asks for itself. */
+static void heard_hand_over(const struct store_listener *listener, const struct hand_over *news)
+{
+    struct server *server = listener->server;
+    nanos now = clock_now();
+    bool is_cluster = redis_topology(server->redis) == REDIS_CLUSTER;
+    struct text key = {listener->key, listener->key_size};
+    const struct store_op acquire = {STORE_ACQUIRE, .slot = is_cluster ? redis_key_slot(key) : 0};
+    struct primary *owner = primary_of(server, redis_route(server->redis, acquire.slot));
+    struct store_result granted = {STORE_GRANTED, .token = news->token,
+                                   .range = (uint32_t)news->range};
+    bool stands = !server->config.redlock && admission_confirms(owner, &acquire, news->epoch, now);
+    if (stands) {
+        trust_batch_answered(&owner->trust, news->epoch, server_trust_slot(server, acquire.slot), 0,
+                             news->token + news->range, now, now);
+        granted.valid_from = trust_valid_from(&owner->trust, now);
+    }
+    listener->heard(listener->argument, STORE_NEWS_CALLED, news->serial, stands ? &granted : NULL,
+                    now);
+}
+
 static void heard_sidecar(void *argument, const struct text *message)
 {
     const struct store_listener *listener = argument;
@@ -42,19 +85,24 @@ static void heard_sidecar(void *argument, const struct text *message)
     if (message && message->size == 0) {
         return; /* it only counts the listeners */
     }
+    struct hand_over hand_over;
+    if (message && read_hand_over(*message, &hand_over)) {
+        heard_hand_over(listener, &hand_over);
+        return;
+    }
     if (message && text_equal(*message, text_of("yielded"))) {
         news = STORE_NEWS_YIELDED;
     } else if (message && !text_equal(*message, text_of("open"))) {
         news = read_change(*message, listener->server->config.instance, &serial);
     }
-    listener->heard(listener->argument, news, serial, clock_now());
+    listener->heard(listener->argument, news, serial, NULL, clock_now());
 }
 
 static void heard_redisson(void *argument, const struct text *message)
 {
     const struct store_listener *listener = argument;
     if (!message || text_equal(*message, text_of("0")) || text_equal(*message, text_of("1"))) {
-        listener->heard(listener->argument, STORE_NEWS_OPEN, 0, clock_now());
+        listener->heard(listener->argument, STORE_NEWS_OPEN, 0, NULL, clock_now());
     }
 }
 
@@ -130,7 +178,7 @@ void listener_note_outage(struct server *server)
     for (struct list *link; (link = list_pop(&untold));) {
         list_append(&server->listeners, link);
         const struct store_listener *listener = CONTAINER_OF(link, struct store_listener, link);
-        listener->heard(listener->argument, STORE_NEWS_CHANGED, 0, clock_now());
+        listener->heard(listener->argument, STORE_NEWS_CHANGED, 0, NULL, clock_now());
     }
 }
 

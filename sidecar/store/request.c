@@ -83,12 +83,15 @@ static uint64_t key_life(const struct store_config *config, const struct store_o
 static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
 {
     bool has_plain_place = op->place == op->id.serial && !is_far(op) && op->ticket == op->token;
-    if (is_plain(config, op) && op->count == 0 && has_plain_place) {
+    /* The short form invites a hand-over, and the script ignores that under Redlock. */
+    bool has_plain_wish = op->enqueue == op->invites_hand_over || config->redlock;
+    if (is_plain(config, op) && op->count == 0 && has_plain_place && has_plain_wish) {
         out = stpcpy(out, op->enqueue ? SCRIPT_PLAIN_ACQUIRE : SCRIPT_PLAIN_TRY);
         return op->token ? keys_put_number(out, op->token) : out;
     }
     out = put_number(put_capacity(stpcpy(out, SCRIPT_ACQUIRE), op), key_life(config, op));
-    out = put_number(put_number(put_number(out, op->count), op->token), op->enqueue);
+    out = put_number(put_number(put_number(out, op->count), op->token),
+                     op->enqueue + op->invites_hand_over);
     return put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
 }
 

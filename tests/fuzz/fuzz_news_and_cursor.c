@@ -11,6 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     MUST((news == STORE_NEWS_CHANGED) == !memmem(data, size, "0000000000000005:", 17));
     MUST(news != STORE_NEWS_CHANGED || serial == 0);
 
+    struct hand_over hand_over;
+    MUST(!read_hand_over(input, &hand_over) || (hand_over.token > 0 && data[0] == 'g'));
+
     struct position at;
     if (read_cursor(input, &at)) {
         char written[STORE_CURSOR_SIZE * 2];

@@ -127,8 +127,22 @@ add_mutant(spare_release sidecar/core/grant.c "s/now + TIMELINE_SPARE/now + core
 set(rule "one holder")
 set(run storm)
 
+# --- Handing a lock over to another pod ---
+
+set(scrambles ${one_server} --faults scrambles,lost-messages)
+# The lease counts from the arrival of the message.
+add_mutant(message_age sidecar/core/ask.c "s/valid_from -= now - ask->since/valid_from -= 0/" ${scrambles})
+set(rule "token order")
+# A message from an earlier epoch grants.
+add_mutant(message_epoch sidecar/store/listener.c "s/&acquire, news->epoch/\\&acquire, owner->trust.epoch/"
+           ${one_server} --faults scrambles,lost-messages,flush)
+# A message that was meant for an earlier wait grants.
+add_mutant(message_serial sidecar/core/ask.c "s/if (ours && granted)/if (ask->place \\&\\& granted)/"
+           ${scrambles})
+
 # --- Passing a lock on within a client ---
 
+set(rule "one holder")
 set(paused_app ${one_server} --faults pause-app)
 # The lock is passed on although its owner has re-entered it.
 add_mutant(lone_owner client/session/session.c "s/lease_has_twin(session, lease, is_any)/!is_any(lease)/" ${paused_app})

@@ -190,6 +190,34 @@ static void come_back(void *argument)
     }
 }
 
+struct scrambler {
+    struct app *app;
+    unsigned name;
+};
+
+static void join_scramble(void *argument)
+{
+    const struct scrambler *scrambler = argument;
+    struct app *app = scrambler->app;
+    if (app->fleet->schedule.now < app->fleet->ends_at && is_due(app, join_scramble, argument)) {
+        ask_for(wishes_new_job_in_scramble(app, scrambler->name));
+        follow_up(app);
+    }
+}
+
+/* Applications that all want one name within some milliseconds make pods hand it to each other. */
+static void start_scramble(struct fleet *fleet)
+{
+    struct schedule *schedule = &fleet->schedule;
+    unsigned name = (unsigned)random_below(schedule, fleet->name_count);
+    for (unsigned i = 0; i < 2 * fleet->app_count; i++) {
+        struct scrambler *scrambler = schedule_allocate(schedule, sizeof *scrambler);
+        *scrambler = (struct scrambler){fleet->apps[i % fleet->app_count], name};
+        schedule_after(schedule, some_time(fleet, 20 * MILLISECOND), join_scramble, scrambler);
+    }
+    faults_aim_at_scramble(fleet);
+}
+
 static void start_job(void *argument)
 {
     struct app *app = argument;
@@ -201,6 +229,11 @@ static void start_job(void *argument)
     /* Little can be learnt while the storm's effects wear off. */
     if (fleet->is_whole && schedule->now > fleet->healed_at + fleet->ttl / 4 &&
         put_off(fleet, fleet->calm_at, start_job, app)) {
+        return;
+    }
+    if (fleet_has(fleet, FAULT_SCRAMBLES) && random_percent(schedule, 30)) {
+        start_scramble(fleet);
+        schedule_after(schedule, some_time(fleet, fleet->ttl), start_job, app);
         return;
     }
     struct job *job = wishes_new_job(app);
@@ -218,7 +251,8 @@ static nanos some_work(const struct job *job)
 {
     struct fleet *fleet = job->app->fleet;
     struct schedule *schedule = &fleet->schedule;
-    if (job->is_in_crowd && random_percent(schedule, 85)) {
+    if (fleet_has(fleet, FAULT_SCRAMBLES) ? random_percent(schedule, 97)
+                                          : job->is_in_crowd && random_percent(schedule, 85)) {
         return some_time(fleet, 8 * MILLISECOND);
     }
     if (schedule->seed % 7 < 4 && random_percent(schedule, 25)) {

@@ -288,6 +288,11 @@ void audit_operation(struct sidecar *sidecar, const struct store_op *op)
     if (op->verb != STORE_RELEASE) {
         liveness_check_wanted(sidecar, op);
     }
+    if (op->invites_hand_over) {
+        unsigned name = lock_number(op->name);
+        sidecar->heard[name].invitation = *op;
+        sidecar->heard[name].invitation.name = lock_name(name);
+    }
 }
 
 void audit_result(struct sidecar *sidecar, const struct store_op *op,
@@ -312,8 +317,20 @@ void audit_result(struct sidecar *sidecar, const struct store_op *op,
     if (result->outcome == STORE_GRANTED && op->verb == STORE_ACQUIRE) {
         sidecar->last_granted = op->submitted_at;
     }
-    if (result->outcome == STORE_GRANTED && op->verb == STORE_ACQUIRE && op->leader == 0) {
+    if (result->outcome == STORE_GRANTED && op->verb == STORE_ACQUIRE && op->leader == 0 &&
+        op->id.serial != sidecar->heard[name].turn_of) {
+        sidecar->heard[name].turn_of = op->id.serial;
         liveness_check_turn(sidecar, op);
+    }
+}
+
+void audit_hand_over(struct sidecar *sidecar, struct text name, uint64_t serial,
+                     const struct store_result *granted)
+{
+    const struct store_op *invitation = &sidecar->heard[lock_number(name)].invitation;
+    if (invitation->place == serial && sidecar->heard[lock_number(name)].turn_of != serial) {
+        sidecar->fleet->tally->hand_overs_between_pods++;
+        audit_result(sidecar, invitation, granted);
     }
 }
 

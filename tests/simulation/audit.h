@@ -17,6 +17,8 @@ void audit_session_end(struct connection *session);
 void audit_operation(struct sidecar *sidecar, const struct store_op *op);
 void audit_result(struct sidecar *sidecar, const struct store_op *op,
                   const struct store_result *result);
+void audit_hand_over(struct sidecar *sidecar, struct text name, uint64_t serial,
+                     const struct store_result *granted);
 
 /* Within an application. */
 void audit_succession(const struct job *before, struct job *heir, uint64_t token);

@@ -29,7 +29,7 @@ enum {
     X(grants) X(shared) X(permits) X(several_names) X(reentries) X(downgrades) X(hand_overs)       \
     X(resumes) X(busy) X(unavailable) X(invalid) X(cancels) X(unconfirmed) X(max_hold) X(revoked)  \
     X(min_hold) X(crash_delay) X(write_backs) X(probes) X(steps) X(successions) X(late_heirs)   \
-    X(reads_inside) X(dismissals) X(deadlocks) X(values) X(successes) X(witnesses) X(done)
+    X(reads_inside) X(dismissals) X(deadlocks) X(values) X(successes) X(witnesses) X(done) X(hand_overs_between_pods)
 /* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
@@ -116,6 +116,8 @@ struct sidecar {
         nanos busy_at, granted_at;
         uint32_t capacity;
         bool full;
+        struct store_op invitation; /* the last acquire that invited a hand-over */
+        uint64_t turn_of;           /* the serial that was last counted as having its turn */
     } heard[NAMES];
 };
 

@@ -17,6 +17,7 @@ struct operation {
 struct listening {
     struct store_listener *listener;
     struct sidecar *sidecar;
+    struct text name;
     store_news_fn *heard;
     void *argument;
 };
@@ -65,10 +66,17 @@ static void submit(struct store *tap, struct store_op *op)
     sidecar->store->submit(sidecar->store, &operation->copy);
 }
 
-static void pass_on_news(void *argument, enum store_news news, uint64_t serial, nanos now)
+static void pass_on_news(void *argument, enum store_news news, uint64_t serial,
+                         const struct store_result *granted, nanos now)
 {
     const struct listening *listening = argument;
-    listening->heard(listening->argument, news, serial, now);
+    struct sidecar *sidecar = listening->sidecar;
+    if (granted && !probe_owns(listening->name)) {
+        TRACE(&sidecar->fleet->schedule, "pod %u hears of a hand-over of %.*s #%" PRIu64,
+              sidecar->pod->number, TEXT_ARGS(listening->name), serial);
+        audit_hand_over(sidecar, listening->name, serial, granted);
+    }
+    listening->heard(listening->argument, news, serial, granted, now);
     sidecar_set_timer(listening->sidecar);
 }
 
@@ -77,7 +85,8 @@ static struct store_listener *start_listening(struct store *tap, struct text nam
 {
     struct sidecar *sidecar = CONTAINER_OF(tap, struct sidecar, tap);
     struct listening *listening = schedule_allocate(&sidecar->fleet->schedule, sizeof *listening);
-    *listening = (struct listening){NULL, sidecar, heard, argument};
+    *listening = (struct listening){NULL, sidecar, schedule_keep(&sidecar->fleet->schedule, name),
+                                    heard, argument};
     listening->listener = sidecar->store->listen(sidecar->store, name, pass_on_news, listening);
     sidecar->listeners++;
     return (struct store_listener *)listening;

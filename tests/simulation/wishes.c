@@ -99,6 +99,27 @@ struct job *wishes_new_job_in_crowd(struct app *app, unsigned name, uint32_t cap
     return job;
 }
 
+struct job *wishes_new_job_in_scramble(struct app *app, unsigned name)
+{
+    struct fleet *fleet = app->fleet;
+    struct schedule *schedule = &fleet->schedule;
+    struct job *job = new_job(app);
+    struct core_request *request = &job->request;
+    job->is_in_crowd = true;
+    add_name(job, name);
+    request->capacity = some_capacity(fleet, name);
+    request->wait = random_percent(schedule, 75)
+                        ? fleet->ttl
+                        : random_duration(schedule, MILLISECOND, 20 * MILLISECOND);
+    request->max_hold = sometimes(schedule, 8, CORE_TTL_MIN, 2 * fleet->ttl);
+    request->min_hold = sometimes(schedule, 3, MILLISECOND, 20 * MILLISECOND);
+    add_value_and_once(job);
+    if (schedule->tracing) {
+        trace_job(schedule, job);
+    }
+    return job;
+}
+
 struct job *wishes_new_inner_job(const struct job *outer, unsigned name, uint32_t capacity,
                                  nanos wait)
 {

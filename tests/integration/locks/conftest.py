@@ -126,6 +126,14 @@ class Fleet:
         wait_until(lambda: session.pod.identity in session.inspect(name).waiting, "its place")
         return waiter
 
+    def wait_until_uninvited(self, name):
+        """From then on a release only reserves the lock for the pods that are waiting."""
+
+        def invites(queue):
+            return "=" in (queue or "")
+
+        wait_until(lambda: not any(map(invites, self.on_key("HGET", name, "queue"))), "old waiters")
+
 
 @pytest.fixture
 def fleet(request, world, deployment):

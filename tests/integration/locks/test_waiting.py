@@ -183,6 +183,7 @@ def test_five_dead_pods_in_the_queue_delay_a_newcomer_by_seconds_at_most(fleet):
     lease = holder.acquire("stock")
     for session in doomed:
         fleet.queue(session, "stock")
+    fleet.wait_until_uninvited("stock")
     for session in doomed:
         session.pod.kill()
 
@@ -196,6 +197,7 @@ def test_a_frozen_pod_is_passed_over_and_gets_the_lock_when_it_wakes(fleet):
     holder, frozen, behind = fleet.sessions(3)
     lease = holder.acquire("stock")
     late, next_up = fleet.queue(frozen, "stock"), fleet.queue(behind, "stock")
+    fleet.wait_until_uninvited("stock")
     frozen.pod.pause()
 
     holder.unlock(lease)
@@ -211,6 +213,7 @@ def test_a_queue_of_dead_pods_leaves_no_key(fleet):
     holder, doomed = fleet.sessions(2)
     lease = holder.acquire("stock")
     fleet.queue(doomed, "stock")
+    fleet.wait_until_uninvited("stock")
     doomed.pod.kill()
 
     holder.unlock(lease)

@@ -46,6 +46,7 @@ static const struct kind {
     [FAULT_NO_RUN_ID] = {"no-run-id", NULL, 0, MAINTENANCE | STORM},
     [FAULT_SKEW] = {"skew", NULL, 0, STORM},
     [FAULT_TTLS] = {"ttls", NULL, 0, STORM},
+    [FAULT_SCRAMBLES] = {"scrambles", NULL, 0, QUIET | MAINTENANCE | STORM, true},
 };
 
 const char *fault_name(enum fault fault)
@@ -139,6 +140,20 @@ void faults_aim_at_hand_over(struct fleet *fleet)
     struct schedule *schedule = &fleet->schedule;
     enum fault fault = aimed[random_below(schedule, sizeof aimed / sizeof *aimed)];
     aim(fleet, fault, random_duration(schedule, 10 * MICROSECOND, 2 * MILLISECOND));
+}
+
+void faults_aim_at_scramble(struct fleet *fleet)
+{
+    static const enum fault aimed[] = {FAULT_REVOKE,        FAULT_CRASH,      FAULT_PAUSE,
+                                       FAULT_CUT,           FAULT_FLUSH,      FAULT_EVICT,
+                                       FAULT_CLOCK_FORWARD, FAULT_CLOCK_BACK, FAULT_FAILOVER,
+                                       FAULT_OLD_PRIMARY,   FAULT_SLOT_MOVE};
+    struct schedule *schedule = &fleet->schedule;
+    for (size_t i = 0; i < sizeof aimed / sizeof *aimed; i++) {
+        if (random_percent(schedule, aimed[i] == FAULT_FLUSH ? 20 : 4)) {
+            aim(fleet, aimed[i], (nanos)random_below(schedule, 30 * MILLISECOND));
+        }
+    }
 }
 
 void faults_aim_at_deadlock(struct fleet *fleet)

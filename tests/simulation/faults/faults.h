@@ -18,6 +18,9 @@ void faults_plan(struct fleet *fleet);
  * random times would seldom meet. So this may bring one more just then. */
 void faults_aim_at_hand_over(struct fleet *fleet);
 
+/* The same for pods that are about to hand a lock to each other. */
+void faults_aim_at_scramble(struct fleet *fleet);
+
 /* The same for owners that begin now to wait for each other, once Redis has been told of that. */
 void faults_aim_at_deadlock(struct fleet *fleet);
 

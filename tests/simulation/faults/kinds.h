@@ -40,6 +40,7 @@ enum fault {
     FAULT_NO_RUN_ID,
     FAULT_SKEW,
     FAULT_TTLS,
+    FAULT_SCRAMBLES, /* jobs are short, and the pods often want one name all at once */
     FAULTS,
 };
 

@@ -1,5 +1,6 @@
 #include "tests/simulation/network/link.h"
 
+#include "sidecar/core/store.h"
 #include "tests/simulation/network/trace.h"
 #include "tests/simulation/redis/script.h"
 
@@ -175,9 +176,49 @@ static void reach_sidecar(void *argument)
     }
 }
 
+struct echo {
+    struct link *link;
+    struct text channel, message;
+    nanos until;
+};
+
+/* It comes again and again, so that it meets whatever its pod goes through next. */
+static void send_echo(void *argument)
+{
+    struct echo *echo = argument;
+    struct link *link = echo->link;
+    struct schedule *schedule = schedule_of(link);
+    if (schedule->now < echo->until && !link->closed) {
+        struct packet *packet = new_packet(link, 0);
+        packet->channel = echo->channel;
+        packet->message = echo->message;
+        carry(link, &link->down, packet, reach_sidecar);
+        schedule_after(schedule, 5 * MILLISECOND, send_echo, echo);
+    }
+}
+
+/* A message that grants must be safe however late it comes, and however often. */
+static void echo_later(struct link *link, struct text channel, struct text message)
+{
+    struct schedule *schedule = schedule_of(link);
+    const struct weather *weather = link->host->weather;
+    nanos at =
+        schedule->now + (random_percent(schedule, 80)
+                             ? (nanos)random_below(schedule, STORE_RESERVATION)
+                             : random_duration(schedule, MICROSECOND, weather->longest_stall));
+    struct echo *echo = schedule_allocate(schedule, sizeof *echo);
+    *echo = (struct echo){link, channel, message,
+                          clock_min(at + STORE_RESERVATION, weather->healed_at)};
+    schedule_at(schedule, at, send_echo, echo);
+}
+
 static void pushed(struct client *client, struct text channel, const struct text *message)
 {
     struct link *link = CONTAINER_OF(client, struct link, client);
+    if (message && text_starts_with(*message, text_of(SCRIPT_NEWS_GRANTED)) &&
+        mishap(link, link->host->weather->lost_messages)) {
+        echo_later(link, channel, *message);
+    }
     if (message && mishap(link, link->host->weather->lost_messages)) {
         TRACE(schedule_of(link), "  pod %u misses that message", link->host->loop.pod);
     } else if (!link->closed && !link->host->loop.ended) {

@@ -134,7 +134,7 @@ static void a_waiter_asks_again_only_on_news(void **state)
     scene_answer(scene, op, BUSY);
     scene_advance_to(scene, 29 * SECOND);
     scene_expect_nothing(scene);
-    scene->heard(scene->heard_argument, STORE_NEWS_CALLED, place.serial, scene->now);
+    scene->heard(scene->heard_argument, STORE_NEWS_CALLED, place.serial, NULL, scene->now);
     assert_false(waiter.done);
     assert_true(grant_id_equal(scene_expect(scene, STORE_ACQUIRE)->id, place));
 }
@@ -252,7 +252,7 @@ static void readers_that_were_refused_ask_through_one_request(void **state)
     while (++request.lease_id <= 3) {
         scene_acquire(scene, &readers[request.lease_id - 1], request);
     }
-    scene->heard(scene->heard_argument, STORE_NEWS_OPEN, 0, scene->now);
+    scene->heard(scene->heard_argument, STORE_NEWS_OPEN, 0, NULL, scene->now);
     struct store_op *first = scene_expect(scene, STORE_ACQUIRE);
     uint64_t leader = first->id.serial;
     scene_expect_nothing(scene);

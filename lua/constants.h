@@ -31,6 +31,9 @@
 /* A message that begins with this goes on with "<serial> <token> <range> <epoch>". */
 #define SCRIPT_NEWS_GRANTED "granted "
 
+/* The reply to an operation that was not run, and must be sent with its keys declared. */
+#define SCRIPT_SKIPPED "skipped"
+
 /* --- Times and limits --- */
 
 /* How long a lock is reserved for a waiter that has been called; and how long after its request a

@@ -28,17 +28,24 @@ local batch = {
     may_grant = ARGV[7] ~= "",
     counter = 0,
     state_key = false,
+    is_undeclared = false, -- whether the present slot is a further one; see main.lua
     watches = false, -- as watches.lua reads them
     watched = false, -- whether the lock of the present operation is
     has_written_state = false,
 }
 
+-- For each slot of the call that needs the modules.
 function batch.begin(state_key, watched, clock, has_evicted)
     if clock then
         local lead, step = clock:match("^(%d+)(.*)$")
         batch.token_clock, batch.step = now_us + lead, step ~= "" and step
     end
     batch.state_key, batch.has_evicted = state_key, has_evicted
+    batch.has_written_state = false
+    batch.is_undeclared = state_key ~= KEYS[ARGV[9] + 1]
+    if batch.is_undeclared then
+        batch.channel_prefix = state_key .. ARGV[2]:match("%d+:$")
+    end
     batch.watches = not state_key or watched and require("watches").read(watched)
     return batch
 end
@@ -68,6 +75,9 @@ local function in_full(id, words)
 end
 
 local function run(key, id, words)
+    if batch.is_undeclared and not tonumber(redis.pcall("exists", key)) then
+        return SCRIPT_SKIPPED -- its slot is moving
+    end
     words, batch.watched = in_full(id, words), is_watched(key)
     local lock = require("lock").read(key, id)
     local reply = require(MODULES[words:sub(1, 1)])(lock, id, words)

@@ -3,13 +3,22 @@
 --   KEYS   the lock's key for each operation, then the state key
 --   ARGV   the flags (see lua/constants.h), the channels' prefix, the identity, the TTL,
 --          the epoch, the lowest counter that is in order, the time expected,
---          the record's key on a Cluster, the number of operations, and then the runs
---   reply  an element for each operation, then Redis's time or 0, then the counter
+--          the record's key on a Cluster, the number of operations, the runs,
+--          and on a Cluster any further slots
+--   reply  an element for each operation, then the counter; the same for each further slot;
+--          and last Redis's time or 0
 --
 -- A run is one operation's words and its id. If the words are just the letter of a short form, the
 -- run has as many operations as follow each other with that letter: the letter, how many they are,
 -- and their ids. One operation's error fails it alone. While a slot is moving, operations are sent
 -- singly, and those that need no token come without the state key.
+--
+-- On a Cluster, the slots of one primary share a call and so its checks. Declared keys must be in
+-- one slot. Each further slot therefore follows in ARGV: the number of its operations, its lowest
+-- counter, its keys as in KEYS, and its runs. A script without flags may use any slot of its
+-- server, and Redis checks each command as it would a client's. An operation that Redis would not
+-- let begin, or whose counter has gone back, is skipped. The sidecar then sends it with declared
+-- keys, and learns the reason.
 --
 -- The short cuts here take a free lock, renew it, and release it when nobody waits. They make few
 -- functions and tables, as Redis makes those anew for each call, which costs more than the
@@ -65,8 +74,8 @@ if expected ~= "" then -- the batch may grant
     end
 end
 
-local replies, batch = { false, false, false }, nil
-local first, at = 1, 10
+local replies, require, batch = { false, false, false }, nil, nil
+local first, at, skips = 1, 10, false
 while first <= size do
     local words, last = args[at], first
     local letter = words
@@ -80,7 +89,11 @@ while first <= size do
     local ids = at + 1 - first -- the id for keys[i] is args[ids + i]
     local may_be_heard = false -- somebody may have to be told of what a short cut does
 
-    if letter == SCRIPT_PLAIN_RELEASE then
+    if skips then
+        for i = first, last do
+            replies[i] = SCRIPT_SKIPPED
+        end
+    elseif letter == SCRIPT_PLAIN_RELEASE then
         local ours, count = { false }, 0
         for i = first, last do
             local found = try("hmget", keys[i], args[ids + i], "queue")
@@ -146,7 +159,8 @@ while first <= size do
 
     for i = first, last do
         if may_be_heard or not replies[i] then
-            batch = batch or load_modules()("batch").begin(state_key, watched, clock, has_evicted)
+            require = require or load_modules()
+            batch = batch or require("batch").begin(state_key, watched, clock, has_evicted)
             now_us = batch.now_us
             if replies[i] then
                 replies[i] = batch.announce(keys[i], letter) or replies[i]
@@ -156,19 +170,35 @@ while first <= size do
         end
     end
     first, at = last + 1, ids + last + 1
-end
 
-if state_key and counter > saved_counter then
-    call("hset", state_key, "counter", format("%d", counter))
+    if first > size then -- the slot is done
+        if state_key and counter > saved_counter then
+            call("hset", state_key, "counter", format("%d", counter))
+        end
+        -- A Cluster has a state key for each slot. It gets a new life once a second, not with every
+        -- token, and goes when the clocks of all servers are past any value that its counter
+        -- reaches until then.
+        if cluster and state_key and (counter - counter % 1000000 > saved_counter
+            or batch and batch.has_written_state) then
+            local lead = math.max(counter - (batch and batch.token_clock or token_clock), 0) / 1000
+            local left = (saved or watched or batch) and call("pttl", state_key) or 0
+            -- Lua would write a long number with an exponent, so numbers go to Redis as text.
+            call("pexpire", state_key, format("%d", math.max(lead + 1000 + ttl, left)))
+        end
+        replies[first] = state_key and counter or 0
+        if args[at] then
+            first, size, counter_seen, at = first + 1, first + args[at], args[at + 1], at + 2
+            for i = first, size + 1 do -- so that keys and replies keep the same numbers
+                keys[i], at = args[at], at + 1
+            end
+            state_key, batch = keys[size + 1], nil
+            local state = try("hmget", state_key, "counter", "watched")
+            saved, watched = state[1], state[2]
+            saved_counter = tonumber(saved) or 0
+            counter = saved_counter
+            skips = state.err or saved and saved_counter < tonumber(counter_seen)
+        end
+    end
 end
--- A Cluster has a state key for each slot. It gets a new life once a second, not with every token,
--- and goes when the clocks of all servers are past any value that its counter reaches until then.
-if cluster and state_key
-    and (counter - counter % 1000000 > saved_counter or batch and batch.has_written_state) then
-    local lead = math.max(counter - (batch and batch.token_clock or token_clock), 0) / 1000 + 1000
-    local left = (saved or watched or batch) and call("pttl", state_key) or 0
-    -- Lua would write a long number with an exponent, so numbers go to Redis as text.
-    call("pexpire", state_key, format("%d", math.max(lead + ttl, left)))
-end
-replies[size + 1], replies[size + 2] = now_us, state_key and counter or 0
+replies[size + 2] = now_us
 return replies

@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 
+#include "lua/constants.h"
 #include "sidecar/process/later.h"
 #include "sidecar/process/must.h"
 #include "sidecar/process/timer.h"
+#include "sidecar/redis/reply.h"
 #include "sidecar/store/admission.h"
 #include "sidecar/store/answer.h"
 #include "sidecar/store/keys.h"
@@ -162,6 +164,10 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
 {
     struct server *server = batch->primary->server;
     struct primary *owner = batch->is_asked ? owner_of(server, batch->slot) : batch->primary;
+    if (reply_is(reply, SCRIPT_SKIPPED)) {
+        send_again(server, op, "the lock's slot keeps moving between servers", now);
+        return;
+    }
     struct answer answer;
     struct store_result *result = &answer.result;
     answer_read(&answer, op, reply);
@@ -198,53 +204,80 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
     op->done(op, result, now);
 }
 
-/* The reply ends with Redis's clock and the slot's token counter. */
-static void take_readings(const struct batch *batch, const redisReply *reply, nanos now)
+static nanos reading(const redisReply *number)
+{
+    return clock_min(clock_max(number->integer, 0), NEVER / 4 / MICROSECOND);
+}
+
+/* `replies` are those to its operations, and then the slot's token counter. */
+static void batch_answered(struct batch *batch, redisReply *const *replies, nanos clock, nanos now)
 {
     struct primary *primary = batch->primary;
-    nanos readings[2];
-    for (size_t i = 0; i < 2; i++) {
-        readings[i] = clock_min(clock_max(reply->element[batch->size + i]->integer, 0),
-                                NEVER / 4 / MICROSECOND);
-    }
-    if (!batch->is_asked && !trust_batch_answered(&primary->trust, batch->epoch,
-                                                  server_trust_slot(primary->server, batch->slot),
-                                                  readings[0] * MICROSECOND, (uint64_t)readings[1],
-                                                  batch->sent_at, now)) {
+    if (!batch->is_asked &&
+        !trust_batch_answered(&primary->trust, batch->epoch,
+                              server_trust_slot(primary->server, batch->slot), clock,
+                              (uint64_t)reading(replies[batch->size]), batch->sent_at, now)) {
         server_review_soon(primary->server);
+    }
+    for (size_t i = 0; i < batch->size; i++) {
+        op_answered(batch, pop_op(&batch->ops), replies[i], now);
     }
 }
 
-static void batch_answered(void *argument, const redisReply *reply)
+/* The refusal of a call may be about its first slot alone. */
+static void send_apart(struct batch *batch, const char *error, nanos now)
 {
-    struct batch *batch = argument;
-    struct server *server = batch->primary->server;
-    nanos now = clock_now();
-    leave_lanes(batch);
-    if (reply && reply->type == REDIS_REPLY_ERROR) {
-        batch_refused(batch, reply->str, now);
-    } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == batch->size + 2) {
-        histogram_add(&server->latency, now - batch->sent_at);
-        take_readings(batch, reply, now);
-        for (size_t i = 0; i < batch->size; i++) {
-            op_answered(batch, pop_op(&batch->ops), reply->element[i], now);
-        }
-    } else {
-        char message[REDIS_MESSAGE_SIZE];
-        snprintf(message, sizeof message, "the connection to Redis at %s failed before it answered",
-                 redis_node_address(batch->primary->node));
-        for (struct store_op *op; (op = pop_op(&batch->ops));) {
-            fail(op, message, false, now);
-        }
+    for (struct store_op *op; (op = pop_op(&batch->ops));) {
+        send_again(batch->primary->server, op, error, now);
     }
-    free(batch);
+}
+
+static void batch_unanswered(struct batch *batch, nanos now)
+{
+    char message[REDIS_MESSAGE_SIZE];
+    snprintf(message, sizeof message, "the connection to Redis at %s failed before it answered",
+             redis_node_address(batch->primary->node));
+    for (struct store_op *op; (op = pop_op(&batch->ops));) {
+        fail(op, message, false, now);
+    }
+}
+
+static void call_answered(void *argument, const redisReply *reply)
+{
+    struct batch *first = argument;
+    nanos now = clock_now();
+    size_t elements = first->call_size + 1;
+    for (const struct batch *batch = first; batch; batch = batch->further) {
+        leave_lanes(batch);
+        elements++;
+    }
+    const char *error = reply_error(reply);
+    bool has_run = reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == elements;
+    if (has_run) {
+        histogram_add(&first->primary->server->latency, now - first->sent_at);
+    }
+    size_t at = 0;
+    for (struct batch *batch = first, *next; batch; batch = next) {
+        if (has_run) {
+            nanos clock = reading(reply->element[elements - 1]) * MICROSECOND;
+            batch_answered(batch, reply->element + at, clock, now);
+        } else if (!error) {
+            batch_unanswered(batch, now);
+        } else if (at > 0 && answer_shows_unrun(error)) {
+            send_apart(batch, error, now);
+        } else {
+            batch_refused(batch, error, now);
+        }
+        at += batch->size + 1;
+        next = batch->further;
+        free(batch);
+    }
 }
 
 /* --- Sending --- */
 
-static void send_batch(struct batch *batch, nanos now)
+static void close_batch(struct batch *batch, nanos now)
 {
-    list_remove(&batch->link);
     struct server *server = batch->primary->server;
     const struct trust *trust = &owner_of(server, batch->slot)->trust;
     batch->epoch = trust->epoch;
@@ -252,7 +285,33 @@ static void send_batch(struct batch *batch, nanos now)
     batch->settling = trust_may_have_forgotten(trust, slot);
     batch->may_spread = trust_allows_spreading(trust, slot, now);
     batch->sent_at = now;
-    request_send(batch, batch_answered);
+    batch->call_size = batch->size;
+}
+
+/* Puts it in the call of another slot of its primary if it can. The flags of a call are those of
+ * its first batch, and they differ only for a slot that is settling. */
+static void join_call(struct batch *batch)
+{
+    struct batch *first = batch->primary->joinable;
+    if (batch->settling || batch->is_repeat) {
+        return;
+    }
+    if (!first || first->call_size + batch->size > BATCH_SIZE_MAX) {
+        batch->primary->joinable = batch;
+        return;
+    }
+    list_remove(&batch->link);
+    batch->further = first->further;
+    first->further = batch;
+    first->call_size += batch->size;
+    first->may_grant |= batch->may_grant;
+}
+
+static void send_call(struct batch *first)
+{
+    list_remove(&first->link);
+    first->primary->joinable = NULL;
+    request_send(first, call_answered);
 }
 
 static void add_to_batch(struct server *server, struct list *batches, struct primary *primary,
@@ -268,12 +327,14 @@ static void add_to_batch(struct server *server, struct list *batches, struct pri
     }
     list_append(&batch->ops, &op->link);
     batch->may_grant |= op->verb == STORE_ACQUIRE;
+    batch->is_repeat |= op->attempts > 0;
     bool full = ++batch->size == BATCH_SIZE_MAX;
     if (!alone) {
         server->open[op->slot] = full ? NULL : batch;
     }
     if (alone || full) {
-        send_batch(batch, now);
+        close_batch(batch, now);
+        send_call(batch);
     }
 }
 
@@ -364,7 +425,11 @@ static void flush(struct ev_loop *loop, ev_idle *later, int events)
     LIST_EACH (link, &batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
         server->open[batch->slot] = NULL;
-        send_batch(batch, now);
+        close_batch(batch, now);
+        join_call(batch);
+    }
+    LIST_EACH (link, &batches) {
+        send_call(CONTAINER_OF(link, struct batch, link));
     }
 }
 

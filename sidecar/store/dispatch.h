@@ -1,5 +1,5 @@
 /* An operation's way to a primary and back. Those gathered in one turn of the loop go out as one
- * script call, or one for each slot of a Cluster. */
+ * script call, or one for each primary of a Cluster. */
 #ifndef SIDELOCK_STORE_DISPATCH_H
 #define SIDELOCK_STORE_DISPATCH_H
 

@@ -33,6 +33,7 @@ struct primary {
     struct server *server;
     struct redis_node *node;
     struct lane lanes[LANES];
+    struct batch *joinable; /* the call that further slots may join, while `pending` is sorted */
     enum primary_stage stage;
     bool has_lock_script, has_record_script; /* as far as is known */
 

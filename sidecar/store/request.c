@@ -20,6 +20,7 @@ enum {
     /* For the texts of a view's holders: of each in a short one, and of all in a full one. */
     SHORT_VIEW_BYTES_EACH = 256,
     FULL_VIEW_BYTES = 64 * 1024,
+    WORDS_PER_OPERATION_MAX = 7, /* when it has a slot and a run to itself */
     COMMON_WORDS = 14,
 };
 
@@ -214,15 +215,20 @@ static struct text *put_settings(struct text *word, const struct batch *batch, s
     return word;
 }
 
+static uint64_t counter_seen(const struct batch *batch)
+{
+    unsigned slot = server_trust_slot(batch->primary->server, batch->slot);
+    return trust_counter_seen(&batch->primary->trust, slot, batch->sent_at);
+}
+
 /* What the script checks before it does anything. */
 static struct text *put_expectations(struct text *word, const struct batch *batch,
                                      struct text record, struct arena *arena)
 {
     const struct trust *trust = &batch->primary->trust;
-    unsigned slot = server_trust_slot(batch->primary->server, batch->slot);
     bool checks = record.size > 0;
     *word++ = checks ? number_word(arena, batch->epoch) : text_of("");
-    *word++ = number_word(arena, checks ? trust_counter_seen(trust, slot, batch->sent_at) : 0);
+    *word++ = number_word(arena, checks ? counter_seen(batch) : 0);
     *word++ = checks && batch->may_grant
                   ? number_word(arena, (uint64_t)(trust_expected_clock(trust, batch->sent_at) /
                                                   MICROSECOND))
@@ -260,16 +266,40 @@ static struct text *put_runs(struct text *word, const struct batch *batch, struc
     return word;
 }
 
+static struct text *put_keys(struct text *key, const struct batch *batch, bool with_counter,
+                             struct arena *arena)
+{
+    const struct server *server = batch->primary->server;
+    size_t prefix_size = strlen(server->config.prefix);
+    LIST_EACH (link, &batch->ops) {
+        const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
+        *key++ = keys_lock(&server->config, op->name, room(arena, prefix_size + op->name.size));
+    }
+    if (with_counter) {
+        *key++ =
+            keys_state(&server->config, server->redis, batch->slot, room(arena, OWN_KEY_SIZE_MAX));
+    }
+    return key;
+}
+
+/* As lua/locks/main.lua describes it. */
+static struct text *put_further_slot(struct text *word, const struct batch *batch,
+                                     struct arena *arena)
+{
+    *word++ = number_word(arena, batch->size);
+    *word++ = number_word(arena, counter_seen(batch));
+    return put_runs(put_keys(word, batch, true, arena), batch, arena);
+}
+
 void request_send(struct batch *batch, redis_reply_fn *answered)
 {
     struct primary *primary = batch->primary;
-    const struct store_config *config = &primary->server->config;
     const struct store_op *first = CONTAINER_OF(batch->ops.next, struct store_op, link);
     bool with_counter = !first->alone || request_needs_counter(first);
     struct arena arena;
     arena_init(&arena, SIZE_MAX);
 
-    struct text words[COMMON_WORDS + 4 * BATCH_SIZE_MAX];
+    struct text words[COMMON_WORDS + WORDS_PER_OPERATION_MAX * BATCH_SIZE_MAX];
     words[0] = text_of(primary->has_lock_script ? "EVALSHA" : "EVAL");
     words[1] = text_of(primary->has_lock_script ? locks_script_sha1 : locks_script);
     /* A record in the batch's own slot may have moved ahead of the lock, as the counter may. */
@@ -280,22 +310,15 @@ void request_send(struct batch *batch, redis_reply_fn *answered)
                                      : text_of("");
     bool declares_record = with_record && !spreads && primary->trust.config->is_cluster;
     words[2] = number_word(&arena, batch->size + with_counter + declares_record);
-    struct text *key = words + 3;
-    struct text *word = key + batch->size;
-    if (with_counter) {
-        *word++ =
-            keys_state(config, primary->server->redis, batch->slot, room(&arena, OWN_KEY_SIZE_MAX));
-    }
+    struct text *word = put_keys(words + 3, batch, with_counter, &arena);
     if (declares_record) {
         *word++ = record;
     }
     word = put_expectations(put_settings(word, batch, &arena), batch, record, &arena);
     *word++ = number_word(&arena, batch->size);
     word = put_runs(word, batch, &arena);
-    size_t prefix_size = strlen(config->prefix);
-    LIST_EACH (link, &batch->ops) {
-        const struct store_op *op = CONTAINER_OF(link, struct store_op, link);
-        *key++ = keys_lock(config, op->name, room(&arena, prefix_size + op->name.size));
+    for (const struct batch *further = batch->further; further; further = further->further) {
+        word = put_further_slot(word, further, &arena);
     }
 
     if (batch->is_asked) {

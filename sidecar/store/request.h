@@ -9,17 +9,20 @@ enum {
     BATCH_SIZE_MAX = 128
 };
 
-/* Operations for one slot. */
+/* Operations for one slot. On a Cluster, the batches of further slots may go in the same call. */
 struct batch {
     struct list link, ops;
+    struct batch *further; /* the next of its call */
     size_t size;
+    size_t call_size; /* of the first of a call: the operations of all its batches */
     struct primary *primary;
     uint16_t slot;
     /* As the trust of the slot's owner had them when it was sent. */
     uint64_t epoch;
     bool settling, may_spread;
     bool is_asked; /* it follows ASK, to a primary whose record does not cover the slot */
-    bool may_grant;
+    bool is_repeat; /* of an operation that Redis has turned down */
+    bool may_grant; /* of the first of a call: that one of its batches may */
     nanos sent_at;
 };
 

@@ -53,13 +53,14 @@ function M.note(lock, id)
     return call("hmget", lock.key, note_field(id))[1] or ""
 end
 
--- Returns whether the note has changed.
+-- Returns whether that may have changed the value. A client's label is no news to a watcher.
 function M.set_note(lock, id, note)
-    if note == M.note(lock, id) then
+    local old = M.note(lock, id)
+    if note == old then
         return false
     end
     call("hset", lock.key, note_field(id), note)
-    return true
+    return old:find("\0", 1, true) or note:find("\0", 1, true)
 end
 
 -- Returns the holder with the caller's id, or nil.

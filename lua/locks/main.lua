@@ -96,13 +96,21 @@ while first <= size do
     elseif letter == SCRIPT_PLAIN_RELEASE then
         local ours, count = { false }, 0
         for i = first, last do
-            local found = try("hmget", keys[i], args[ids + i], "queue")
-            if (found[1] == "0" or found[1] == "1") and not found[2] then
+            -- Until its first renewal, a lock that nobody waits for has just the four fields that
+            -- an acquire writes. Two numbers cost Redis less than the table of one HMGET.
+            local key, id = keys[i], args[ids + i]
+            local is_ours = try("hlen", key) == 4 and try("hexists", key, id) == 1
+            if not is_ours then
+                local found = try("hmget", key, id, "queue", "state")
+                is_ours = (found[1] == "0" or found[1] == "1") and not (found[2] or found[3])
+            end
+            if is_ours then
                 count = count + 1
-                ours[count], replies[i] = keys[i], 0
+                ours[count], replies[i] = key, 0
             end
         end
-        may_be_heard = watched or not state_key or flags:find(SCRIPT_FLAG_REDISSON)
+        may_be_heard = watched or batch and batch.watches or not state_key
+            or flags:find(SCRIPT_FLAG_REDISSON)
         if count > 0 and type(try("del", unpack(ours))) ~= "number" then
             for i = first, last do
                 replies[i] = false
@@ -118,23 +126,18 @@ while first <= size do
         local token = counter < token_clock and token_clock or counter + 1
         token = letter == words and token or math.max(token, words:sub(2))
         local token_text = format("%d", token)
-        local taken = last > first and try("exists", unpack(keys, first, last)) == 0 and {}
         for i = first, state_key and expected ~= "" and last or 0 do
             local key = keys[i]
-            if (taken and not taken[key] or try("exists", key) == 0)
-                and try("hset", key, "mode", "sidelock", args[ids + i], "0", "token", token_text,
-                    "holder", identity) == 4 then
+            if try("exists", key) == 0 and try("hset", key, "mode", "sidelock", args[ids + i], "0",
+                    "token", token_text, "holder", identity) == 4 then
                 if try("pexpire", key, ttl) == 1 then
                     counter, replies[i] = token, token
                 else
                     try("del", key)
                 end
             end
-            if taken then
-                taken[key] = true
-            end
         end
-        may_be_heard = watched
+        may_be_heard = watched or batch and batch.watches
     elseif tonumber(letter) then -- a plain renewal's words are its token, and perhaps its note
         local key, id = keys[first], args[ids + first]
         local token, note, note_field = words, nil, "lease"
@@ -189,7 +192,7 @@ while first <= size do
         if args[at] then
             first, size, counter_seen, at = first + 1, first + args[at], args[at + 1], at + 2
             for i = first, size + 1 do -- so that keys and replies keep the same numbers
-                keys[i], at = args[at], at + 1
+                keys[i], at = args[at], at + 1 -- luacheck: ignore 122 (KEYS is this call's own)
             end
             state_key, batch = keys[size + 1], nil
             local state = try("hmget", state_key, "counter", "watched")

@@ -102,7 +102,7 @@ add_mutant(majority sidecar/redlock/count.c "s/majority = redlock_majority(round
 add_mutant_script(script_without_owner_check lua/locks/release.lua "${WITHOUT_OWNER_CHECK}")
 add_mutant(owner_check lua/locks/release.lua "${WITHOUT_OWNER_CHECK}" ${one_server} --faults cut)
 add_mutant(short_cut_owner_check lua/locks/main.lua
-           "s/if (found.1. == \"0\" or found.1. == \"1\") and not/if not/"
+           "s/ and try(\"hexists\", key, id) == 1//;s/= (found.1. == \"0\" or found.1. == \"1\") and not/= not/"
            ${one_server} --faults cut,weather)
 # The deadline counts from Redis's answer, and not from the sending of the write.
 add_mutant(local_deadline sidecar/core/grant.c

@@ -30,3 +30,7 @@ class Clock:
     def step(self, seconds):
         """Ahead, or back if negative. The server's next reading has the step."""
         self._nanos.value += round(seconds * 1e9)
+
+    def stop_at(self, milliseconds):
+        """It then stands still at this time since 1970, until the next call."""
+        self._nanos.value = milliseconds * 1_000_000

@@ -1,7 +1,8 @@
 /* For LD_PRELOAD: adds an offset to the wall clock, which a test may change at any moment.
  *
  * The offset is a 64-bit number of nanoseconds in the file that CLOCK_OFFSET_FILE names. Monotonic
- * clocks are left alone, as they are when a real clock is stepped. */
+ * clocks are left alone, as they are when a real clock is stepped. A number above STOPPED_FROM is
+ * the time itself, which then stands still. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdint.h>
@@ -18,6 +19,8 @@
 enum {
     NANOS_PER_SECOND = 1000000000
 };
+
+#define STOPPED_FROM ((int64_t)1 << 60)
 
 static int ask_kernel(clockid_t clock, struct timespec *time)
 {
@@ -48,6 +51,7 @@ static int read_stepped(clockid_t clock, struct timespec *time)
     int failed = read_clock(clock, time);
     if (!failed && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
         int64_t nanos = (int64_t)time->tv_sec * NANOS_PER_SECOND + time->tv_nsec + *offset;
+        nanos = *offset > STOPPED_FROM ? *offset : nanos;
         *time = (struct timespec){nanos / NANOS_PER_SECOND, nanos % NANOS_PER_SECOND};
     }
     return failed;

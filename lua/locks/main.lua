@@ -31,10 +31,13 @@ local size = args[9] + 0
 local cluster = flags:find(SCRIPT_FLAG_CLUSTER)
 
 local state_key = keys[size + 1] -- absent while the slot is moving
-local record, saved, watched
+local record, saved, watched, time
 if cluster then
     -- The record is in another slot of this server, so it cannot be among the declared keys.
     record = epoch == "" and {} or try("hmget", record_key, "epoch", "clock", "evicted")
+    -- Redis 8.0 looks for a key of a moving slot in the slot of the command before, and refuses it
+    -- as missing. A command without keys in between prevents that, so the time is read here.
+    time = call("time")
     if state_key then
         saved, watched = unpack(call("hmget", state_key, "counter", "watched"))
     end
@@ -61,7 +64,7 @@ local function has_evicted()
 end
 local now_us, token_clock = 0, 0
 if expected ~= "" then -- the batch may grant
-    local time = call("time")
+    time = time or call("time")
     now_us = time[1] * 1000000 + time[2]
     token_clock = clock and now_us + clock:match("%d+") or now_us
     -- A smaller step, or a longer delay, is judged by the sidecar from the reply.

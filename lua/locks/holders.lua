@@ -77,7 +77,8 @@ function M.list(lock, most)
     repeat
         local fields
         if most then
-            cursor, fields = unpack(call("hscan", lock.key, cursor, "count", text(2 * most + 8)))
+            cursor, fields = unpack(
+                call("hscan", lock.key, cursor, "count", text(2 * most + 8), "match", "*:*"))
         else
             fields = call("hgetall", lock.key)
         end

@@ -32,10 +32,11 @@ end
 
 -- The queue with the line of this waiter replaced, or nil if it has none.
 local function replace(text, waiter, replacement)
-    local start, lines, first = "\n" .. waiter:match("^[^@+=]+"), "\n" .. text, 0
+    local id, first = waiter:match("^[^@+=]+"), 0
     repeat
-        first = lines:find(start, first + 1, true)
-    until not first or not lines:find("^%d", first + #start)
+        first = text:find(id, first + 1, true)
+    until not first
+        or (first == 1 or text:find("^\n", first - 1)) and not text:find("^%d", first + #id)
     if first then
         return text:sub(1, first - 1) .. replacement .. text:sub(text:find("\n", first, true) + 1)
     end
@@ -120,7 +121,8 @@ function M.plan(lock, text, claimant)
         end
         at = last + 1
     end
-    plan.text = table.concat(rewritten) .. text:sub(at)
+    -- Lua hashes every string that it makes, so a long queue is copied only if it has changed.
+    plan.text = at == 1 and text or table.concat(rewritten) .. text:sub(at)
     return plan
 end
 

@@ -92,7 +92,7 @@ end
 -- Follows a short cut that has taken or released a lock. Returns a reply, if that changes it.
 function batch.announce(key, letter)
     batch.watched = is_watched(key)
-    if letter == SCRIPT_PLAIN_RELEASE then
+    if letter == SCRIPT_PLAIN_RELEASE or letter == SCRIPT_RELEASE and call("exists", key) == 0 then
         return require("news").free(key) and { "yielded" }
     elseif batch.watched then
         require("news").changed(key, {}, nil, true)

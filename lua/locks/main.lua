@@ -23,6 +23,7 @@
 -- The short cuts here take a free lock, renew it, and release it when nobody waits. They make few
 -- functions and tables, as Redis makes those anew for each call, which costs more than the
 -- commands. Whatever is not as usual, an error included, is left to the modules of this folder.
+-- The short cuts of shared locks and permits are in join.lua and leave.lua.
 local call, try, format = redis.call, redis.pcall, string.format
 local keys, args = KEYS, ARGV
 local flags, identity, ttl = args[1], args[3], args[4]
@@ -46,6 +47,8 @@ else
     saved, watched = record[4], record[5]
 end
 local clock = record[2]
+-- A lock with a lower token is from before a step of the clock, and is left to step.lua.
+local step_token = clock and tonumber(clock:match(" %d+ %d+ (%d+)") or 0) or 0
 local saved_counter = tonumber(saved) or 0
 local counter = saved_counter
 
@@ -150,17 +153,26 @@ while first <= size do
         end
         local found = try("hmget", key, id, "token", "state", "lease", note_field)
         local is_first, is_noted = found[1] == "0", not note or note == (found[5] or "")
-        -- A lock from before a step of the clock must be marked as renewed; see step.lua.
-        local step_token = clock and clock:match(" %d+ %d+ (%d+)")
         if (is_first or found[1] == "1" and is_noted) and found[2] == token
-            and not (found[3] or found[4])
-            and not (step_token and tonumber(token) < tonumber(step_token)) then
+            and not (found[3] or found[4]) and (step_token == 0 or token - step_token >= 0) then
             local left = try("pttl", key)
             replies[first] = type(left) == "number" and left <= tonumber(ttl)
                 and (not is_first or is_noted and try("hset", key, id, "1") == 0
                     or not is_noted and try("hset", key, id, "1", note_field, note) == 1)
                 and try("pexpire", key, ttl) == 1 and 0
         end
+    elseif (letter == SCRIPT_RELEASE or letter == SCRIPT_ACQUIRE and expected ~= "")
+        and words:sub(3, 3) ~= "x" and state_key and epoch ~= "" then
+        local joins = letter == SCRIPT_ACQUIRE
+        local token = counter < token_clock and token_clock or counter + 1
+        require = require or load_modules()
+        local ok, reply = pcall(require(joins and "join" or "leave"), keys[first],
+            args[ids + first], words, step_token, now_us, token)
+        if ok and reply then
+            replies[first], counter = reply, joins and token or counter
+        end
+        may_be_heard = watched or batch and batch.watches
+            or not joins and (flags:find(SCRIPT_FLAG_REDISSON) or flags:find(SCRIPT_FLAG_REDLOCK))
     end
 
     for i = first, last do

@@ -104,7 +104,8 @@ static char *put_note(char *out, const struct store_op *op)
 
 static char *put_release(char *out, const struct batch *batch, const struct store_op *op)
 {
-    if (op->keep == 0 && op->count == 1 && op->place == op->id.serial) {
+    if (op->capacity == CAPACITY_EXCLUSIVE && op->keep == 0 && op->count == 1 &&
+        op->place == op->id.serial) {
         return stpcpy(out, SCRIPT_PLAIN_RELEASE);
     }
     out = put_number(put_capacity(stpcpy(out, SCRIPT_RELEASE), op), milliseconds(op->keep));

@@ -161,6 +161,9 @@ add_mutant(smallest_limit lua/locks/limits.lua
            "s/smallest = math.min(smallest, limit)/smallest = smallest < math.huge and math.max(smallest, limit) or limit/"
            ${paused_app})
 
+# The short cut gives a permit whether or not one is free.
+add_mutant(short_cut_limit lua/locks/join.lua "s/ and free >= 0//" ${paused_app})
+
 set(rule "a revoke ends its owner's waits")
 add_mutant(dismissal sidecar/core/wait.c "s/if (lease->wait->waiter.is_dismissed)/if (false)/"
            ${one_server} --faults revoke)

@@ -91,8 +91,9 @@ class Side:
         return sorted(heard, key=lambda each: each[0])
 
 
-def random_operations(chance, now):
-    """Mostly the short forms, among enough of the rest to put locks into every other state."""
+def random_operations(chance, now, shares):
+    """Mostly what has a short cut, among enough of the rest to put locks into every other state."""
+    sharing = 80 if shares else 1
     operations = []
     for _ in range(chance.randint(1, 4)):
         words = chance.choices(
@@ -103,8 +104,12 @@ def random_operations(chance, now):
                 (WORD["PLAIN_RELEASE"], 20),
                 ("TOKEN", 6),
                 ("TOKEN client", 6),
-                (f"{WORD['ACQUIRE']} s {TTL} 0 0 1 - ID", 1),
-                (f"{WORD['ACQUIRE']} 2 {TTL} 0 0 0 - ID", 1),
+                (f"{WORD['ACQUIRE']} s {TTL} 0 0 1 - ID", sharing),
+                (f"{WORD['ACQUIRE']} s 900 0 0 0 - ID", sharing / 4),
+                (f"{WORD['ACQUIRE']} 2 {TTL} 0 0 0 - ID", sharing),
+                (f"{WORD['ACQUIRE']} 3 {TTL} 0 0 0 - ID", sharing / 4),
+                (f"{WORD['RELEASE']} s 0 TOKEN 0 ID", sharing / 2),
+                (f"{WORD['RELEASE']} 2 0 TOKEN 1 ID", sharing),
                 (f"{WORD['ACQUIRE']} x 900 3 0 0 - ID", 1),
                 (f"{WORD['RENEW']} x {TTL} 0 TOKEN 2 0 0", 1),
                 (f"{WORD['RENEW']} x {TTL} 45000 TOKEN 1 0 0 other", 1),
@@ -115,7 +120,7 @@ def random_operations(chance, now):
             )
         )[0]
         for key in chance.choices(KEYS, k=chance.randint(1, 4)):
-            grant = f"{chance.randint(1, 2):016x}:1"
+            grant = f"{chance.randint(1, 3 if shares else 2):016x}:1"
             # A sidecar makes nothing of the answer to a release that it sends twice in one call.
             if words != WORD["PLAIN_RELEASE"] or (key, grant, words) not in operations:
                 operations.append((key, grant, words.replace("ID", grant)))
@@ -129,9 +134,9 @@ def test_the_short_cuts_change_no_reply_no_data_and_no_message(world, flag):
     sides = [Side(*each, WORD[f"FLAG_{flag}"]) for each in zip(servers, scripts(), strict=True)]
     now = START
 
-    for step in range(300):
+    for step in range(450):
         now += chance.choices([1, 300, 4000, TTL + 5000], [20, 4, 2, 1])[0]
-        operations = random_operations(chance, now)
+        operations = random_operations(chance, now, shares=step >= 300)
         short, full = (
             [blurred(part) for part in (*side.call(now, operations), *side.stored(), side.heard())]
             for side in sides

@@ -96,8 +96,6 @@ type call struct {
 	result   chan<- error // has room for the result; may be nil
 }
 
-type ownedName struct{ owner, name string }
-
 // A session follows the rules of docs/clients.md, whose numbers its comments cite. It does no I/O
 // and reads no clock. After each method, its owner makes the connection match `link` and
 // `connections`, sends `out`, and arranges for tick to be called at `due`.
@@ -115,7 +113,8 @@ type session struct {
 	backOff                             time.Duration
 
 	leases     map[uint64]*lease
-	owned      map[ownedName][]*lease
+	owned      ownerIndex
+	stopping   ownerIndex // those of them that are in leaseStopping
 	calls      map[uint32]call
 	lastNumber uint64
 	lastStream uint32
@@ -124,7 +123,7 @@ type session struct {
 func newSession(label string) *session {
 	return &session{
 		label: label, due: never, forbiddenSince: never, backOff: backOffMin, lastStream: eventStream,
-		leases: map[uint64]*lease{}, owned: map[ownedName][]*lease{}, calls: map[uint32]call{},
+		leases: map[uint64]*lease{}, owned: ownerIndex{}, stopping: ownerIndex{}, calls: map[uint32]call{},
 	}
 }
 
@@ -146,12 +145,7 @@ func (s *session) lock(t *terms, startedAt, now moment) *lease {
 	l.waitEndsAt = min(startedAt+bounded(t.wait), never)
 	l.giveUpAt = max(l.waitEndsAt+answerSlack, startedAt+answerPatience)
 	s.leases[l.LeaseId] = l
-	if l.Owner != "" {
-		for _, name := range l.Names {
-			key := ownedName{l.Owner, name}
-			s.owned[key] = append(s.owned[key], l)
-		}
-	}
+	s.owned.add(l)
 	switch {
 	case s.link == linkOpen:
 		s.ask(l, now)
@@ -324,21 +318,12 @@ func decided(err error) <-chan error {
 
 // ---- Leases ----
 
-// hasTwin looks at the other leases that the same owner has on any of the same names.
-func (s *session) hasTwin(l *lease, matches func(*lease) bool) bool {
-	return l.Owner != "" && slices.ContainsFunc(l.Names, func(name string) bool {
-		return slices.ContainsFunc(s.owned[ownedName{l.Owner, name}], func(twin *lease) bool {
-			return twin != l && matches(twin)
-		})
-	})
-}
-
 func (s *session) hasExclusiveTwin(l *lease) bool {
-	return s.hasTwin(l, func(t *lease) bool { return t.inUse() && t.askedExclusive() && !t.downgraded })
+	return s.owned.hasTwin(l, func(t *lease) bool { return t.inUse() && t.askedExclusive() && !t.downgraded })
 }
 
 func (s *session) hasStoppingTwin(l *lease) bool {
-	return s.hasTwin(l, func(t *lease) bool { return t.state == leaseStopping && !t.known })
+	return s.stopping.hasTwin(l, func(t *lease) bool { return !t.known })
 }
 
 // A re-entry may have been granted before the sidecar heard of the downgrade. Readers must then
@@ -351,16 +336,8 @@ func (s *session) forget(l *lease, state leaseState) {
 	l.state = state
 	s.dropAcquire(l)
 	delete(s.leases, l.LeaseId)
-	if l.Owner == "" {
-		return
-	}
-	for _, name := range l.Names {
-		key := ownedName{l.Owner, name}
-		s.owned[key] = slices.DeleteFunc(s.owned[key], func(twin *lease) bool { return twin == l })
-		if len(s.owned[key]) == 0 {
-			delete(s.owned, key)
-		}
-	}
+	s.owned.remove(l)
+	s.stopping.remove(l)
 }
 
 func (s *session) lose(l *lease, reason pb.LossReason, message string, endsAt, now moment) {
@@ -371,6 +348,7 @@ func (s *session) lose(l *lease, reason pb.LossReason, message string, endsAt, n
 	s.schedule(l.validity.endsAt)
 	if l.state == leaseHeld {
 		l.state = leaseStopping
+		s.stopping.add(l)
 		l.loss = &LostError{reason, message, max(l.validity.endsAt-now, 0)}
 		if l.onLoss != nil {
 			l.onLoss(l.loss)
@@ -419,7 +397,7 @@ func (s *session) heirOf(l *lease, now moment) *lease {
 	}
 	heir := s.leases[offer.LeaseId]
 	if heir == nil || heir.state != leaseWaiting || heir.stream == 0 ||
-		s.hasTwin(l, func(twin *lease) bool { return twin.state != leaseUnlocked }) {
+		s.owned.hasTwin(l, func(twin *lease) bool { return twin.state != leaseUnlocked }) {
 		return nil
 	}
 	return heir

@@ -180,7 +180,7 @@ func TestWhateverThePeerSaysCallsEndOnTimeAndNothingRemains(t *testing.T) {
 			}
 			c.pass(time.Minute)
 			c.check()
-			if s := c.session; len(s.leases)+len(s.owned)+len(s.calls) > 0 || s.due < never {
+			if s := c.session; len(s.leases)+len(s.owned)+len(s.stopping)+len(s.calls) > 0 || s.due < never {
 				t.Fatalf("this remains: %v %v %v %v", s.leases, s.owned, s.calls, s.due)
 			}
 		})

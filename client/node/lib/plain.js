@@ -20,23 +20,39 @@ const plainName = (field) => (isDuration(field) ? `${field.name}Ms` : field.name
 /** Makes "max_hold" of LOSS_REASON_MAX_HOLD. @param {Enum} type @param {string} name */
 const plainValueName = (type, name) => name.slice(type.valuesById[0].length - 'UNSPECIFIED'.length).toLowerCase();
 
-/** @param {Field} field @param {any} value @returns {unknown} */
-function plainValue(field, value) {
+/** @typedef {(value: any) => unknown} Converter */
+
+/** @param {Field} field @returns {Converter} */
+function converterOf(field) {
   const type = field.resolvedType;
-  if (isDuration(field)) return millisecondsOf(value);
-  if (type instanceof Type) return plainMessage(type, value);
-  if (type instanceof Enum) return plainValueName(type, type.valuesById[value] ?? type.valuesById[0]);
-  return field.long ? numberOf(value) : value;
+  if (isDuration(field)) return millisecondsOf;
+  if (type instanceof Type) return (value) => plainMessage(type, value);
+  if (type instanceof Enum) {
+    const words = new Map(Object.entries(type.values).map(([name, value]) => [value, plainValueName(type, name)]));
+    return (value) => words.get(value) ?? words.get(0);
+  }
+  return field.long ? numberOf : (value) => value;
 }
+
+/**
+ * A report may have 100,000 messages of one type, so each type is examined only once.
+ * @type {Map<Type, {field: Field, name: string, convert: Converter}[]>}
+ */
+const plans = new Map();
 
 /** @param {Type} type @param {any} message @returns {any} */
 function plainMessage(type, message) {
+  let plan = plans.get(type);
+  if (!plan) {
+    plan = type.fieldsArray.map((field) => ({ field, name: plainName(field), convert: converterOf(field) }));
+    plans.set(type, plan);
+  }
   /** @type {Record<string, unknown>} */
   const plain = {};
-  for (const field of type.fieldsArray) {
+  for (const { field, name, convert } of plan) {
     const value = message[field.name];
-    if (field.repeated) plain[plainName(field)] = Array.from(value, (each) => plainValue(field, each));
-    else if (value !== null && value !== undefined) plain[plainName(field)] = plainValue(field, value);
+    if (field.repeated) plain[name] = value.map(convert);
+    else if (value !== null && value !== undefined) plain[name] = convert(value);
   }
   return plain;
 }

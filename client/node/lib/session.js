@@ -4,6 +4,7 @@
 const {
   BusyError, CancelledError, DoneError, InvalidError, LostError, NotHeldError, UnavailableError,
 } = require('./errors.js');
+const { OwnerIndex } = require('./owners.js');
 const { millisecondsOf, numberOf } = require('./plain.js');
 const wire = require('./wire.js');
 
@@ -40,8 +41,6 @@ const CLOSED = 'the client was closed';
 const NONE = { until: -Infinity, endsAt: -Infinity };
 /** @type {Validity} */
 const ENDLESS = { until: Infinity, endsAt: Infinity };
-/** @type {readonly Lease[]} */
-const NO_TWINS = [];
 
 /** @type {(a: Validity, b: Validity) => Validity} */
 const later = (a, b) => (b.until > a.until ? b : a);
@@ -138,8 +137,8 @@ class Session {
   /** @type {Map<number, Lease>} */
   #leases = new Map();
   #unlockedCount = 0;
-  /** @type {Map<string, Lease[]>} */
-  #owned = new Map();
+  #owned = new OwnerIndex();
+  #stopping = new OwnerIndex(); // those of them that are in that state
   /** @type {Map<number, Call>} */
   #calls = new Map();
   #lastNumber = 0;
@@ -172,7 +171,7 @@ class Session {
   lock(terms, startedAt, complete, now) {
     const lease = new Lease(terms, ++this.#lastNumber, startedAt, complete);
     this.#leases.set(lease.id, lease);
-    lease.ownedNames?.forEach((key) => this.#owned.set(key, [...(this.#owned.get(key) ?? []), lease]));
+    this.#owned.add(lease);
     if (this.link === 'open') this.#ask(lease, now);
     else if (this.link === 'closed' && this.#connectAt > now && this.#connectAt < lease.waitEndsAt) {
       this.#schedule(this.#connectAt);
@@ -296,19 +295,14 @@ class Session {
 
   // ---- Leases ----
 
-  /** The other leases that the same owner has on any of the same names. @param {Lease} lease */
-  #twinsOf(lease) {
-    return lease.ownedNames?.flatMap((key) => this.#owned.get(key) ?? []).filter((twin) => twin !== lease) ?? NO_TWINS;
-  }
-
   /** @param {Lease} lease */
   #hasExclusiveTwin(lease) {
-    return this.#twinsOf(lease).some((twin) => twin.inUse && twin.askedExclusive && !twin.downgraded);
+    return this.#owned.hasTwin(lease, (twin) => twin.inUse && twin.askedExclusive && !twin.downgraded);
   }
 
   /** @param {Lease} lease */
   #hasStoppingTwin(lease) {
-    return this.#twinsOf(lease).some((twin) => twin.state === 'stopping' && !twin.known);
+    return this.#stopping.hasTwin(lease, (twin) => !twin.known);
   }
 
   /**
@@ -325,11 +319,8 @@ class Session {
     lease.state = state;
     this.#dropAcquire(lease);
     this.#leases.delete(lease.id);
-    lease.ownedNames?.forEach((key) => {
-      const twins = this.#owned.get(key)?.filter((twin) => twin !== lease);
-      if (twins?.length) this.#owned.set(key, twins);
-      else this.#owned.delete(key);
-    });
+    this.#owned.remove(lease);
+    this.#stopping.remove(lease);
   }
 
   /**
@@ -341,6 +332,7 @@ class Session {
     this.#schedule(lease.validity.endsAt);
     if (lease.state === 'held') {
       lease.state = 'stopping';
+      this.#stopping.add(lease);
       lease.loss = new LostError(message, reason, Math.max(lease.validity.endsAt - now, 0));
       this.losses.push(lease);
     }
@@ -392,7 +384,7 @@ class Session {
     const { offer } = lease;
     if (!offer || this.link !== 'open' || lease.downgraded || numberOf(offer.token) !== lease.token + 1) return;
     if (now >= moment(offer.untilBoottimeNanos) - this.#lead) return;
-    if (this.#twinsOf(lease).some((twin) => twin.state !== 'unlocked')) return;
+    if (this.#owned.hasTwin(lease, (twin) => twin.state !== 'unlocked')) return;
     const heir = this.#leases.get(numberOf(offer.leaseId));
     return heir?.state === 'waiting' && heir.stream ? heir : undefined;
   }

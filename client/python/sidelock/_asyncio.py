@@ -14,6 +14,9 @@ from sidelock._errors import Cancelled, Invalid, Lost, Unavailable
 from sidelock._session import Session
 from sidelock.v1 import locks_pb2 as pb
 
+# So many requests go out at once, so that Redis answers them while the other tasks make theirs.
+STEPS_PER_TURN = 16
+
 
 class LoopDriver(Driver[ChannelT]):
     """It moves to the loop of its latest caller, so a client outlives `asyncio.run`."""
@@ -45,6 +48,8 @@ class LoopDriver(Driver[ChannelT]):
         call = Call(wake)
         self.submit(step, subject, call)
         try:
+            if len(self._steps) >= STEPS_PER_TURN:
+                self._run(False)
             await future
         except BaseException:
             if undo:

@@ -1,7 +1,7 @@
 """What the client knows of one lease. Times are in nanoseconds."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from sidelock._channel import NEVER, NOBODY, SECOND
 from sidelock._errors import Error, Lost, NotHeld
@@ -73,3 +73,28 @@ class Claim:
     def lost(self, now: int) -> Lost:
         stop_within = max(self.stop_by() - now, 0) / SECOND
         return Lost(*(self.loss if self.loss[1] else self.lapse()), stop_within)
+
+
+class OwnerIndex:
+    """Finds a claim's twins: the other claims that its owner has on any of its names."""
+
+    def __init__(self) -> None:
+        self._claims: dict[tuple[str, str], set[Claim]] = {}
+
+    def add(self, claim: Claim) -> None:
+        for name in claim.names if claim.owner else ():
+            self._claims.setdefault((claim.owner, name), set()).add(claim)
+
+    def remove(self, claim: Claim) -> None:
+        for name in claim.names if claim.owner else ():
+            alike = self._claims.pop((claim.owner, name), None)
+            if alike:
+                alike.discard(claim)
+            if alike:
+                self._claims[claim.owner, name] = alike
+
+    def twins(self, claim: Claim) -> Iterator[Claim]:
+        for name in claim.names:
+            for other in self._claims.get((claim.owner, name), ()):
+                if other is not claim:
+                    yield other

@@ -94,6 +94,9 @@ class Driver(Generic[ChannelT]):
                 step, subject, call = self._steps.popleft()
                 step(subject, call)
             if began_at >= channel.due:
+                # A sweep of many leases must not use up the time that these requests have.
+                if self._dials == channel.dials:
+                    self._write()
                 channel.expire()
             if self._dials != channel.dials:
                 self._connect()

@@ -5,7 +5,7 @@ The public methods that take a subject and a Call are the steps that callers sub
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
@@ -26,7 +26,7 @@ from sidelock._channel import (
     Link,
     refusal,
 )
-from sidelock._claim import HELD, LOST, OVER, SPENT, UNLOCKED, WAITING, Claim, State
+from sidelock._claim import HELD, LOST, OVER, SPENT, UNLOCKED, WAITING, Claim, OwnerIndex, State
 from sidelock._errors import Busy, Cancelled, Done, Error, Invalid, Lost, Unavailable
 from sidelock.v1 import locks_pb2 as pb
 from sidelock.v1.ttrpc_pb2 import Response
@@ -63,7 +63,7 @@ class Session(Channel):
         self._lease_ids = itertools.count(1)
         self._stream = FIRST_STREAM
         self._claims: dict[int, Claim] = {}
-        self._by_owner_and_name: dict[tuple[str, str], set[Claim]] = {}
+        self._owned, self._lost = OwnerIndex(), OwnerIndex()
         self._awaited: dict[int, tuple[Hear, Any, Call]] = {}
         self._draining: list[tuple[Call, bool]] = []  # and whether to hang up then
         self._is_shut_down = self._is_retired = False
@@ -75,9 +75,7 @@ class Session(Channel):
             return
         claim.call, claim.id = call, next(self._lease_ids)
         self._claims[claim.id] = claim
-        if claim.owner:
-            for name in claim.names:
-                self._by_owner_and_name.setdefault((claim.owner, name), set()).add(claim)
+        self._owned.add(claim)
         call.give_up_at = max(claim.wait_ends_at + ANSWER_SLACK, self.now + ANSWER_PATIENCE)
         self._dial()
         self._pursue_wait(claim)
@@ -100,7 +98,7 @@ class Session(Channel):
                 call.end()
             if claim.state is not UNLOCKED:
                 self._forget(claim, OVER)
-        elif (heir := self.heir_of(claim, self.now)) and not any(self._twins(claim)):
+        elif (heir := self.heir_of(claim, self.now)) and not any(self._owned.twins(claim)):
             self._pass_on(claim, heir)
             call.end()
         else:
@@ -170,7 +168,7 @@ class Session(Channel):
 
     def expire(self) -> None:
         self.due, self._rest_until = NEVER, self.now + SWEEP_GAP_EACH * len(self._claims)
-        for claim in list(self._claims.values()):
+        for claim in self._select_restless():
             self._check_clock(claim)
             if claim.state is WAITING:
                 self._pursue_wait(claim)
@@ -215,31 +213,34 @@ class Session(Channel):
     def _in_state(self, *states: State) -> list[Claim]:
         return [claim for claim in self._claims.values() if claim.state in states]
 
-    def _twins(self, claim: Claim) -> Iterator[Claim]:
-        """Its owner's other leases on its names."""
-        for name in claim.names:
-            for other in self._by_owner_and_name.get((claim.owner, name), ()):
-                if other is not claim:
-                    yield other
+    def _select_restless(self) -> list[Claim]:
+        """Leaves out the leases that need only a reminder of their deadline, as nearly all do."""
+        restless, earliest = [], NEVER
+        for claim in self._claims.values():
+            is_calm = claim.state is HELD and claim.is_known and claim.call is NOBODY
+            if not is_calm or (deadline := claim.deadline()) <= self.now:
+                restless.append(claim)
+            elif deadline < earliest:
+                earliest = deadline
+        self._remind(earliest)
+        return restless
 
     def _has_exclusive_twin(self, claim: Claim) -> bool:
         return any(
-            each.state in (HELD, LOST) and each.is_exclusive() for each in self._twins(claim)
+            each.state in (HELD, LOST) and each.is_exclusive() for each in self._owned.twins(claim)
         )
 
     def _has_stopping_twin(self, claim: Claim) -> bool:
-        return any(each.state is LOST and not each.is_known for each in self._twins(claim))
+        return any(not each.is_known for each in self._lost.twins(claim))
 
     def _forget(self, claim: Claim, state: State) -> None:
         claim.state = state
         if claim.call is not NOBODY:
             claim.call.end(claim.error(self.now))
-        if self._claims.pop(claim.id, None) and claim.owner:
-            for name in claim.names:
-                twins = self._by_owner_and_name.pop((claim.owner, name), set())
-                twins.discard(claim)
-                if twins:
-                    self._by_owner_and_name[claim.owner, name] = twins
+        if self._claims.pop(claim.id, None):
+            self._owned.remove(claim)
+            if claim.loss[1]:
+                self._lost.remove(claim)
 
     def _check_clock(self, claim: Claim) -> None:
         if claim.state is HELD and claim.deadline() <= self.now:
@@ -248,6 +249,7 @@ class Session(Channel):
     def _lose(self, claim: Claim, message: str, reason: str, ends_at: int = NEVER) -> None:
         if claim.state is HELD:
             claim.loss = message, reason
+            self._lost.add(claim)
             if claim.on_lost:
                 self.losses.append(claim)
         elif claim.state is not LOST:

@@ -2,7 +2,6 @@ package io.sidelock;
 
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -10,33 +9,29 @@ import java.util.function.Predicate;
 
 /** The claims of a session in the order of their ids, and which of them belong together. */
 final class Claims {
-  private record Holding(String owner, String name) {}
-
   private final Map<Long, Claim> byId = new LinkedHashMap<>();
-  private final Map<Holding, List<Claim>> byOwner = new HashMap<>();
+  private final OwnerIndex owned = new OwnerIndex();
+  private final OwnerIndex lost = new OwnerIndex();
   private long lastId;
 
   /** Gives it an id that has never been used. */
   void add(Claim claim) {
     claim.id = ++lastId;
     byId.put(claim.id, claim);
-    for (Holding holding : holdings(claim)) {
-      byOwner.computeIfAbsent(holding, key -> new ArrayList<>(2)).add(claim);
-    }
+    owned.add(claim);
   }
 
   /** A second time is harmless. */
   void remove(Claim claim) {
-    if (byId.remove(claim.id) == null) {
-      return;
+    if (byId.remove(claim.id) != null) {
+      owned.remove(claim);
+      lost.remove(claim);
     }
-    for (Holding holding : holdings(claim)) {
-      List<Claim> alike = byOwner.get(holding);
-      alike.remove(alike.lastIndexOf(claim));
-      if (alike.isEmpty()) {
-        byOwner.remove(holding);
-      }
-    }
+  }
+
+  void markLost(Claim claim) {
+    claim.state = Claim.State.LOST;
+    lost.add(claim);
   }
 
   /** Null if there is none. */
@@ -55,24 +50,16 @@ final class Claims {
     return chosen;
   }
 
-  /** The other claims of the same owner on any of its names. */
-  List<Claim> twins(Claim claim) {
-    List<Claim> twins = new ArrayList<>();
-    holdings(claim).forEach(holding -> twins.addAll(byOwner.getOrDefault(holding, List.of())));
-    twins.removeIf(twin -> twin == claim);
-    return twins;
+  /** Whether its owner holds or wants another lease on any of its names. */
+  boolean hasLiveTwin(Claim claim) {
+    return owned.hasTwin(claim, twin -> twin.state != Claim.State.UNLOCKED);
   }
 
   boolean hasExclusiveTwin(Claim claim) {
-    return twins(claim).stream().anyMatch(twin -> twin.isInUse() && twin.isExclusive());
+    return owned.hasTwin(claim, twin -> twin.isInUse() && twin.isExclusive());
   }
 
-  private static List<Holding> holdings(Claim claim) {
-    String owner = claim.terms.getOwner();
-    List<Holding> holdings = new ArrayList<>(1);
-    for (int i = 0; !owner.isEmpty() && i < claim.terms.getNamesCount(); i++) {
-      holdings.add(new Holding(owner, claim.terms.getNames(i)));
-    }
-    return holdings;
+  boolean hasLostTwin(Claim claim) {
+    return lost.hasTwin(claim, twin -> twin.state == Claim.State.LOST);
   }
 }

@@ -394,7 +394,7 @@ final class Session {
 
   private void resume(Claim claim, long now) {
     boolean isWeak = claim.state == State.UNLOCKED || !claim.isExclusive();
-    if (isWeak && claims.twins(claim).stream().anyMatch(twin -> twin.state == State.LOST)) {
+    if (isWeak && claims.hasLostTwin(claim)) {
       retry.setNoLaterThan(now + REST); // rule 22
       return;
     }
@@ -563,7 +563,7 @@ final class Session {
     claim.validity = claim.validity.within(claim.limit).within(new Deadline(now, endsAt, 0));
     claim.timer.set(claim.validity.endsAt());
     if (claim.state == State.HELD) {
-      claim.state = State.LOST;
+      claims.markLost(claim);
       claim.loss = reason;
       claim.lossMessage = message;
       port.lost(claim);
@@ -598,7 +598,7 @@ final class Session {
         || !claim.wasReceived
         || offer.getToken() != claim.token + 1
         || clock.convert(offer.getUntilBoottimeNanos()) <= now
-        || claims.twins(claim).stream().anyMatch(twin -> twin.state != State.UNLOCKED)) {
+        || claims.hasLiveTwin(claim)) {
       return false;
     }
     next.validity = claim.validity;

@@ -103,14 +103,20 @@ class Driver:
         return cpu_seconds(self.process.pid)
 
 
-def _command_line(words: Words, caller: int) -> list[str]:
-    if "work" in words:
-        return [str(words["work"])]
+def _command_line(words: Words, caller: int, run: int) -> list[str]:
     name = str(words["name"]) if "hot" in words else f"{words['name']}:{caller}"
+    if "work" in words:
+        return [str(words["work"]), *([name] if words["work"] == "inspect" else [])]
+    options = {"shared": ["-s"], "permits": [f"--permits={words.get('permits')}"]}.get(
+        str(words.get("mode")), []
+    )
+    if "value_bytes" in words:
+        options += ["--value", "v" * int(words["value_bytes"])]
+    if "once_ms" in words:
+        name, options = f"{name}/{run}", ["--once", f"{words['once_ms']}ms"]
     names = [name, *(f"{name}:{extra}" for extra in range(1, int(words.get("names", 1))))]
     padded = [name.ljust(int(words.get("name_bytes", 0)), "-") for name in names]
-    modes = {"shared": ["-s"], "permits": ["--permits", str(words.get("permits"))]}
-    return ["run", *modes.get(str(words.get("mode")), []), *padded, "--", "true"]
+    return ["run", *options, *padded, "--", "true"]
 
 
 class CommandDriver:
@@ -128,10 +134,11 @@ class CommandDriver:
 
     def run(self) -> None:
         path = self._path
-        lines = [_command_line(self._words, each) for each in range(int(self._words["callers"]))]
-        env = os.environ | {"SIDELOCK_SOCKET": str(self._words["pods"])}
+        callers = range(int(self._words["callers"]))
+        env = os.environ | {"SIDELOCK_SOCKET": str(self._words["pods"]).split(",")[0]}
         silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
         while sum(self._times) < float(self._words["seconds"]) * 1e9:
+            lines = [_command_line(self._words, each, len(self._times)) for each in callers]
             start = time.perf_counter_ns()
             pids = [
                 os.posix_spawn(path, [path, *each], env, file_actions=silence) for each in lines

@@ -14,21 +14,21 @@ from pathlib import Path
 from bench import chart, compare, failover, machine, report, scale, special
 from bench.cores import PLACEMENTS, Cores
 from bench.drivers import BenchError
-from bench.measure import measure, warm_up_jvm
+from bench.measure import measure
 from bench.results import Results, Samples
 from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
 from bench.stage import Stage
 from support.paths import BUILD, ROOT
 from support.world import World
 
-PAGE, PAGE_CHART = ROOT / "docs/performance.md", ROOT / "docs/performance.svg"
+PAGE, PAGE_CHART = ROOT / "docs/benchmark-results.md", ROOT / "docs/benchmark-results.svg"
 CHART, LOG = BUILD / "chart.svg", BUILD / "processes.log"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
-    add("--rows", default="*", metavar="LIST", help="such as hot-far,wide-* (all)")
+    add("--rows", default="*", metavar="LIST", help="such as hot-far,wide-* or *,^wide-* (all)")
     add("--locks", default="*", metavar="LIST", help="such as sidelock*,redsync (all)")
     add("--list", action="store_true", help="show the rows and their locks")
     add("--rounds", type=int, default=5, metavar="N", help="the least turns for each lock (5)")
@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--no-build", action="store_true", help="use the programs as they were last built")
     add("--no-run", action="store_true", help="only report what --merge read")
-    add("--write-docs", action="store_true", help="put the results in docs/performance.md")
+    add("--write-docs", action="store_true", help="put the results in docs/benchmark-results.md")
     add(
         "--against",
         type=Path,
@@ -63,11 +63,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _matching(keys: set[str], patterns: str) -> set[str]:
-    chosen = set()
+    """A pattern that begins with ^ takes keys out again."""
+    chosen: set[str] = set()
     for pattern in patterns.lower().replace(",", " ").split():
-        if not (matches := fnmatch.filter(keys, pattern)):
+        if not (matches := set(fnmatch.filter(keys, pattern.removeprefix("^")))):
             raise BenchError(f"nothing is called {pattern}: see --list")
-        chosen.update(matches)
+        chosen = chosen - matches if pattern.startswith("^") else chosen | matches
     return chosen
 
 
@@ -135,9 +136,6 @@ def _measure(
         builds = {"": BUILD, compare.OTHER: options.against}
         stages = {prefix: Stage(world, cores, build) for prefix, build in builds.items() if build}
         results.machine = machine.describe(stages[""], rounds, seconds)
-        if any(each.key.startswith("redisson") for row in usual for each in row.contenders):
-            _say("Warming up the JVM")
-            warm_up_jvm(stages[""], seconds)
         for row in usual:
             procedure = special.measure if row.key in special.PROCEDURES else measure
             yield row, procedure(stages, row, rounds, seconds)
@@ -168,13 +166,16 @@ def _report(results: Results, write_docs: bool) -> None:
     if chart.draw(results, CHART):
         _say(f"The chart is {CHART}")
     if write_docs:
-        missing = [
-            row.key for row in ROWS if len(report.measured(results, row)) < len(row.contenders)
-        ]
-        if missing:
-            raise BenchError(f"the page needs every row: run or --merge {','.join(missing)}")
-        shutil.copyfile(CHART, PAGE_CHART)
-        PAGE.write_text(report.rewrite(PAGE.read_text(), results, PAGE_CHART.name))
+        complete = report.complete_parts(results)
+        if not complete:
+            raise BenchError("no part of the page has all its rows: run or --merge the others")
+        if "speed" in complete:
+            shutil.copyfile(CHART, PAGE_CHART)
+        PAGE.write_text(report.rewrite(PAGE.read_text(), results))
+        for name in report.PARTS:
+            _say(
+                f"{PAGE.name}, {name}: {'written' if name in complete else 'kept, as rows are missing'}"
+            )
 
 
 def main() -> None:

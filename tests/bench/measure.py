@@ -4,21 +4,23 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from bench.drivers import PATIENCE, BenchError, cpu_seconds
 from bench.results import Sample, Samples, estimate
-from bench.rows import COMPARISONS, SIDELOCK, Contender, Row, Words
+from bench.rows import SIDELOCK, Contender, Row, Words
 from bench.stage import Stage
+from support.paths import program
 from support.waiting import wait_until
 
 # The JVM is warm once it compiles for less than this share of a turn.
 WARM = 0.1
-WARM_UP_SECONDS = 0.5
-# In turns: the most that it gets before each row, and at the start on rows that run the most code.
-LONGEST_WARM_UP = 3
-FIRST_WARM_UP = {"threads": 20, "async": 5, "hot-near": 15}
-PACKAGE_WARM_UP = 15
+# The most turns that a library gets on each of WARM_UP_ROWS at its first use, and before each row.
+FIRST_WARM_UP = {"java": 20, "node": 2}
+LONGEST_WARM_UP = {"java": 5, "node": 2}
+WARM_UP_ROWS = [
+    Row("warm-up", "", [], {"callers": 64}),
+    Row("warm-up", "", [], {"callers": 64, "hot": 1}, pods=4),
+]
 SERVER_RECORDS = 1  # the key in which sidecars count tokens
 # A row goes on until no spread is wider than this, or until it has had these many turns' time.
 SETTLED, MOST_TURNS = 0.1, 50
@@ -56,15 +58,20 @@ def run_once(
     elapsed = time.perf_counter() - start
     after = counters()
     tally = driver.finish()
+    depth = int(job.get("depth", 1))
+    is_long = "work" in job or depth > 1
     if tally["overlaps"] or ("stock" in job and int(stock.getdel(sold)) != tally["grants"]):
         raise BenchError(f"{contender.key} let in too many holders in {row.key}: {tally}")
     return {
-        # A short turn holds too few whole listings to count them.
-        "rate": tally["grants"] / elapsed if "work" in job else tally["pairs"] / seconds,
-        "each_ms": elapsed * 1000 / tally["grants"],
+        # A short turn holds too few long operations to count those that end in it.
+        "rate": tally["grants"] * depth / elapsed if is_long else tally["pairs"] / seconds,
+        "each_ms": elapsed * 1000 / tally["grants"] / depth,
         "compiling": tally.get("compiling_ms", 0) / 1000 / seconds,
         **{f"{wait}_ms": tally[f"{wait}_ns"] / 1e6 for wait in ("p50", "p99", "worst")},
-        **{counter: (after[counter] - before[counter]) / tally["grants"] for counter in before},
+        **{
+            counter: (after[counter] - before[counter]) / tally["grants"] / depth
+            for counter in before
+        },
     }
 
 
@@ -82,51 +89,64 @@ def standing(stage: Stage, row: Row, job: Words) -> Iterator[None]:
 
 
 def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, most: int) -> None:
-    """`seconds` is the length of a round's turn. A smoke run's short turns warm up less."""
-    seconds = min(2.5 * seconds, WARM_UP_SECONDS)
-    if contender.driver == "node":
-        # Its compiler needs some 30,000 calls, which takes many callers on loopback.
-        near = replace(row, site="near")
-        for each in (contender.variant(contender.key, callers=64),) * most + (contender,):
-            run_once(stage, near, each, seconds)
-    if contender.driver != "java":
-        run_once(stage, row, contender, min(seconds * row.stretch / 10, 0.05))
-        return
+    """`most` turns, or fewer if the JVM is warm."""
     for _ in range(most):
-        # Unpinned, the compiler has a core to itself.
-        if run_once(stage, row, contender, seconds, "free")["compiling"] < WARM:
+        # Unpinned, a compiler has a core to itself.
+        placement = "free" if contender.driver == "java" else ""
+        sample = run_once(stage, row, contender, seconds, placement)
+        if contender.driver == "java" and sample["compiling"] < WARM:
             return
 
 
-def warm_up_jvm(stage: Stage, seconds: float) -> None:
-    rows = {row.key: row for row in COMPARISONS}
-    for key, most in FIRST_WARM_UP.items():
-        [contender] = (each for each in rows[key].contenders if each.driver == "java")
-        _warm_up(stage, rows[key], contender, seconds, most)
+def _warm_up_runtime(stage: Stage, contender: Contender, seconds: float) -> None:
+    """A compiler needs tens of thousands of calls, which takes many callers on loopback."""
+    most = FIRST_WARM_UP.get(contender.driver)
+    library = (contender.driver, str(contender.words["lock"]))
+    if most and library not in stage.warmed_up:
+        stage.warmed_up.add(library)
+        for row in WARM_UP_ROWS:
+            _warm_up(stage, row, contender.variant("", style="blocking"), seconds, most)
 
 
 @contextlib.contextmanager
-def set_up_row(stage: Stage, row: Row, seconds: float) -> Iterator[None]:
+def _watching(stage: Stage, row: Row) -> Iterator[None]:
+    [sidecar] = stage.sidecars(stage.site(row.site), 1)
+    stage.cores.place(stage.cores.forced or row.placement)
+    command = (program("sidelock"), "watch", row.words["name"])
+    watchers = [stage.world.spawn(*command, env=sidecar.client_env) for _ in range(row.watchers)]
+    for watcher in watchers:
+        watcher.wait_for_log(".")
+    yield
+    for watcher in watchers:
+        watcher.kill()
+
+
+@contextlib.contextmanager
+def _set_up_row(stage: Stage, row: Row, seconds: float) -> Iterator[None]:
+    for contender in row.contenders:
+        _warm_up_runtime(stage, contender, 2 * seconds)
     with contextlib.ExitStack() as stack:
         if row.background:
             stack.enter_context(standing(stage, row, stage.job(row, SIDELOCK) | row.background))
-        for contender in row.contenders:
-            if contender.ours and contender.driver == "java":
-                # Redisson has had its first warm-up on loopback too.
-                _warm_up(stage, replace(row, site="near"), contender, seconds, PACKAGE_WARM_UP)
-            _warm_up(stage, row, contender, seconds, LONGEST_WARM_UP)
+        if row.watchers:
+            stack.enter_context(_watching(stage, row))
+        for contender in row.contenders if row.most_rounds != 1 else ():
+            turn = seconds * min(row.stretch, 1)
+            _warm_up(stage, row, contender, turn, LONGEST_WARM_UP.get(contender.driver, 1))
         yield
 
 
-def _in_turns(turns: dict[str, Callable[[], Sample]], rounds: int, seconds: float) -> Samples:
-    """At least `rounds` rounds, and up to three times as many until the medians settle."""
+def _in_turns(
+    turns: dict[str, Callable[[], Sample]], least: int, most: int, seconds: float
+) -> Samples:
+    """Between `least` and `most` rounds, until the medians settle."""
     samples: Samples = {key: [] for key in turns}
     end = time.monotonic() + MOST_TURNS * seconds
-    for number in range(1, 3 * rounds + 1):
+    for number in range(1, most + 1):
         for key in list(turns)[:: 1 if number % 2 else -1]:
             samples[key].append(turns[key]())
         widest = max(estimate([each["rate"] for each in taken]).width for taken in samples.values())
-        if number >= rounds and (widest <= SETTLED or time.monotonic() > end):
+        if number >= least and (widest <= SETTLED or time.monotonic() > end):
             break
     return samples
 
@@ -140,5 +160,6 @@ def measure(stages: dict[str, Stage], row: Row, rounds: int, seconds: float) -> 
     }
     with contextlib.ExitStack() as stack:
         for stage in stages.values():
-            stack.enter_context(set_up_row(stage, row, seconds))
-        return _in_turns(turns, rounds, seconds * min(row.stretch, 1))
+            stack.enter_context(_set_up_row(stage, row, seconds))
+        most = min(row.most_rounds, rounds) or 3 * rounds
+        return _in_turns(turns, rounds, most, seconds)

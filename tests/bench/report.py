@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 
 from bench.goals import GOALS, PAUSE_GOALS, Goal
 from bench.results import Results
@@ -14,12 +13,12 @@ from bench.rows import (
     KILLED,
     LANGUAGES,
     LEASE_LOG,
+    ROWS,
     WIDE,
     Row,
 )
 
 Table = list[list[str]]
-MARKED = re.compile(r"(<!-- scripts/bench writes from here -->\n).*(<!-- to here -->)", re.DOTALL)
 
 
 def number(value: float) -> str:
@@ -46,7 +45,7 @@ def section(title: str, header: list[str], lines: Table, words: int) -> str:
     for line in (header, rule, *lines):
         cells = (f"{cell:{'<' if at < words else '>'}{widths[at]}}" for at, cell in enumerate(line))
         table += f"| {' | '.join(cells)} |\n"
-    return f"### {title}\n\n{table}\n"
+    return f"## {title}\n\n{table}\n"
 
 
 def _goal_line(goal: Goal, results: Results) -> list[str]:
@@ -64,16 +63,12 @@ def _goal_line(goal: Goal, results: Results) -> list[str]:
     ]
 
 
-def _goals(results: Results) -> str:
-    def table(title: str, goals: list[Goal]) -> str:
-        lines = []
-        for goal in goals:
-            with contextlib.suppress(KeyError):
-                lines.append(_goal_line(goal, results))
-        header = ["Work", "Against", "Goal", "Measured", "Spread", "Verdict"]
-        return section(title, header, lines, 2)
-
-    return table("Goals", GOALS) + table("Goals for the pause in grants", PAUSE_GOALS)
+def _goals(title: str, goals: list[Goal], results: Results) -> str:
+    lines = []
+    for goal in goals:
+        with contextlib.suppress(KeyError):
+            lines.append(_goal_line(goal, results))
+    return section(title, ["Work", "Against", "Goal", "Measured", "Spread", "Verdict"], lines, 2)
 
 
 def measured(results: Results, row: Row) -> list[str]:
@@ -161,19 +156,47 @@ def _wide(results: Results) -> str:
         known = results.has(row.key, key)
         return duration(results.median(row.key, key, "each_ms")) if known else ""
 
-    header = ["Work", "C, blocking", "C, async", "Go, gRPC", "Command"]
+    header = ["Work", *INTERFACES]
     rows = [row for row in WIDE if measured(results, row)]
-    lines = [[row.title, *(cell(row, each.key) for each in INTERFACES)] for row in rows]
+    lines = [[row.title, *(cell(row, each.key) for each in INTERFACES.values())] for row in rows]
     return section("Time for each operation, through each interface", header, lines, 1)
 
 
+def _speed(results: Results) -> str:
+    goals = _goals("Goals", GOALS, results)
+    return goals + _comparisons(results) + _killed(results) + _crowded(results)
+
+
+def _pauses(results: Results) -> str:
+    return _failovers(results) + _goals("Goals for the pause in grants", PAUSE_GOALS, results)
+
+
+# The parts of the page, by the names in their markers, each with the rows that it needs.
+PARTS = {
+    "speed": (_speed, [row for row in ROWS if row not in (*WIDE, *FAILOVERS)]),
+    "features": (_wide, WIDE),
+    "failovers": (_pauses, FAILOVERS),
+}
+
+
 def tables(results: Results) -> str:
-    parts = (_goals, _comparisons, _killed, _crowded, _failovers, _wide)
-    return "".join(part(results) for part in parts)
+    return "".join(write(results) for write, _ in PARTS.values())
 
 
-def rewrite(page: str, results: Results, chart: str) -> str:
-    """The page, with these results between its markers."""
-    picture = f"![Pairs a second and worst waits, as in the tables below]({chart})"
-    body = f"\n{results.machine}\n\n{picture}\n\n{tables(results)}"
-    return MARKED.sub(lambda match: match[1] + body + match[2], page)
+def complete_parts(results: Results) -> list[str]:
+    return [
+        name
+        for name, (_, rows) in PARTS.items()
+        if all(len(measured(results, row)) == len(row.contenders) for row in rows)
+    ]
+
+
+def rewrite(page: str, results: Results) -> str:
+    """The page, with each complete part between its markers. The other parts stay as they are."""
+    for name in complete_parts(results):
+        write, _ = PARTS[name]
+        start, end = f"<!-- scripts/bench writes {name} from here -->\n", "<!-- to here -->"
+        before, rest = page.split(start)
+        machine = f"{results.machine}\n\n" if name == "speed" else ""
+        page = f"{before}{start}\n{machine}{write(results)}{rest[rest.index(end) :]}"
+    return page

@@ -34,6 +34,8 @@ class Row:
     site: str = "near"  # see Stage.site
     pods: int = 1
     stretch: float = 1  # of a round's seconds
+    most_rounds: int = 0  # for a row whose one turn takes long
+    watchers: int = 0  # of the row's name
     background: Words = field(default_factory=dict)  # a job whose standing leases outlast the row
 
     @property
@@ -216,47 +218,110 @@ CROWDED = Row(
     background={"standing": 1000},
 )
 
-INTERFACES = [SIDELOCK, SIDELOCK_ASYNC, SIDELOCK_GRPC, SIDELOCK_COMMAND]
+INTERFACES = {
+    "C": SIDELOCK,
+    "C, async": SIDELOCK_ASYNC,
+    "gRPC": SIDELOCK_GRPC,
+    "Command": SIDELOCK_COMMAND,
+    "Python": replace(SIDELOCK, key="sidelock-python", driver="python"),
+    "Go": replace(GO[0], key="sidelock-go"),
+    "Java": replace(SIDELOCK, key="sidelock-java", driver="java"),
+    "Node": replace(SIDELOCK, key="sidelock-node", driver="node"),
+}
+NO_PACKAGES = ("Python", "Go", "Java", "Node")
 
 
-def _wide(key: str, title: str, **words: str | int) -> Row:
-    return Row(f"wide-{key}", title, INTERFACES, dict(words), stretch=0.25)
+def _wide(key: str, title: str, *without: str, **words: str | int) -> Row:
+    """`without` are the interfaces that cannot do this."""
+    contenders = [each for label, each in INTERFACES.items() if label not in without]
+    return Row(f"wide-{key}", title, contenders, dict(words), stretch=0.2, most_rounds=3)
 
 
-def _beside(mode: str, holders: int, **words: int) -> Row:
-    row = _wide(f"{mode}-{holders}", f"{mode.title()}, beside {holders:,} holders", **words)
-    job = row.words | {"mode": mode, "hot": 1, "name": row.key}
-    return replace(row, words=job, background=job | {"standing": holders})
+def _on_one_name(row: Row, **standing: str | int) -> Row:
+    """Another process holds `standing` leases on that name."""
+    job = row.words | {"hot": 1, "name": row.key}
+    return replace(row, words=job, background=standing)
 
 
-def _listing(work: str, leases: int) -> Row:
-    return replace(
-        _wide(f"{work}-{leases}", f"{work.title()} of {leases:,} leases", work=work),
-        contenders=[SIDELOCK, SIDELOCK_GRPC, SIDELOCK_COMMAND],
-        background={"standing": leases},
-    )
+def _beside(key: str, title: str, holders: int, **words: str | int) -> Row:
+    row = _wide(f"{key}-{holders}", title.format(f"{holders:,}"), **words)
+    return _on_one_name(row, standing=holders, permits_step=int(key == "limits"))
 
 
-def _plain(key: str, title: str, site: str) -> list[Row]:
-    usual = replace(_wide(key, title), site=site)
+def _report(work: str, size: int, what: str, *without: str) -> Row:
+    title = f"{work.title()}, with {size:,} {what}"
+    row = _wide(f"{work}-{size}", title, "C, async", *without, work=work)
+    if what == "sidecars":
+        return replace(row, site="fleet", pods=size)
+    if what == "holders":
+        return _on_one_name(row, standing=size, mode="shared")
+    return replace(row, background={"standing": size})
+
+
+def _nested(key: str, title: str, depth: int, **words: str | int) -> Row:
+    """The time is for one of the leases."""
+    row = _wide(key, title, "Command", depth=depth, **words)
+    if "inner" in words:
+        row = replace(
+            row, contenders=[each.variant(each.key, callers=1) for each in row.contenders]
+        )
+    return replace(row, most_rounds=1) if depth >= 100 else row
+
+
+def _many(leases: int) -> Row:
+    row = _nested(f"leases-{leases}", f"{leases:,} leases at once, by 50 callers", leases // 50)
+    return replace(row, contenders=[each.variant(each.key, callers=50) for each in row.contenders])
+
+
+def _watched(watchers: int) -> Row:
+    row = _wide(f"watched-{watchers}", f"A lock that {watchers} watch", "C, async")
+    return replace(_on_one_name(row), watchers=watchers)
+
+
+def _plain(key: str, title: str, site: str, **words: int) -> list[Row]:
+    usual = replace(_wide(key, title, **words), site=site)
     crowded = [
         each.variant(each.key, callers=10 * int(each.words.get("callers", 1)))
-        for each in INTERFACES
+        for each in usual.contenders
     ]
-    tenfold = _wide(f"{key}-x10", f"{title}, ten times the callers")
+    tenfold = _wide(f"{key}-x10", f"{title}, ten times the callers", **words)
     return [usual, replace(tenfold, site=site, contenders=crowded)]
 
 
+HOLDERS, LEASES = (100, 1000), (1000, 10_000)
 WIDE = [
     *_plain("plain", "A plain lock", "near"),
     *_plain("tls", "TLS", "tls"),
     *_plain("cluster", "Cluster", "cluster"),
     *_plain("redlock", "Redlock", "redlock"),
+    *_plain("once", "A job that succeeds once", "near", once_ms=100),
     *(_wide(f"bytes-{size}", f"A name of {size:,} bytes", name_bytes=size) for size in (100, 1000)),
+    *(
+        _wide(f"value-{size}", f"A value of {size:,} bytes", value_bytes=size)
+        for size in (100, 1000)
+    ),
     *(_wide(f"names-{count}", f"{count} names at once", names=count) for count in (2, 20)),
-    *(_beside("shared", holders) for holders in (100, 1000)),
-    *(_beside("permits", holders, permits=holders + 64) for holders in (100, 1000)),
-    *(_listing(work, leases) for work in ("status", "list") for leases in (1000, 10_000)),
+    *(_beside("shared", "Shared, beside {} holders", each, mode="shared") for each in HOLDERS),
+    *(
+        _beside(key, title, holders, mode="permits", permits=holders + 64)
+        for key, title in (
+            ("permits", "Permits, beside {} holders"),
+            ("limits", "Permits, beside {} different limits"),
+        )
+        for holders in HOLDERS
+    ),
+    *(_watched(watchers) for watchers in (2, 20)),
+    *(
+        _nested(f"read-in-write-{n}", f"A write lock, with {n} reads inside", n + 1, inner="shared")
+        for n in (2, 20)
+    ),
+    *(_nested(f"re-entry-{n}", f"{n:,} re-entries", n, inner="exclusive") for n in LEASES),
+    *(_many(leases) for leases in (10_000, 100_000)),
+    *(_report("inspect", holders, "holders") for holders in (10, 100)),
+    *(_report("watch", holders, "holders", "Command") for holders in (10, 100)),
+    *(_report("status", leases, "leases") for leases in LEASES),
+    *(_report(work, n, "leases", *NO_PACKAGES) for work in ("list", "top") for n in LEASES),
+    *(_report("pods", sidecars, "sidecars", *NO_PACKAGES) for sidecars in (5, 50)),
 ]
 
 

@@ -69,18 +69,20 @@ class Stage:
         self._build = build
         self._sites: dict[str, Site] = {}
         self._drivers: dict[str, Driver | CommandDriver] = {"command": CommandDriver(build)}
+        self.warmed_up: set[tuple[str, str]] = set()  # drivers, with their libraries
         self._job_numbers = itertools.count(1)
 
     def site(self, name: str) -> Site:
         """One server on loopback is "near", and the same behind the delay proxy is "far" or
         "distant". "crowded" is a distant server of its own. The others are on loopback: "replica",
-        "cluster", "tls" and "redlock". "logged" is "near" with sidecars that have --log-leases."""
+        "cluster", "tls" and "redlock". "logged" is "near" with sidecars that have --log-leases,
+        and "fleet" is a server for a row with many sidecars."""
         if name not in self._sites:
             self._sites[name] = self._start_site(name)
         return self._sites[name]
 
     def _start_site(self, name: str) -> Site:
-        if name == "near":
+        if name in ("near", "fleet"):
             server = self.world.redis()
             return Site(server, [server], server.address)
         if name == "logged":

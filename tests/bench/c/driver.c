@@ -5,7 +5,7 @@
  *     bench-driver pods=/tmp/pod.sock callers=64 seconds=5
  *
  * Without, it takes three lines from its input for each job, so that the benchmark can read the CPU
- * clocks around the run alone. The Go and Java drivers do the same.
+ * clocks around the run alone. The other drivers do the same.
  *
  *     the job    it connects, and takes the standing leases    then prints "ready"
  *     any line   it runs                                       "done"
@@ -49,7 +49,8 @@ static const struct library *find_library(const char *name)
 
 static void open_caller(struct run *run, int number, void *pod)
 {
-    run->callers[number] = (struct caller){.job = &run->job, .names = job_names(&run->job, number)};
+    run->callers[number] =
+        (struct caller){.job = &run->job, .number = number, .names = job_names(&run->job, number)};
     run->library->open(&run->callers[number], pod);
 }
 

@@ -15,6 +15,7 @@ struct job job_default(void)
                         .pod_count = 1,
                         .callers = 1,
                         .names = 1,
+                        .depth = 1,
                         .retry_max_us = 2000,
                         .seconds = 1};
 }
@@ -51,12 +52,17 @@ static void set(struct job *job, const char *key, char *value)
         {"work", NULL, &job->work},
         {"name", NULL, &job->name},
         {"mode", NULL, &job->mode},
+        {"inner", NULL, &job->inner},
         {"stock", NULL, &job->stock},
         {"callers", &job->callers, NULL},
         {"hot", &job->hot, NULL},
         {"names", &job->names, NULL},
         {"name_bytes", &job->name_bytes, NULL},
         {"permits", &job->permits, NULL},
+        {"permits_step", &job->permits_step, NULL},
+        {"value_bytes", &job->value_bytes, NULL},
+        {"once_ms", &job->once_ms, NULL},
+        {"depth", &job->depth, NULL},
         {"standing", &job->standing, NULL},
         {"capacity", &job->capacity, NULL},
         {"pause_us", &job->pause_us, NULL},
@@ -92,8 +98,8 @@ void job_parse(struct job *job, char *words)
             set(job, key, word);
         }
     }
-    if (job->callers == 0 || job->names == 0) {
-        fatal("callers and names must be at least 1");
+    if (job->callers == 0 || job->names == 0 || job->depth == 0) {
+        fatal("callers, names and depth must be at least 1");
     }
 }
 

@@ -1,4 +1,4 @@
-/* One line of work for a driver, as KEY=VALUE words. The Go and Java drivers read the same words.
+/* One line of work for a driver, as KEY=VALUE words. The other drivers read the same words.
  *
  *   lock          the library: here `sidelock` or `hiredis`
  *   pods          an address for each pod, joined by commas: a sidecar's socket, or Redis's
@@ -7,11 +7,17 @@
  *   seconds       for how long they lock and unlock
  *   style         `blocking`; `async`, on one thread and one pod; or `nowait`, which blocks for the
  *                 lock and not for the unlock
- *   work          `pairs`; or `status` or `list`, which time a whole listing in place of the lock
+ *   work          `pairs`; or a report in place of the lock: `status`, `list`, `top`, `pods`,
+ *                 `inspect`, or `watch` up to its first state
  *   name          the lock's name, to which each caller adds its number unless hot=1
  *   names         how many names a lease takes
  *   name_bytes    pads each name to this length
  *   mode          `exclusive`, `shared`, or `permits` with permits=N
+ *   permits_step  each caller's N is this much higher than the last one's; only in the C driver
+ *   value_bytes   each lease has a value of this length
+ *   once_ms       each lease is a job that succeeds, under a name that has not been used before
+ *   depth         a caller takes this many leases, on different names, before it releases them
+ *   inner         `exclusive` or `shared`: those after the first re-enter it instead, in this mode
  *   standing      further leases, which the first pod takes beforehand and holds throughout
  *   capacity      how many callers may hold the lock at once; 0 turns that check off
  *   stock         a Redis at which each holder reads NAME:sold and writes it back, one higher
@@ -26,10 +32,11 @@ enum {
 };
 
 struct job {
-    const char *lock, *style, *work, *name, *mode, *stock;
+    const char *lock, *style, *work, *name, *mode, *inner, *stock;
     const char *pods[JOB_MAX_PODS];
     int pod_count;
     int callers, hot, names, name_bytes, permits, standing, capacity;
+    int permits_step, value_bytes, once_ms, depth;
     int pause_us, retry_min_us, retry_max_us;
     double seconds;
 };

@@ -7,6 +7,7 @@
 
 struct caller {
     const struct job *job;
+    int number;
     char **names;
     void *state; /* the library's */
     struct tally tally;

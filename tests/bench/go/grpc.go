@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log"
-	"strings"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -15,23 +14,17 @@ import (
 // A fixed window stops grpc-go from sending pings to estimate the bandwidth.
 const windowBytes = 1 << 20
 
-type grpcPod struct {
-	work       string
-	mode       pb.Mode
-	permits    uint32
+type grpcWay struct {
 	connection *grpc.ClientConn
 	session    string
 	lastLease  atomic.Uint64
 }
 
-func connectGRPC(j job, socket string) pod {
+func connectGRPC(socket string) way {
 	connection := must(grpc.NewClient("unix://"+socket,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes)))
-	events := must(connection.NewStream(context.Background(), &grpc.StreamDesc{ServerStreams: true},
-		"/sidelock.v1.Locks/OpenSession"))
-	check(events.SendMsg(&pb.OpenSessionRequest{Client: "bench"}))
-	check(events.CloseSend())
+	events := openStream(context.Background(), connection, "OpenSession", &pb.OpenSessionRequest{Client: "bench"})
 	var opening pb.OpenSessionResponse
 	check(events.RecvMsg(&opening))
 	go func() {
@@ -41,70 +34,70 @@ func connectGRPC(j job, socket string) pod {
 			}
 		}
 	}()
-	return &grpcPod{
-		work:       j["work"],
-		mode:       pb.Mode(pb.Mode_value["MODE_"+strings.ToUpper(j["mode"])]),
-		permits:    uint32(j.number("permits")),
-		connection: connection,
-		session:    opening.GetOpened().GetSessionId(),
-	}
+	return &grpcWay{connection: connection, session: opening.GetOpened().GetSessionId()}
+}
+
+func openStream(ctx context.Context, connection *grpc.ClientConn, method string, request any) grpc.ClientStream {
+	stream := must(connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, "/sidelock.v1.Locks/"+method))
+	check(stream.SendMsg(request))
+	check(stream.CloseSend())
+	return stream
 }
 
 // invoke is what a generated stub does. A program can link only the package's copy of the messages.
-func invoke[Response any](p *grpcPod, method string, request any) *Response {
+func invoke[Response any](p *grpcWay, method string, request any) *Response {
 	response := new(Response)
 	check(p.connection.Invoke(context.Background(), method, request, response, grpc.StaticMethod()))
 	return response
 }
 
-func (p *grpcPod) taker(names []string) taker {
-	switch p.work {
-	case "status":
-		return p.readStatus
-	case "list":
-		return p.readList
-	}
-	return func() func() { return p.acquire(names) }
-}
-
-func (p *grpcPod) acquire(names []string) func() {
+func (p *grpcWay) acquire(request *pb.AcquireRequest) func() {
 	id := p.lastLease.Add(1)
-	answer := invoke[pb.AcquireResponse](p, "/sidelock.v1.Locks/Acquire", &pb.AcquireRequest{
-		SessionId: p.session, LeaseId: id, Names: names, Mode: p.mode, Permits: p.permits})
+	request.SessionId, request.LeaseId = p.session, id
+	answer := invoke[pb.AcquireResponse](p, "/sidelock.v1.Locks/Acquire", request)
 	if answer.GetLease() == nil {
 		log.Fatalf("acquire: %v", answer)
 	}
 	return func() {
 		answer := invoke[pb.ReleaseResponse](p, "/sidelock.v1.Locks/Release",
-			&pb.ReleaseRequest{SessionId: p.session, LeaseId: id})
+			&pb.ReleaseRequest{SessionId: p.session, LeaseId: id, Succeeded: request.Once != nil})
 		if answer.GetResult() != pb.ReleaseResult_RELEASE_RESULT_RELEASED {
 			log.Fatalf("release: %v", answer)
 		}
 	}
 }
 
-func (p *grpcPod) readStatus() func() {
-	return readPages(func(token string) string {
-		request := &pb.StatusRequest{PageToken: token}
-		return invoke[pb.StatusResponse](p, "/sidelock.v1.Locks/Status", request).GetNextPageToken()
-	})
+func (p *grpcWay) report(work, name string) {
+	switch work {
+	case "status":
+		readPages(func(token string) string {
+			request := &pb.StatusRequest{PageToken: token}
+			return invoke[pb.StatusResponse](p, "/sidelock.v1.Locks/Status", request).GetNextPageToken()
+		})
+	case "list":
+		readPages(func(token string) string {
+			request := &pb.ListRequest{PageToken: token}
+			return invoke[pb.ListResponse](p, "/sidelock.v1.Locks/List", request).GetNextPageToken()
+		})
+	case "top":
+		invoke[pb.TopResponse](p, "/sidelock.v1.Locks/Top", &pb.TopRequest{})
+	case "pods":
+		invoke[pb.PodsResponse](p, "/sidelock.v1.Locks/Pods", &pb.PodsRequest{})
+	case "inspect":
+		invoke[pb.InspectResponse](p, "/sidelock.v1.Locks/Inspect", &pb.InspectRequest{Name: name})
+	default:
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		check(openStream(ctx, p.connection, "Watch", &pb.WatchRequest{Name: name}).RecvMsg(&pb.WatchResponse{}))
+	}
 }
 
-func (p *grpcPod) readList() func() {
-	return readPages(func(token string) string {
-		request := &pb.ListRequest{PageToken: token}
-		return invoke[pb.ListResponse](p, "/sidelock.v1.Locks/List", request).GetNextPageToken()
-	})
-}
-
-// A whole listing is timed as if it were the wait for a lock, with nothing to release.
-func readPages(page func(token string) (next string)) func() {
+func readPages(page func(token string) (next string)) {
 	for token := page(""); token != ""; {
 		token = page(token)
 	}
-	return func() {}
 }
 
-func (p *grpcPod) close() {
+func (p *grpcWay) close() {
 	check(p.connection.Close())
 }

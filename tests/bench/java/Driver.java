@@ -75,7 +75,7 @@ public final class Driver {
                 PODS.of(job, pod);
             }
         }
-        if (job.text("mode").equals("permits")) {
+        if (!isOurs() && job.text("mode").equals("permits")) {
             semaphore(0).trySetPermits(job.number("permits"));
         }
         for (int holder = 0; holder < job.number("standing"); holder++) {
@@ -150,6 +150,9 @@ public final class Driver {
     }
 
     private Taker taker(int caller) {
+        if (isOurs() && Features.areIn(job)) {
+            return new Features(PODS.sidelock(job, caller), job, job.nameOf(caller))::take;
+        }
         if (job.text("mode").equals("permits")) {
             RPermitExpirableSemaphore semaphore = semaphore(caller);
             return () -> takePermit(semaphore);

@@ -12,6 +12,7 @@ const { default: Redlock } = require('redlock');
 const { Client } = require('sidelock');
 
 const TTL_MS = 30_000;
+const FEATURES = ['work', 'names', 'name_bytes', 'mode', 'value_bytes', 'once_ms', 'depth'];
 const LINGER_MS = 1;
 const LINGER_EVERY_MS = 100;
 
@@ -19,13 +20,45 @@ const LINGER_EVERY_MS = 100;
 const connectRedis = (job, address) =>
   new Redis(`redis://${address}`, { enableAutoPipelining: Number(job.callers) > job.pods.length });
 
+function featured(client, job) {
+  const reports = {
+    status: () => client.status(),
+    inspect: (name) => client.inspect(name),
+    async watch(name) {
+      for await (const state of client.watch(name)) return state;
+    },
+  };
+  if (job.work) return (name) => reports[job.work](name).then(() => () => {});
+  const [permits, onceMs] = [job.permits, job.once_ms].map((word) => word && Number(word));
+  const value = 'v'.repeat(job.value_bytes ?? 0);
+  let begun = 0;
+  return async (name) => {
+    const names = Array.from({ length: job.names ?? 1 }, (_, extra) =>
+      (extra ? `${name}:${extra}` : name).padEnd(job.name_bytes ?? 0, '-'),
+    );
+    const leases = [];
+    while (leases.length < (job.depth ?? 1)) {
+      const shared = (leases.length ? job.inner : job.mode) === 'shared';
+      const chosen = onceMs || (leases.length && !job.inner) ? `${name}/${begun++}` : names;
+      leases.push(await client.lock(chosen, { shared, permits, onceMs, value, owner: job.inner && name }));
+    }
+    return async () => {
+      for (const lease of leases.reverse()) {
+        if (onceMs) lease.markDone();
+        await lease.unlock();
+      }
+    };
+  };
+}
+
 // Each gives a pod, whose `take` resolves to what gives the lock back. The peers do not renew their locks.
 const connectors = {
   async sidelock(job, address) {
     const client = new Client({ address });
-    await client.status();
+    const plain = (name) => client.lock(name).then((lease) => () => lease.unlock());
+    await client.inspect('connect');
     return {
-      take: (name) => client.lock(name).then((lease) => () => lease.unlock()),
+      take: FEATURES.some((word) => word in job) ? featured(client, job) : plain,
       close: () => client.close(),
     };
   },

@@ -4,7 +4,9 @@ The style `async` is asyncio, and any other has a thread for each caller.
 """
 
 import asyncio
+import collections
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -17,6 +19,7 @@ import redis.asyncio
 import sidelock
 
 TTL = 30
+FEATURES = {"work", "names", "name_bytes", "mode", "value_bytes", "once_ms", "depth"}
 LINGER, LINGER_EVERY = 0.001, 0.1
 
 
@@ -62,6 +65,37 @@ class Tally:
         }
 
 
+def featured(client, job, name):
+    """What gives a caller's lock in a job with any of FEATURES. Only for threads."""
+    number = collections.defaultdict(int, {k: int(v) for k, v in job.items() if v.isdigit()})
+    names = [name, *(f"{name}:{extra}" for extra in range(1, number["names"]))]
+    names = [each.ljust(number["name_bytes"], "-") for each in names]
+    inner, once, begun = job.get("inner"), number["once_ms"] / 1000 or None, itertools.count()
+    value, permits = "v" * number["value_bytes"], number["permits"] or None
+    options = {"owner": name if inner else None, "value": value, "permits": permits, "once": once}
+
+    def take(held):
+        shared = (inner if held else job.get("mode")) == "shared"
+        chosen = [f"{name}/{next(begun)}"] if once or (held and not inner) else names
+        return client.lock(*chosen, shared=shared, **options).acquire()
+
+    @contextlib.contextmanager
+    def lock():
+        leases = [take(held) for held in range(number["depth"] or 1)]
+        yield
+        for lease in reversed(leases):
+            if once:
+                lease.mark_done()
+            lease.release()
+
+    def watch():
+        with client.watch(name) as states:
+            return next(states)
+
+    reports = {"status": client.status, "inspect": lambda: client.inspect(name), "watch": watch}
+    return (lambda: contextlib.nullcontext(reports[job["work"]]())) if "work" in job else lock
+
+
 def set_up(job, sidelock_client, redis_client):
     """Returns the clients, and for each caller a function that gives its lock."""
     pods, callers = job["pods"].split(","), range(int(job["callers"]))
@@ -69,6 +103,8 @@ def set_up(job, sidelock_client, redis_client):
     if job["lock"] == "sidelock":
         clients = [sidelock_client(pod) for pod in pods]
         places = zip(clients * len(names), names, strict=False)
+        if FEATURES & job.keys():
+            return clients, [featured(pod, job, name) for pod, name in places]
         return clients, [lambda pod=pod, name=name: pod.lock(name) for pod, name in places]
     # redis-py is fastest with no pool, and with a lock object that is made once.
     assert redis.utils.HIREDIS_AVAILABLE

@@ -183,3 +183,19 @@ def test_all_that_the_old_version_stored_is_read_whole(world, old, new, kind):
         assert waiter.result() and not last.done
         session.unlock(waiter)
     assert last.result().token > held.leases[0].token
+
+
+def test_watches_of_both_versions_hear_of_the_holders_of_both(world, redis, old, new):
+    pods = [version.sidecar(redis) for version in (new, old)]
+    wait_until_ready(pods)
+    sessions, watches = [pod.session() for pod in pods], {}
+    # The present version watches alone, then both do, and then it marks a name once more.
+    for name, observer in zip("abc", [*sessions, sessions[0]], strict=True):
+        watches[name] = observer.watch(name)
+        watches[name].event("lock")
+        for holder, (watched, watch) in itertools.product(sessions, watches.items()):
+            # Unless it is told, a watch looks again only after a third of its TTL.
+            lease = holder.acquire(watched)
+            watch.next(lambda event: event.lock.holder_count == 1, timeout=5)
+            holder.unlock(lease)
+            watch.next(lambda event: event.lock.holder_count == 0, timeout=5)

@@ -9,11 +9,12 @@
 #include "sidecar/core/timeline.h"
 #include "sidecar/process/must.h"
 
-/* Many renewals are spread at about this distance, so that calls never queue behind a burst. */
+/* When there are many renewals, they are spread this far apart, so that clients' calls never queue
+ * behind a burst of them. */
 #define RENEWAL_SPACING (100 * MICROSECOND)
 
-/* A new count is written this much later for each lease that has the grant, as the answer has to
- * be passed on to them all. */
+/* A new hold count is written this much later for each lease on the grant, because the answer
+ * causes a review of each. */
 #define WRITE_DELAY_PER_CLAIM (5 * MICROSECOND)
 
 enum {
@@ -24,12 +25,14 @@ enum {
 
 static nanos give_up_at(const struct core *core, const struct grant *grant)
 {
-    /* A resuming holder has had its notice, as the end is its own deadline. */
+    /* The end of a resuming grant is the deadline that its holder gave, which leaves time to stop
+     * already. */
     return grant->end - (grant->state == GRANT_RESUMING ? 0 : timeline_notice(core->config.ttl));
 }
 
-/* Renewals that were `spread` once stay so, until a failure brings them together. They are spread
- * in the order of their grants, which is that of their memory. */
+/* When the next renewal is due. Renewals that have been spread stay apart, until a failure brings
+ * them together again. They are spread in the order in which their grants were made, which is also
+ * their order in memory. */
 static nanos next_renewal(const struct core *core, const struct grant *grant, nanos sent_at,
                           bool spread)
 {
@@ -38,7 +41,7 @@ static nanos next_renewal(const struct core *core, const struct grant *grant, na
     if (spread && core->stats.held >= RENEWALS_AT_ONCE) {
         at -= (nanos)(grant->id.serial * RENEWAL_SPACING % (uint64_t)(ttl / 4));
     }
-    /* On a grid, so that neighbours share one wake-up and one script call. */
+    /* The time is rounded, so that neighbouring renewals share one wake-up and one script call. */
     return at - at % (ttl / 1000);
 }
 
@@ -57,8 +60,8 @@ static void write_by(struct core *core, struct grant *grant, enum unwritten what
     }
 }
 
-/* Redis hears of a new holder, count or token soon, but not so soon that a short hold pays for it.
- */
+/* Redis is soon told of a new holder, hold count or token. The delay is longer than a turn, so a
+ * short hold ends without this extra write. */
 static void write_soon(struct core *core, struct grant *grant, nanos now)
 {
     nanos delay = TIMELINE_LONG_TURN + 2 * MILLISECOND;
@@ -116,7 +119,8 @@ static void extend(struct core *core, struct grant *grant, nanos sent_at, nanos 
     }
 }
 
-/* An owner that was robbed of one lock must not go on as if it held that and the next. */
+/* Cancels the waits of a revoked grant's owner. Otherwise the owner could get its next lock, and go
+ * on as if it held both. */
 static void dismiss_owner(struct core *core, struct grant *grant, nanos now)
 {
     LIST_EACH (link, &grant->claims) {
@@ -134,7 +138,7 @@ static void renewed(struct store_op *op, const struct store_result *result, nano
     nanos sent_at = op->submitted_at;
     struct grant *grant = grant_answered(operation);
     if (!grant || !grant_is_valid(core, grant, now)) {
-        /* Too late: its holder may have given up already. */
+        /* The answer is too late, as the holder may have given up already. */
     } else if (result->outcome == STORE_GRANTED) {
         extend(core, grant, sent_at, result->valid_from, now);
     } else if (result->outcome == STORE_FAILED) {
@@ -165,7 +169,7 @@ static void renew(struct core *core, struct grant *grant, nanos now)
         nanos left = clock_max(clock_min(limits->end - now, op->ttl), 0);
         op->ttl = clock_min(op->ttl, left + timeline_drift(left + left / 50));
     }
-    /* Only a client that was given the lock earns that it stays closed. */
+    /* min_hold and the crash delay keep the lock closed only if a client was really given it. */
     if (limits && is_given) {
         op->keep = clock_max(limits->closed_until - now, op->ttl + limits->crash_delay);
     }
@@ -177,7 +181,8 @@ static void note_owner(struct core *core, struct grant *grant, const struct leas
     grant->reentry = grant->reentry ? grant->reentry : reentry_add(core, grant, lease);
 }
 
-/* An exclusive lease that was abandoned may still be at work. */
+/* Whether an exclusive grant can become shared. An abandoned grant cannot, as the holder of its
+ * exclusive lease may still be at work. */
 static bool has_only_readers(const struct grant *grant)
 {
     return grant->capacity == CAPACITY_EXCLUSIVE && grant->writers == 0 && grant->hold_count > 0 &&
@@ -187,7 +192,8 @@ static bool has_only_readers(const struct grant *grant)
 void grant_review(struct core *core, struct grant *grant, nanos now)
 {
     if (grant_is_valid(core, grant, now)) {
-        /* Not before its review, so that it stays exclusive if its whole session ends. */
+        /* The grant becomes shared only here, in its review. It thus stays exclusive if its whole
+         * session ends, whichever lease leaves first. */
         if (has_only_readers(grant)) {
             grant->capacity = CAPACITY_SHARED;
             note_owner(core, grant, grant_first_lease(grant));
@@ -274,7 +280,7 @@ bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capac
         grant_first_lease(grant)->session != lease->session) {
         return false;
     }
-    /* The key must outlive each lease on it, whichever of them came back first. */
+    /* The key must outlive each lease on the grant, whichever of them was resumed first. */
     if (grant->limits) {
         grant->limits->end =
             clock_max(grant->limits->end, lease->limits ? lease->limits->end : NEVER);
@@ -298,15 +304,16 @@ void grant_seal(struct core *core, struct grant *grant, uint64_t token,
 void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease, nanos now)
 {
     note_owner(core, grant, lease);
-    /* Watchers are waiting for a value, and the next holder in this pod must not be shown with it.
-     */
+    /* A value is written at once, as watchers are waiting for it. That also ends the hand-overs, so
+     * the pod's next holder is not shown with this value. */
     if (lease->value_size > 0) {
         grant_rewrite(core, grant, UNWRITTEN_CHANGE, now);
     }
     if (grant->custody != CUSTODY_NOBODY) {
         return;
     }
-    /* Others hear BUSY, and the lock stays closed, only once Redis has been told of this. */
+    /* Redis must learn that a client has the grant. Only then are other callers told BUSY, and only
+     * then can an option keep the lock closed. */
     grant->custody = CUSTODY_CLAIMS;
     if (grant->limits && (grant->limits->closed_until || grant->limits->crash_delay)) {
         write_by(core, grant, UNWRITTEN_CHANGE, now);
@@ -406,7 +413,8 @@ void grant_make_spare(struct core *core, struct grant *grant, nanos now)
 
 static void abandon(struct core *core, struct grant *grant)
 {
-    /* The end of a grant that was never confirmed leaves out the grace that was promised. */
+    /* If the grant has never been renewed, its end may be a resumed holder's deadline, which leaves
+     * out the time that the holder has to stop. */
     nanos grace = grant->renewals == 0 ? timeline_notice(core->config.ttl) : 0;
     core->abandoned_until = clock_max(core->abandoned_until, grant->end + grace);
     grant_end(core, grant, GRANT_ENDED);

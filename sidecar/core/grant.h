@@ -1,4 +1,4 @@
-/* A grant's life in Redis: its winning, the watchdog that renews it, its loss, and its release. */
+/* A grant's life in Redis: how it is won, renewed by the watchdog, lost and released. */
 #ifndef SIDELOCK_CORE_GRANT_H
 #define SIDELOCK_CORE_GRANT_H
 
@@ -6,13 +6,14 @@
 
 /* --- Asking --- */
 
-/* In GRANT_NEW, with a new id. */
+/* Makes a grant in GRANT_NEW, with a new id. */
 struct grant *grant_new(struct core *core, struct lock *lock, uint32_t capacity);
 
-/* The same, for a request that takes over the place in Redis's queue of one whose id is spent. */
+/* Makes a grant with a new id, which takes over the place of `spent` in Redis's queue. */
 struct grant *grant_succeed(struct core *core, const struct grant *spent);
 
-/* An operation on the grant, to be completed and passed to grant_submit. The note is copied. */
+/* Makes an operation on the grant, which the caller fills in and passes to grant_submit. The note
+ * is copied. */
 struct operation *grant_operation(struct core *core, struct grant *grant, enum store_verb verb,
                                   struct text note, store_done_fn *done, nanos now);
 void grant_submit(struct operation *operation);
@@ -26,69 +27,75 @@ struct grant *grant_answered(struct operation *operation);
 void grant_note_answer(struct core *core, struct grant *grant, const struct operation *asked,
                        const struct store_result *result, nanos now);
 
-/* Starts the watchdog for a grant that was won by an acquire sent at `sent_at`. The lock must admit
- * it. */
+/* Starts to renew a grant that was won by an acquire sent at `sent_at`. lock_admits must be true
+ * for it. */
 void grant_hold(struct core *core, struct grant *grant, nanos sent_at);
 
-/* In GRANT_RESUMING, which the lock must admit. The limits are copied. */
+/* Makes a grant in GRANT_RESUMING. lock_admits must be true for it. The limits are copied. */
 struct grant *grant_resume(struct core *core, struct lock *lock, struct grant_id id,
                            const struct core_request *request, const struct limits *limits,
                            nanos now);
 
-/* A resumed lease names a grant that this sidecar knows. False unless it can join as a re-entry. */
+/* A resumed lease names a grant that this sidecar knows already. Returns whether the lease can join
+ * that grant as a re-entry. */
 bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capacity);
 
 /* --- Holding --- */
 
-/* Marks it lost if its time has come, which its timer may not have noticed yet. */
+/* Whether the grant is held. If its time is up, this marks it as lost, because its timer may be
+ * late. */
 bool grant_is_valid(struct core *core, struct grant *grant, nanos now);
 
-/* Whether Redis has confirmed everything of these kinds; see enum unwritten. */
+/* Whether Redis has confirmed all the grant's changes of these kinds; see enum unwritten. */
 static inline bool grant_has_written(const struct grant *grant, unsigned kinds)
 {
     return ((grant->unsent | grant->unconfirmed) & kinds) == 0;
 }
 
-/* Renews a held grant by `at`, and ends the hand-overs of its turn; or repeats the release of one
- * whose lock stays closed. Only what is sent after this call confirms `what`. */
+/* Has the grant written to Redis again by `at`. A held grant is renewed, and allows no more
+ * hand-overs. A grant whose lock stays closed has its release repeated. Only an operation that is
+ * sent after this call confirms `what`. */
 void grant_rewrite(struct core *core, struct grant *grant, enum unwritten what, nanos at);
 
-/* Renews it now, which shows whether Redis answers. */
+/* Renews the grant now, to find out whether Redis answers. */
 void grant_probe(struct core *core, struct grant *grant, nanos now);
 
-/* Gives it its lease's token, if that is higher, and `options` if it is new and has none. */
+/* Raises the grant's token to its lease's `token`. A grant that has no options and that no client
+ * was given also takes on `options`. */
 void grant_seal(struct core *core, struct grant *grant, uint64_t token,
                 const struct limits *options, nanos now);
 
-/* A client is being told of it. */
+/* Notes that a client is being told of the grant. */
 void grant_deliver(struct core *core, struct grant *grant, const struct lease *lease, nanos now);
 
-/* The only client that was told of it says that it never heard. */
+/* The only client that was told of the grant says that it never received the answer. */
 void grant_disown(struct grant *grant);
 
 /* Whether it is held or spare, or has been released with a lock that is to stay closed. */
 bool grant_needs_its_key(const struct grant *grant, nanos now);
 
-/* One of its claims is no longer that of an exclusive lease. With the last, it becomes shared. */
+/* One of the grant's claims no longer belongs to an exclusive lease. When no such claim is left,
+ * the grant becomes shared. */
 void grant_drop_writer(struct core *core, struct grant *grant, nanos now);
 
 /* --- Claims --- */
 
-/* How a claim leaves its grant. It matters for the last one. */
+/* How a claim leaves its grant. For the last claim, this decides what happens to the key. */
 enum leaving {
     LEAVING_RELEASED, /* its holder has stopped, and said so */
-    LEAVING_WATCHING, /* the same, but it stays linked to a grant that now releases or becomes
-                         shared, and its lease is reviewed when Redis has answered */
-    LEAVING_CRASHED,  /* its holder has hung up, or its time is over */
-    LEAVING_DROPPED,  /* its holder may still be at work, so the key must stay */
+    /* As LEAVING_RELEASED, but the caller waits for Redis. If the grant is now released or becomes
+     * shared, the claim stays linked to it, so that its lease is reviewed when Redis answers. */
+    LEAVING_WATCHING,
+    LEAVING_CRASHED, /* its holder has hung up, or its time is over */
+    LEAVING_DROPPED, /* its holder may still be at work, so the key must stay */
 };
 
 void grant_attach(struct core *core, struct grant *grant, struct claim *claim, nanos now);
 
-/* The last claim ends the grant. */
+/* Takes a claim off its grant. The grant ends with its last claim. */
 void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now);
 
-/* For a claim that was left watching. */
+/* Unlinks a claim that left with LEAVING_WATCHING. */
 void grant_unwatch(struct core *core, struct claim *claim);
 
 /* Whether the lock may go to the next holder in this pod without going back through Redis. */
@@ -116,20 +123,23 @@ void grant_make_spare(struct core *core, struct grant *grant, nanos now);
 /* Ends a grant that has no claims, with a release if Redis may have anything of it. */
 void grant_release(struct core *core, struct grant *grant, nanos now);
 
-/* Releases a grant whose acquire is still out: at once, behind the acquire, in case no answer comes
- * while the sidecar lives; and again after the answer, in case the release overtook it. */
+/* Releases a grant whose acquire is not answered yet. The release is sent twice. The first goes at
+ * once, in case the sidecar dies before the answer comes. The second goes after the answer, in case
+ * the first overtook the acquire. */
 void grant_take_back(struct core *core, struct grant *grant, nanos now);
 
-/* Its job has succeeded, so that its release keeps the lock closed and done until then. It takes
- * over `success`. */
+/* The grant's job has succeeded. Its release will keep the lock closed, and marked as done, until
+ * `until`. The grant takes ownership of `success`. */
 void grant_note_success(struct core *core, struct grant *grant, struct success *success,
                         nanos until);
 
-/* The same for a grant that `runner` has released, which is made in GRANT_CLOSED. */
+/* Remembers a success that Redis has reported. It makes a grant in GRANT_CLOSED with the id of
+ * `runner`. */
 void grant_witness(struct core *core, struct lock *lock, const struct store_holder *runner,
                    struct success *success, nanos until);
 
-/* No client can give that memory back, so it must leave room for new leases. */
+/* Whether there is room to remember another closed lock. No client can free that memory, so it is
+ * limited to leave room for new leases. */
 bool grant_can_remember_closed(const struct core *core);
 
 /* Ends a grant that has no claims, and leaves Redis as it is. With `unanswered`, the store will

@@ -1,4 +1,4 @@
-/* A grant from its release on: the retries, and a lock that stays closed. */
+/* Releases a grant, retries the release, and remembers a lock that stays closed afterwards. */
 #include <stdlib.h>
 
 #include "sidecar/core/grant_parts.h"
@@ -29,7 +29,8 @@ void grant_release_again(struct core *core, struct grant *grant, nanos at)
     task_soon(&core->schedule, &grant->task);
 }
 
-/* It is remembered for as long as its lock is closed, as Redis may forget that. */
+/* The grant is remembered for as long as its lock is closed, so that it can be written back if
+ * Redis forgets it. */
 static void close_lock(struct core *core, struct grant *grant, nanos now)
 {
     grant_review_leases(core, grant);
@@ -58,7 +59,8 @@ static void released(struct store_op *op, const struct store_result *result, nan
                grant_can_remember_closed(core)) {
         close_lock(core, grant, now);
     } else if (grant) {
-        /* After a failure, it may be our own earlier attempt that removed it. */
+        /* After a failure, GONE proves nothing, as our own earlier attempt may have removed the
+         * grant. */
         grant_end(core, grant,
                   result->outcome == STORE_GONE && grant->failures == 0 ? GRANT_MISSED
                                                                         : GRANT_ENDED);

@@ -1,4 +1,4 @@
-/* A grant's making, its changes of state and its end, and its one operation at a time. */
+/* Makes a grant, changes its state and ends it, and keeps track of its operation. */
 #include "sidecar/core/back_off.h"
 #include "sidecar/core/grant_parts.h"
 #include "sidecar/core/lock.h"
@@ -19,7 +19,7 @@ void grant_set_state(struct core *core, struct grant *grant, enum grant_state st
     core->stats.releasing += owes_release(state) - owes_release(grant->state);
     int closing = (state == GRANT_CLOSED) - (grant->state == GRANT_CLOSED);
     core->stats.closed += closing;
-    /* A success is there twice while it is written back. */
+    /* The runner's name is in memory twice while the success is being written back. */
     const struct success *success = grant_success(grant);
     core->closed_memory +=
         (size_t)closing * (CLOSED_GRANT_SIZE + grant->lock->name_size +
@@ -150,7 +150,8 @@ struct operation *grant_begin_write(struct core *core, struct grant *grant, enum
 void grant_retry_later(struct core *core, struct grant *grant, nanos now)
 {
     grant->failures += grant->failures < UINT8_MAX;
-    /* A write-back that was asked for meanwhile means that Redis answers again. */
+    /* If a write-back was asked for meanwhile, Redis is answering again, so there is no need to
+     * back off. */
     nanos wanted_at =
         grant_is_held(grant) && grant->unsent & UNWRITTEN_ALL ? grant->write_at : NEVER;
     grant->write_at = clock_min(wanted_at, now + back_off(core, grant->failures));

@@ -68,8 +68,8 @@ int lock_rank(enum grant_state state)
     return state == GRANT_HELD || state == GRANT_RESUMING ? 0 : state == GRANT_SPARE ? 1 : 2;
 }
 
-/* A grant that has ended can share its id with one that was resumed since. Of such equals, a new
- * one goes first, and so does the one that a search looks for. */
+/* A grant that has ended can have the same id as a grant that was resumed since. Among grants with
+ * equal ids, the grant that is being inserted or searched for goes first. */
 static int compare_grants(const struct grant *a, const struct grant *b)
 {
     int order = lock_rank(a->state) - lock_rank(b->state);

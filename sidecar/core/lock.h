@@ -4,13 +4,14 @@
 
 #include "sidecar/core/model.h"
 
-/* NULL if nothing refers to the name. */
+/* Returns NULL if nothing refers to the name. */
 struct lock *lock_find(const struct core *core, struct text name);
 
-/* The lock after `lock`, or the first for NULL; NULL after the last. */
+/* Walks the locks in the order of their names. Pass NULL for the first; NULL comes after the
+ * last. */
 struct lock *lock_next(struct core *core, struct lock *lock);
 
-/* The first whose name is not before this one, or NULL. */
+/* Returns the first lock whose name is not before `name`, or NULL. */
 struct lock *lock_from(const struct core *core, struct text name);
 
 /* Finds or makes the lock, with one more reference. */
@@ -21,7 +22,7 @@ static inline void lock_retain(struct lock *lock)
     lock->references++;
 }
 
-/* Frees it with its last reference. */
+/* Drops a reference, and frees the lock if that was the last. */
 void lock_put(struct core *core, struct lock *lock);
 
 static inline struct text lock_name(const struct lock *lock)
@@ -35,16 +36,17 @@ int lock_rank(enum grant_state state);
 void lock_add_grant(struct grant *grant);
 void lock_remove_grant(struct grant *grant);
 
-/* The grant after `grant`, or the first for NULL; NULL after the last. The held ones come first. */
+/* Walks the lock's grants, with the held grants first. Pass NULL for the first; NULL comes after
+ * the last. */
 struct grant *lock_next_grant(struct lock *lock, struct grant *grant);
 
 /* The same, backwards. */
 struct grant *lock_previous_grant(struct lock *lock, struct grant *grant);
 
-/* The one with this id that has not ended, or NULL. */
+/* Returns the grant with this id that has not ended, or NULL. */
 struct grant *lock_find_grant(struct lock *lock, struct grant_id id);
 
-/* One of its held grants, or NULL. */
+/* Returns one of the lock's held grants, or NULL. */
 struct grant *lock_holder(struct lock *lock);
 
 /* Its oldest spare grant, or NULL. */

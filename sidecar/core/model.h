@@ -24,7 +24,8 @@
 #include "sidecar/core/core.h"
 #include "sidecar/core/task.h"
 
-/* Trees, as their nodes are half the size of a hash table's, and they never stop to grow. */
+/* These are trees and not hash tables, because a tree's nodes are half the size, and a tree never
+ * pauses to grow. */
 RB_HEAD(lock_tree, lock);
 RB_HEAD(grant_tree, grant);
 RB_HEAD(lease_tree, lease);
@@ -41,10 +42,10 @@ struct core {
     struct list sessions;   /* session.c's */
     struct lock_tree locks; /* lock.c's, by name */
     struct reentry *owners; /* reentry.c's */
-    /* An operation for each claim is lease.c's. A listener for each queue is queue.c's, and one for
-     * each waiter that may move on to another name is lease.c's. */
+    /* lease.c counts an operation for each claim, and a listener for each waiter that has further
+     * names to take. queue.c counts a listener for each queue. */
     struct store_load load;
-    size_t further_names; /* lease.c's: those of waiting leases, but for the first of each */
+    size_t further_names; /* lease.c's: the names of waiting leases, less one for each lease */
     size_t note_bytes;    /* lease.c's: what the notes of all claims would take */
     uint64_t random;      /* back_off.c's */
     /* success.c's */
@@ -54,13 +55,13 @@ struct core {
     uint64_t last_serial;
     size_t closed_memory;
     uint32_t successes;
-    size_t operations;     /* that are under way */
+    size_t operations;     /* how many store operations are under way */
     nanos abandoned_until; /* a client that was dropped may be at work until then */
 
     struct {
         size_t size;
         char name[NAME_SIZE_MAX];
-    } at_risk; /* write_back.c's: the lock that was last found so */
+    } at_risk; /* write_back.c's: the last lock that was found not to be written back */
 
     struct refusals {
         struct task task;
@@ -95,7 +96,7 @@ struct core_session {
     void *owner;
     struct lease_tree leases;     /* lease.c's, by id */
     struct refusal_tree refusals; /* refusal.c's, by id */
-    struct waiter_tree waiters;   /* queue.c's: those that may hold something as they wait */
+    struct waiter_tree waiters;   /* queue.c's: those whose owners may hold another lock */
     struct list standing_by;      /* queue.c's: waiters that are in no queue yet */
     struct list suspect_link;
     struct heartbeat {
@@ -114,7 +115,7 @@ struct lock {
      * and an exclusive one is alone. */
     struct grant_tree grants;
     struct queue *queue; /* queue.c's */
-    uint32_t references; /* by claims, grants and the queue */
+    uint32_t references; /* from claims, from grants and from the queue */
     uint16_t name_size;
     char name[];
 };
@@ -122,33 +123,36 @@ struct lock {
 /* What a lease asks of Redis. Durations are 0 for none. */
 struct terms {
     uint32_t capacity;
-    bool has_value; /* so that it is no successor, whose terms must be plain */
+    bool has_value; /* a lease with a value takes no part in hand-overs */
     nanos max_hold, min_hold, crash_delay, once;
 };
 
 /* A job with `once` has succeeded. */
 struct success {
     nanos at;
-    bool is_confirmed; /* Redis has had it, so it is missing only if it was revoked or forgotten */
+    /* Redis has stored it. If it is missing there now, it was revoked or Redis forgot it. */
+    bool is_confirmed;
     uint16_t runner_size;
-    char runner[]; /* as in store_op's note */
+    char runner[]; /* who ran the job, in the form of store_op's note */
 };
 
-/* The options of a lease, as moments. Most leases and grants have none, and no memory for them. */
+/* The options of a lease, turned into moments. Most leases and grants have no options, and then
+ * this is not allocated. */
 struct limits {
-    nanos end, notice; /* of max_hold; the end is NEVER without one */
+    /* When max_hold ends, or NEVER; and how long before that the holder is told. */
+    nanos end, notice;
     nanos closed_until, crash_delay;
     nanos once;              /* still a duration, which counts from the lease's grant */
-    struct success *success; /* only a grant has one, and owns it */
+    struct success *success; /* only a grant's limits have a success, and they own it */
 };
 
 enum grant_state {
-    GRANT_HELD,      /* it is renewed */
-    GRANT_RESUMING,  /* held on a client's word, which Redis has not confirmed yet */
+    GRANT_HELD,      /* Redis has granted it, and the watchdog renews it */
+    GRANT_RESUMING,  /* a client has resumed it, and Redis has not confirmed that yet */
     GRANT_SPARE,     /* between two holders in this pod; it has no claims, and is soon released */
-    GRANT_NEW,       /* Redis has nothing of it */
-    GRANT_ASKED,     /* Redis may have a place in the queue for it, or the lock; it has no claims */
-    GRANT_LOST,      /* no longer renewed; its claims are stopping */
+    GRANT_NEW,       /* Redis knows nothing of it */
+    GRANT_ASKED,     /* it may hold the lock or a place in Redis's queue; it has no claims */
+    GRANT_LOST,      /* it is no longer renewed, and its holders are stopping */
     GRANT_RELEASING, /* its release is retried until the key would have expired */
     GRANT_CLOSED,    /* released, but min_hold or a crash delay keeps its lock closed */
     /* The last two are freed once they have no operation and no claims. */
@@ -160,13 +164,13 @@ enum grant_state {
 enum custody {
     CUSTODY_NOBODY,    /* no client has been told of it */
     CUSTODY_CLAIMS,    /* the leases of its claims */
-    CUSTODY_ABANDONED, /* also a lease that has left it, so its key must stay */
+    CUSTODY_ABANDONED, /* also a lease that is gone from the sidecar, so the key must stay */
 };
 
 /* What Redis has yet to be told of a grant, as bits. */
 enum unwritten {
-    UNWRITTEN_CHANGE = 1, /* a count, a token or an option */
-    UNWRITTEN_RAISE = 2,  /* its token is another name's, and its counter must be raised to that */
+    UNWRITTEN_CHANGE = 1, /* its hold count, its token or an option has changed */
+    UNWRITTEN_RAISE = 2,  /* its token is another name's; raise this name's counter to it */
     UNWRITTEN_ALL = 4,    /* Redis may have forgotten it */
     UNWRITTEN_MODE = 8,   /* it has become shared */
 };
@@ -176,25 +180,27 @@ struct grant {
     RB_ENTRY(grant) in_lock;
     struct list claims;
     struct lock *lock;
-    /* At most one at a time, so that they cannot overtake each other. */
+    /* A grant has at most one operation at a time, so that its operations cannot overtake each
+     * other. */
     struct operation *operation;
     struct reentry *reentry;
     struct limits *limits;
     struct grant_id id;
     uint64_t place; /* see store_op */
     uint64_t token;
-    nanos end;      /* of its validity, once it has been held */
-    nanos write_at; /* its next renewal or release */
+    nanos end;      /* when its validity ends, once it has been held */
+    nanos write_at; /* when its next renewal or release is to be sent */
     union {
         nanos granted_at;  /* while it is held or spare: when Redis's answer came */
         nanos retry_until; /* while it is releasing */
     };
     uint32_t capacity, hold_count, renewals;
-    uint32_t writers; /* how many of its claims are not those of shared leases */
+    uint32_t writers; /* how many of its claims belong to leases that are not shared */
     uint16_t range, hand_overs;
     uint8_t state, custody, loss, failures;
-    bool left_room;     /* for a further holder, when Redis gave it */
-    bool was_reentered; /* so one lease's word that it never heard of the grant is not enough */
+    bool left_room; /* for a further holder, when Redis gave it */
+    /* If so, the grant stays given even if one of its leases is disowned. */
+    bool was_reentered;
     uint8_t unsent,
         unconfirmed; /* enum unwritten: before its renewal is sent, and while it is out */
 };
@@ -214,7 +220,7 @@ static inline bool grant_has_ended(const struct grant *grant)
     return grant->state == GRANT_ENDED || grant->state == GRANT_MISSED;
 }
 
-/* Its link and its grant are grant.c's. */
+/* One name of a lease. grant.c writes `link` and `grant`. */
 struct claim {
     struct list link;
     struct lease *lease;
@@ -222,7 +228,7 @@ struct claim {
     struct grant *grant; /* or NULL */
 };
 
-/* It must have a claim. All its leases have one session and one owner. */
+/* The grant must have a claim. All of a grant's leases have the same session and the same owner. */
 static inline struct lease *grant_first_lease(const struct grant *grant)
 {
     return CONTAINER_OF(grant->claims.next, struct claim, link)->lease;
@@ -232,8 +238,8 @@ enum lease_state {
     LEASE_WAITING,
     LEASE_HELD,
     LEASE_LOST,           /* its holder is stopping, and it keeps its grants */
-    LEASE_OVER,           /* lost, and without grants; kept to answer its release with LOST */
-    LEASE_RELEASING,      /* its call is waiting for Redis */
+    LEASE_OVER,           /* lost and without grants; it is kept to answer its release with LOST */
+    LEASE_RELEASING,      /* the client's release is waiting for Redis */
     LEASE_RELEASING_LATE, /* the same, but it had been lost */
 };
 
@@ -262,9 +268,11 @@ struct lease {
     uint32_t slot;         /* in the catalog */
     uint16_t owner_size, value_size;
     uint8_t claim_count, state;
-    bool is_resumed;       /* an earlier sidecar made promises for it */
-    bool is_shared;        /* though its owner may keep some of its grants exclusive */
-    struct claim claims[]; /* in byte order of their names; the owner and the value follow */
+    bool is_resumed; /* an earlier sidecar granted it, perhaps with another TTL */
+    bool is_shared;  /* its grants stay exclusive while its owner has an exclusive lease on them */
+    /* The claims are in byte order of their names. The owner and the value follow them in
+     * memory. */
+    struct claim claims[];
 };
 
 static inline bool lease_is_releasing(const struct lease *lease)
@@ -282,23 +290,24 @@ static inline struct text lease_value(const struct lease *lease)
     return (struct text){lease_owner(lease).data + lease->owner_size, lease->value_size};
 }
 
-/* A waiting lease's place in the queue of the name that it is at. It is queue.c's. */
+/* A waiting lease's place in the queue of the name that it is waiting for now. queue.c writes
+ * it. */
 struct waiter {
     struct list link, overdue_link;
     RB_ENTRY(waiter) by_owner; /* if it has an owner, or several names */
     struct lease *lease;
     struct queue *queue; /* NULL between names */
-    struct terms terms;  /* on which to ask Redis */
+    struct terms terms;  /* the terms on which Redis is asked for this name */
     nanos joined_at;
-    uint16_t notices; /* blocked.c's: how many its owner has in this round */
+    uint16_t notices; /* blocked.c's: how many notices its owner has in this round */
     bool is_leading;
     bool is_dismissed; /* a lease of its owner was revoked */
 };
 
 enum wait_state {
     WAIT_TRYING,   /* all its names at once */
-    WAIT_TAKING,   /* its names, one at a time */
-    WAIT_SEALING,  /* it has them all, and Redis must confirm their token and options */
+    WAIT_TAKING,   /* it is taking its names, one at a time */
+    WAIT_SEALING,  /* it has all its names, and Redis must confirm their token and options */
     WAIT_CLOSING,  /* it is granted, and is answered as soon as Redis has been sent its options */
     WAIT_RESUMING, /* Redis must confirm the grants of its receipt */
 };
@@ -308,14 +317,15 @@ struct wait {
     struct waiter waiter;
     struct tries *tries; /* while it is trying */
     struct terms terms;
-    nanos probe_at;  /* answers from Redis count from here on */
-    nanos deadline;  /* it ends here if it knows that the lock is busy */
-    nanos limit;     /* it ends here in any case */
-    nanos answer_by; /* no extension passes this */
+    nanos probe_at;  /* only answers from Redis after this moment can justify BUSY */
+    nanos deadline;  /* the wait ends then if the lock is known to be busy */
+    nanos limit;     /* the wait ends then in any case */
+    nanos answer_by; /* when the caller stops listening; `limit` is never moved past this */
     nanos closing_at;
     uint64_t offered_token; /* see succession.h */
-    uint64_t fresh; /* while it is closing: a bit for each claim whose grant nobody had before */
-    uint8_t taken;  /* how many claims have their grant */
+    /* In WAIT_CLOSING: a bit for each claim whose grant no client had been given before. */
+    uint64_t fresh;
+    uint8_t taken; /* how many claims have their grant */
     uint8_t state;
 };
 
@@ -329,7 +339,7 @@ struct operation {
     char note[];
 };
 
-/* Reviews the objects that asked for it. Every way into the core ends with this. */
+/* Runs the reviews that were asked for. Every entry point of the core ends with this. */
 static inline void core_run(struct core *core, nanos now)
 {
     schedule_run(&core->schedule, now);

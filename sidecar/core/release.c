@@ -1,4 +1,4 @@
-/* A holder gives up its lease, or its being the only holder. */
+/* Release and downgrade: a holder gives up its lease, or makes it shared. */
 #include "sidecar/core/hand_over.h"
 #include "sidecar/core/lease.h"
 #include "sidecar/core/refusal.h"
@@ -8,7 +8,8 @@
 static void release(struct core *core, struct lease *lease, struct core_call *call, nanos now)
 {
     bool was_over = lease->state == LEASE_OVER;
-    /* The answer for a lease that lapsed is known, and Redis is probably not answering. */
+    /* The release of a lost lease does not wait for Redis. Its answer is LOST in any case, and
+     * Redis is probably not answering. */
     bool watches = lease_begin_release(core, lease, call, now) && call;
     for (size_t i = 0; i < lease->claim_count && !was_over; i++) {
         if (!hand_over_released(core, &lease->claims[i], now)) {

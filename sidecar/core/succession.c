@@ -8,7 +8,7 @@
 #include "sidecar/core/wait.h"
 
 enum {
-    OFFERS_MAX = 64, /* for one lock at once, as each review walks them */
+    OFFERS_MAX = 64, /* offers for one lock at once, as each review walks them all */
 };
 
 void succession_offer(struct core *core, struct queue *queue, struct grant *holder, nanos now)
@@ -55,7 +55,8 @@ static bool could_pass(const struct lease *before, uint64_t token)
            grant->capacity == CAPACITY_EXCLUSIVE && !grant->limits;
 }
 
-/* Its wait ended here just as its client passed the lock to it. */
+/* Makes the successor's lease again. Its wait had ended in the sidecar just as its client passed
+ * the lock to it. */
 static struct lease *revive(struct core_session *session, struct lock *lock,
                             const struct core_successor *successor, nanos now)
 {

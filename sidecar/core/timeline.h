@@ -1,18 +1,20 @@
-/* The times of a lease, all derived from the TTL. With the default of 30 s, counted from the
- * `valid_from` of the last write that Redis confirmed, which is a little before its sending:
+/* The times of a lease, which all follow from the TTL. They count from the `valid_from` of the last
+ * write that Redis confirmed, which is a little before that write was sent. With the default TTL of
+ * 30 s they are:
  *
- *    10 s    renew; a failure is retried
- *    24.7 s  no confirmation: the sidecar tells the holder that it lost
+ *    10 s    the sidecar renews the lease, and retries if that fails
+ *    24.7 s  if no renewal is confirmed, the sidecar tells the holder that the lease is lost
  *    25.9 s  a holder that hears nothing gives up by its own clock
- *    29.7 s  the lease ends; the holder has stopped
- *    30 s    the earliest that Redis lets the key expire */
+ *    29.7 s  the lease ends, and the holder has stopped
+ *    30 s    the earliest moment at which Redis lets the key expire */
 #ifndef SIDELOCK_CORE_TIMELINE_H
 #define SIDELOCK_CORE_TIMELINE_H
 
 #include "sidecar/core/core.h"
 
-/* How long a lock may pass between local waiters after Redis granted it. Slow holders get longer,
- * or the round trip between turns would be a large part of their time. */
+/* A pod's turn: how long it may pass a lock among its own waiters after Redis granted it. If the
+ * lock has changed hands only a few times, the turn is longer. Otherwise the round trip between two
+ * turns would take a large part of the time. */
 #define TIMELINE_TURN (10 * MILLISECOND)
 #define TIMELINE_LONG_TURN (18 * MILLISECOND)
 
@@ -24,7 +26,8 @@ static inline nanos timeline_turn(unsigned hand_overs)
     return hand_overs < 32 ? TIMELINE_LONG_TURN : TIMELINE_TURN;
 }
 
-/* The allowance for Redis's clock running faster than ours, and counting whole milliseconds. */
+/* What is taken off a duration because Redis's clock may run faster than ours, and counts whole
+ * milliseconds. */
 static inline nanos timeline_drift(nanos duration)
 {
     return duration / 100 + 2 * MILLISECOND;
@@ -36,14 +39,15 @@ static inline nanos timeline_end(nanos sent_at, nanos duration)
     return clock_after(sent_at, duration - timeline_drift(duration));
 }
 
-/* How long before the end of such a lease its holder is told. */
+/* How long before the end of such a lease its holder is told to stop. */
 static inline nanos timeline_notice(nanos duration)
 {
     return duration / 6;
 }
 
-/* The holder's own deadline is a little after the sidecar's. The sidecar can then report one late
- * lease and extend the session's others before their holder gives up on them all. */
+/* The validity that a client is told. The client's deadline is a little later than the moment at
+ * which the sidecar gives up. So if one lease is not renewed in time, the sidecar can report it and
+ * extend the session's other leases, before the client gives up on all of them. */
 static inline struct core_validity timeline_validity(nanos end, nanos notice)
 {
     nanos grace = notice - notice / 4;

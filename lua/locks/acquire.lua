@@ -28,8 +28,9 @@ local function is_given(holder)
     return holder.count > 0 or holder.state == "gone"
 end
 
--- A holder that was given to a client, or nil; and whether the lock is held against `capacity`.
--- Permits are in the way only together, so there all that are seen must have been given.
+-- Returns a holder whose grant a client is known to have, or nil. The second result says whether
+-- such holders keep out a request for `capacity`. One permit keeps nobody out by itself, so among
+-- permits, all the holders that were examined must have been given to clients.
 local function find_given(lock, capacity)
     local found, are_all_given = nil, true
     for _, holder in pairs(lock.count > 0 and holders.list(lock, 1) or {}) do
@@ -40,9 +41,12 @@ local function find_given(lock, capacity)
         and (are_all_given or not holders.is_one_mode(lock.capacity, capacity))
 end
 
--- "busy"; when to ask again; how long it is held, and by whom; how long ago a client last held it,
--- and with which capacity; 1 if that client was not what kept the caller out; and the lock's view,
--- if a job that has succeeded keeps it closed.
+-- The reply to a request that must wait. After the word "busy" it has:
+--   how soon to ask again
+--   for how much longer the lock is held, and by whom
+--   how long ago a client last held it, or -1; and with which capacity
+--   1 if it was a waiter, and not that client, that kept the caller out
+--   the lock's view, if a job that has succeeded keeps it closed
 local function busy(lock, plan, capacity, invites)
     local holder, is_in_the_way = find_given(lock, capacity)
     local retry_at = math.min(plan.until_ms or math.huge, require("queue").look_at(lock),
@@ -69,7 +73,8 @@ local function busy(lock, plan, capacity, invites)
     return { "busy", retry_in, 0, lock.holder or plan.identity or "", -1 }
 end
 
--- The first answer was lost, or this is a copy that comes late.
+-- The caller holds the lock already. Either the first reply was lost, or this is a late copy of the
+-- request.
 local function repeated(lock, id, capacity, wanted)
     local own = holders.own(lock)
     if own.state ~= "held" or not holders.is_one_mode(lock.capacity, capacity) then
@@ -86,7 +91,8 @@ return function(lock, id, words)
     if lock.kind ~= "ours" then
         return lock.kind == "foreign" and busy_foreign(lock) or { "alien" }
     end
-    -- While its slot is moving, no record says whether the lock's new primary can be trusted.
+    -- While the lock's slot is moving, no record says whether its new primary can be trusted. So
+    -- nothing is granted.
     if not batch.may_grant and (lock.own or holders.fits(lock.capacity, lock.count, capacity)) then
         return { "failed", "TRYAGAIN the lock's slot is moving" }
     end
@@ -95,7 +101,7 @@ return function(lock, id, words)
         return repeated(lock, id, capacity, holder)
     end
 
-    -- With nobody waiting or watching, the queue need not even be loaded.
+    -- If nobody waits or watches, the queue's module need not even be loaded.
     if lock.queue == "" and not batch.watched
         and holders.fits(lock.capacity, lock.count, capacity) then
         return admit(lock, id, capacity, holder, least, range, 0)

@@ -29,8 +29,8 @@ local batch = {
     counter = 0,
     state_key = false,
     is_undeclared = false, -- whether the present slot is a further one; see main.lua
-    watches = false, -- as watches.lua reads them
-    watched = false, -- whether the lock of the present operation is
+    watches = false, -- which locks are watched; see watches.lua
+    watched = false, -- whether somebody watches the lock of the present operation
     has_written_state = false,
 }
 
@@ -81,15 +81,16 @@ local function run(key, id, words)
     words, batch.watched = in_full(id, words), is_watched(key)
     local lock = require("lock").read(key, id)
     local reply = require(MODULES[words:sub(1, 1)])(lock, id, words)
-    -- A key can expire within a script, if its life is very short or the clock steps. What was
-    -- written after that is no lock, and would never expire.
+    -- A key can expire during a script, if its life is very short or the clock steps. Fields that
+    -- were written after that form no lock, and would never expire.
     if lock.exists and call("hexists", key, "mode") == 0 then
         call("del", key)
     end
     return reply
 end
 
--- Follows a short cut that has taken or released a lock. Returns a reply, if that changes it.
+-- Sends the messages for a lock that a short cut in main.lua has taken or released. Returns another
+-- reply for the operation, if it needs a different one.
 function batch.announce(key, letter)
     batch.watched = is_watched(key)
     if letter == SCRIPT_PLAIN_RELEASE or letter == SCRIPT_RELEASE and call("exists", key) == 0 then
@@ -110,8 +111,9 @@ function batch.run(key, id, words, counter)
     return reply, batch.counter
 end
 
--- Returns a token of at least `least`, and how many of the `range` after it were set aside as well.
--- The counter is kept close to the clock, which is all that is left when Redis loses its data.
+-- Returns a token of at least `least`, and how many further tokens were set aside for hand-overs:
+-- either `range` or 0. The counter must stay close to the clock, because the clock is all that is
+-- left when Redis loses its data.
 function batch.next_token(least, range)
     local token = math.max(batch.counter + 1, batch.token_clock, least)
     if range > 0 and token + range - batch.token_clock > batch.ttl * 1000 / 8 then

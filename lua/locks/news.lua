@@ -12,8 +12,9 @@ local function publish(channel, message)
     return send(batch.sharded and "spublish" or "publish", channel, message)
 end
 
--- On a Cluster, Redisson's version and settings decide whether it listens for sharded messages. It
--- subscribes at the key's primary either way, so with nobody there the broadcast is saved.
+-- On a Cluster, Redisson listens for either sharded or plain messages, depending on its version and
+-- settings. It subscribes at the key's primary in both cases. So the plain message, which goes to
+-- every node, is sent only if somebody subscribes here.
 local function publish_both_ways(channel, message)
     local wanted = batch.sharded and redis.pcall("pubsub", "numsub", channel)[2] ~= 0
     local plain = wanted and send("publish", channel, message) or 0
@@ -29,8 +30,9 @@ local function tell_sidecar(key, id, message)
     return publish(batch.channel_prefix:sub(1, -2) .. "@" .. id:match("^%x+:") .. key, message)
 end
 
--- Sidecars that wait listen on Redisson's channels too, so only more listeners than on our own
--- channel suggest a Redisson waiter. A wrong guess costs a short pause or a turn, never safety.
+-- Wakes Redisson's waiters, and returns whether there seem to be any. Waiting sidecars listen on
+-- Redisson's channels too, so Redisson is waiting only if those have more listeners than the lock's
+-- own channel. A wrong guess costs a short pause or a turn, but never safety.
 local function tell_redisson(key, lock_message, read_write_message)
     if not batch.redisson then
         return false
@@ -41,12 +43,13 @@ local function tell_redisson(key, lock_message, read_write_message)
     return listeners > 0 and listeners > tell_sidecars(key, "")
 end
 
--- Redisson ignores a 2, so this only counts.
+-- Whether Redisson seems to be waiting. It ignores the message 2, so this only counts the
+-- listeners.
 function M.redisson_waits(key)
     return tell_redisson(key, "2", "2")
 end
 
--- The key is gone. Returns whether Redisson seems to be waiting.
+-- Announces that the key is gone. Returns whether Redisson seems to be waiting.
 function M.free(key)
     if batch.watched or batch.redlock then
         tell_sidecars(key, "open")
@@ -62,7 +65,8 @@ function M.yielded(key)
     tell_sidecars(key, "yielded")
 end
 
--- Unless it is for `everybody`, only the sidecars that it names hear it.
+-- Announces which waiters are called, and which is next. Unless `everybody` is set, the message
+-- goes only to the sidecars of those waiters.
 function M.changed(key, called, next_id, everybody)
     local message = table.concat(called, " ") .. "|" .. (next_id or "")
     if everybody then
@@ -84,8 +88,9 @@ function M.granted(key, id, token, range)
         .. string.format("%s %d %d %s", id:match("%d+$"), token, range, batch.epoch))
 end
 
--- The lock was revoked, or its job has succeeded. Holders listen on no lock's channel, and any
--- sidecar may outlive the one that ran the job, so this goes to all of them.
+-- Announces that the lock was revoked, or that its job has succeeded. This goes to every sidecar,
+-- for two reasons. Holders do not listen on their locks' channels. And every sidecar must remember
+-- a success, as the sidecar that ran the job may die.
 function M.tell_fleet(key)
     redis.pcall("publish", batch.channel_prefix:match("^(.-__sidelock__)") .. "revoked", key)
 end

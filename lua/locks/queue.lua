@@ -12,9 +12,10 @@ local holders = require("holders")
 local news = require("news")
 local call, format, now = redis.call, string.format, batch.now
 
-local SLACK = 2000 -- beyond the time at which a waiter asks again
--- A waiter that hears of a change asks again after the bystander's delay in any case. That covers
--- the changes of the next QUIET too, so they need not wake every pod.
+local SLACK = 2000 -- how long an entry or a key outlasts the time at which a waiter asks again
+-- Pods further back in the queue are not woken at each change. A pod that gets a message asks Redis
+-- after the bystander's delay, in case the pods ahead of it are dead. That request also covers the
+-- changes of the next QUIET milliseconds, so those need no message.
 local QUIET = SCRIPT_BYSTANDER_DELAY_MS / 2
 local SIZE_MAX = 256 * 1024
 local LINE = "(%S+) (%S+) (%d) (%d+) ([^\n]*)\n"
@@ -30,7 +31,7 @@ local function answer_by(id)
     return now + SCRIPT_RESERVATION_MS + (id:match("%+(%d+)") or 0)
 end
 
--- The queue with the line of this waiter replaced, or nil if it has none.
+-- Returns the queue with this waiter's line replaced, or nil if the waiter has no line.
 local function replace(text, waiter, replacement)
     local id, first = waiter:match("^[^@+=]+"), 0
     repeat
@@ -58,7 +59,8 @@ local function without_the_dead(text)
     end))
 end
 
--- The queue with `id` in it, at its old place if it has one. False as well if the queue is full.
+-- Returns the queue with `id` in it, at its old place if it was there. The second result is false
+-- if the queue is too long.
 function M.with(text, id, capacity)
     local own = line(id, capacity, 0, now + batch.ttl + SLACK, batch.identity)
     local ticket = tonumber(id:match("@(%d+)"))
@@ -74,8 +76,8 @@ function M.without(text, id)
     return replace(text, id, "") or text
 end
 
--- One that was called and did not come is seldom the only dead one. So all the others must now ask
--- again, and those that do not are passed over together.
+-- If a waiter was called and did not come, other waiters are probably dead too. So all the others
+-- must now ask again soon. Those that do not are passed over together, and not one at a time.
 local function doubt_all(text, claimant)
     return (text:gsub(LINE, function(id, capacity, called, ends, identity)
         return id ~= claimant and called == "0"
@@ -135,8 +137,8 @@ local function write(lock, text)
     lock.queue = text
 end
 
--- Carries out a plan, and tells those whom it concerns. `changed` says that the holders are not
--- what they were, and `sooner` that waiters may get in earlier than they were told.
+-- Writes a plan to Redis, and sends the messages that it needs. `changed` says that the lock's
+-- holders have changed. `sooner` says that waiters may get in earlier than they were told.
 function M.apply(lock, plan, changed, sooner)
     if lock.count == 0 and plan.text == "" then
         if lock.exists then
@@ -162,8 +164,9 @@ function M.apply(lock, plan, changed, sooner)
     end
 end
 
--- Keeps the key, and so the order of the waiters, until they have asked again in `retry_in`. An
--- exclusive holder that is at work lasts as long as the key, so there that cannot be done.
+-- Keeps the key, and with it the order of the waiters, until they have asked again in `retry_in`.
+-- This cannot be done while an exclusive holder is at work, because the key's expiry is that
+-- holder's expiry.
 function M.outlast(lock, retry_in)
     if lock.capacity == "x" and lock.state ~= "gone" then
         return
@@ -175,18 +178,21 @@ function M.outlast(lock, retry_in)
     end
 end
 
--- When a waiter that asks now must look again, as it may not be told of a change.
+-- When a waiter that asks now must ask again, because changes are not announced to everybody during
+-- QUIET.
 function M.look_at(lock)
     return now < lock.told + QUIET and now + SCRIPT_BYSTANDER_DELAY_MS or math.huge
 end
 
--- Follows any change but an acquire. Returns true if it is now the turn of Redisson's waiters.
+-- Call this after any change other than an acquire. Returns true if it is now the turn of
+-- Redisson's waiters.
 function M.update(lock, text, changed, sooner, quiet)
     local plan = M.plan(lock, text)
     local yielding = lock.vacated and lock.count == 0 and plan.text ~= ""
         and news.redisson_waits(lock.key)
     if yielding then
-        -- Redisson enters only where there is no key, so the order of our own waiters is lost.
+        -- Redisson can take a lock only if it has no key. So the key is deleted, and the order of
+        -- our own waiters is lost.
         plan = { text = "" }
         news.yielded(lock.key)
     end

@@ -1,6 +1,8 @@
--- "R <capacity> <keep> <token> <given> <place>[ <success>]": ends the caller's grant, and its
--- waiting. Nobody else's is touched. A place of "-" undoes an attempt that failed, whose caller
--- goes on waiting. success.lua has the words of a success.
+-- "R <capacity> <keep> <token> <given> <place>[ <success>]"
+--
+-- Ends the caller's grant, and takes `place` out of the queue. No other holder's grant is touched.
+-- The lock stays closed for `keep`. `given` is 1 if a client was given the grant. A place of "-"
+-- undoes a failed attempt, whose caller goes on waiting. success.lua describes <success>.
 local batch = require("batch")
 local holders = require("holders")
 
@@ -27,7 +29,8 @@ return function(lock, id, words)
     end
     local own = holders.own(lock)
     local success = rest ~= "" and require("success").read(rest)
-    -- A job's key may have expired while Redis was out of reach, and it has succeeded all the same.
+    -- A lock that is to stay closed is written back if Redis may have forgotten it. So is a new
+    -- success, as the job's key may have expired while Redis was out of reach.
     if not own and keep ~= "0" and (batch.settling or success and success.is_new) then
         local holder = close(holders.new(tonumber(token), "0", "0", 0), keep)
         return write_back(lock, id, capacity, holder, success)
@@ -38,7 +41,7 @@ return function(lock, id, words)
     if stays_closed then
         holders.save(lock, id, close(own, keep))
     elseif own and own.state == "gone" and batch.settling and own.ends < batch.now + keep then
-        -- Its end was set by the clock of an earlier primary.
+        -- The lock is closed already, but its end may have been set by an earlier primary's clock.
         redis.call("hdel", lock.key, "opens")
         lock.opens = nil
         holders.save(lock, id, close(own, keep))

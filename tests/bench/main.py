@@ -173,9 +173,8 @@ def _report(results: Results, write_docs: bool) -> None:
             shutil.copyfile(CHART, PAGE_CHART)
         PAGE.write_text(report.rewrite(PAGE.read_text(), results))
         for name in report.PARTS:
-            _say(
-                f"{PAGE.name}, {name}: {'written' if name in complete else 'kept, as rows are missing'}"
-            )
+            fate = "written" if name in complete else "kept, as rows are missing"
+            _say(f"{PAGE.name}, {name}: {fate}")
 
 
 def main() -> None:

@@ -79,10 +79,16 @@ def test_nodes_may_announce_host_names(world):
 def test_an_uncontended_unlock_is_not_broadcast(world):
     cluster = Cluster(world)
     session = world.sidecar(cluster).session()
-    before = [server.calls("publish") for server in cluster.servers]
+    listener = world.enter_context(cluster.servers[0].connect().pubsub())
+    listener.psubscribe("*")
+    assert next(listener.listen())["type"] == "psubscribe"
     for number in range(30):
         assert works(session, f"name-{number}")
-    assert [server.calls("publish") for server in cluster.servers] == before
+    for server in cluster.servers:
+        server.client.publish("end", "")
+    # The records' own notices come at any time.
+    channels = (each["channel"] for each in listener.listen() if "roster" not in each["channel"])
+    assert [next(channels) for _ in cluster.servers] == ["end"] * len(cluster.servers)
 
 
 def test_redisson_in_cluster_mode_is_woken(world):

@@ -132,7 +132,7 @@ static bool hear_answer(struct session *session, const struct frame *frame, nano
     static const ProtobufCMessageDescriptor *const types[REQUEST_KINDS] = {
         &sidelock__v1__acquire_response__descriptor, &sidelock__v1__release_response__descriptor,
         &sidelock__v1__downgrade_response__descriptor};
-    struct place *stream = order_find(&session->streams, frame->stream);
+    struct place *stream = index_find(&session->streams, frame->stream);
     if (!stream) {
         return true;
     }

@@ -12,7 +12,7 @@ enum {
 void request_drop(struct session *session, struct request *request)
 {
     list_remove(&request->due);
-    order_set(&session->streams, &request->stream, 0);
+    index_set(&session->streams, &request->stream, 0);
 }
 
 void request_queue(struct session *session, struct request *request)
@@ -58,7 +58,7 @@ void request_give_up(struct session *session, struct request *request, const cha
 
 struct lease *lease_by_id(const struct session *session, uint64_t id)
 {
-    struct place *place = order_find(&session->ids, id);
+    struct place *place = index_find(&session->ids, id);
     return place ? CONTAINER_OF(place, struct lease, id) : NULL;
 }
 
@@ -89,7 +89,7 @@ static uint64_t holding_key(const struct terms *terms, size_t name)
 static void end_holdings(struct session *session, struct lease *lease)
 {
     for (size_t i = 0; i < holding_count(lease->terms); i++) {
-        order_set(&session->holdings, &lease->holdings[i].place, 0);
+        index_set(&session->holdings, &lease->holdings[i].place, 0);
     }
 }
 
@@ -98,7 +98,7 @@ bool lease_has_twin(const struct session *session, const struct lease *lease,
 {
     for (size_t i = 0; i < holding_count(lease->terms); i++) {
         uint64_t key = holding_key(lease->terms, i);
-        for (struct place *at = order_from(&session->holdings, key); at && at->key == key;
+        for (struct place *at = index_find(&session->holdings, key); at && at->key == key;
              at = order_next(at)) {
             const struct lease *other = CONTAINER_OF(at, struct holding, place)->lease;
             if (other != lease && matters(other) && terms_overlap(lease->terms, other->terms)) {
@@ -107,6 +107,33 @@ bool lease_has_twin(const struct session *session, const struct lease *lease,
         }
     }
     return false;
+}
+
+/* --- Timers --- */
+
+static void set_timer(struct session *session, struct lease *lease, nanos due)
+{
+    if (due == lease->due) {
+        return;
+    }
+    lease->due = due;
+    session->new_timers_from = clock_min(session->new_timers_from, due);
+    if (list_empty(&lease->new_timer)) {
+        order_set(&session->timers, &lease->timer, 0);
+        list_append(&session->new_timers, &lease->new_timer);
+    }
+}
+
+struct lease *lease_first_due(struct session *session, nanos now)
+{
+    for (struct list *link; (link = list_pop(&session->new_timers));) {
+        struct lease *lease = CONTAINER_OF(link, struct lease, new_timer);
+        order_set(&session->timers, &lease->timer,
+                  lease->due == NEVER ? 0 : (uint64_t)clock_max(lease->due, 1));
+    }
+    session->new_timers_from = NEVER;
+    struct place *first = order_from(&session->timers, 1);
+    return first && (nanos)first->key <= now ? CONTAINER_OF(first, struct lease, timer) : NULL;
 }
 
 /* --- States --- */
@@ -119,6 +146,7 @@ struct lease *lease_create(struct session *session, uint64_t id, struct terms *t
     }
     *lease = (struct lease){.wire_id = id,
                             .terms = terms,
+                            .due = NEVER,
                             .ask_at = NEVER,
                             .limit = VALIDITY_ENDLESS,
                             .is_shared = terms->shared,
@@ -129,12 +157,13 @@ struct lease *lease_create(struct session *session, uint64_t id, struct terms *t
         list_init(&lease->requests[kind].due);
     }
     list_init(&lease->loss_event.link);
+    list_init(&lease->new_timer);
     list_append(&session->leases[LEASE_WAITING], &lease->link);
     session->counts[LEASE_WAITING]++;
-    order_set(&session->ids, &lease->id, id);
+    index_set(&session->ids, &lease->id, id);
     for (size_t i = 0; i < holding_count(terms); i++) {
         lease->holdings[i] = (struct holding){.lease = lease};
-        order_set(&session->holdings, &lease->holdings[i].place, holding_key(terms, i));
+        index_set(&session->holdings, &lease->holdings[i].place, holding_key(terms, i));
     }
     return lease;
 }
@@ -152,8 +181,9 @@ void lease_free(struct session *session, struct lease *lease)
     session->counts[lease->state]--;
     list_remove(&lease->link);
     list_remove(&lease->loss_event.link);
-    order_set(&session->ids, &lease->id, 0);
+    index_set(&session->ids, &lease->id, 0);
     order_set(&session->timers, &lease->timer, 0);
+    list_remove(&lease->new_timer);
     free(lease->receipt.data);
     free(lease->loss_message);
     free(lease->terms);
@@ -205,7 +235,7 @@ void lease_changed(struct session *session, struct lease *lease)
     for (size_t kind = 0; kind < REQUEST_KINDS; kind++) {
         due = clock_min(due, lease->requests[kind].give_up_at);
     }
-    order_set(&session->timers, &lease->timer, due == NEVER ? 0 : (uint64_t)clock_max(due, 1));
+    set_timer(session, lease, due);
     if (lease->state == LEASE_RELEASING && !lease->may_repeat &&
         !is_under_way(&lease->requests[REQUEST_RELEASE])) {
         lease_free(session, lease);

@@ -53,4 +53,7 @@ void request_finish(struct session *session, struct request *request, struct out
 /* The same for a release or a downgrade that will get no answer. */
 void request_give_up(struct session *session, struct request *request, const char *cause);
 
+/* Of the leases whose timers are due, the earliest; or NULL. */
+struct lease *lease_first_due(struct session *session, nanos now);
+
 #endif

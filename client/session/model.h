@@ -80,6 +80,8 @@ struct successor {
 
 struct lease {
     struct place id, timer;
+    struct list new_timer; /* while it is in this list, `timer` is in no order */
+    nanos due;
     uint64_t wire_id;
     enum lease_state state;
     enum standing standing;
@@ -138,8 +140,12 @@ struct session {
     uint64_t heartbeats;
     struct arena arena;
 
-    struct order ids, streams, timers;
-    struct order holdings;            /* by a hash of the owner and the name */
+    /* Most leases are over before the next tick, so only a tick puts their timers in order. */
+    struct order timers;
+    struct list new_timers;
+    nanos new_timers_from; /* none of those is due before this */
+    struct index ids, streams;
+    struct index holdings;            /* by a hash of the owner and the name */
     struct list leases[LEASE_STATES]; /* each in the order in which they came to that state */
     size_t counts[LEASE_STATES];
     struct list urgent, waits; /* requests that are due; new waits go last */

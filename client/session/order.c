@@ -36,3 +36,9 @@ struct place *order_next(struct place *place)
 {
     return RB_NEXT(order, NULL, place);
 }
+
+void index_set(struct index *index, struct place *place, uint64_t key)
+{
+    order_set(&index->trees[place->key % INDEX_TREES], place, 0);
+    order_set(&index->trees[key % INDEX_TREES], place, key);
+}

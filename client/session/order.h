@@ -29,4 +29,24 @@ static inline struct place *order_find(const struct order *order, uint64_t key)
     return place && place->key == key ? place : NULL;
 }
 
+/* For things that are only looked up by their number. In one tree, each change would touch the
+ * places of many other threads' leases, which are in the caches of other cores. So the numbers are
+ * spread over trees that are mostly empty. All zeroes is an empty index. */
+enum {
+    INDEX_TREES = 251 /* a prime, as ids and streams come in steps */
+};
+
+struct index {
+    struct order trees[INDEX_TREES];
+};
+
+/* As order_set. */
+void index_set(struct index *index, struct place *place, uint64_t key);
+
+/* The first place with this key, or NULL. order_next leads to the others that have it. */
+static inline struct place *index_find(const struct index *index, uint64_t key)
+{
+    return order_find(&index->trees[key % INDEX_TREES], key);
+}
+
 #endif

@@ -14,13 +14,13 @@ static bool write_message(struct session *session, struct request *request, cons
     do {
         session->last_stream += 2;
     } while (session->last_stream == SESSION_STREAM ||
-             order_find(&session->streams, session->last_stream));
+             index_find(&session->streams, session->last_stream));
     if (!ttrpc_write_request(&session->out, session->last_stream, 0, WIRE_SERVICE, method,
                              message)) {
         return false;
     }
     list_remove(&request->due);
-    order_set(&session->streams, &request->stream, session->last_stream);
+    index_set(&session->streams, &request->stream, session->last_stream);
     return true;
 }
 

@@ -13,12 +13,14 @@ enum {
 
 void session_init(struct session *session)
 {
-    *session = (struct session){.retry_at = NEVER, .forbidden_since = NEVER};
+    *session =
+        (struct session){.retry_at = NEVER, .forbidden_since = NEVER, .new_timers_from = NEVER};
     arena_init(&session->arena, FRAME_UNPACKED_SIZE_MAX);
     list_init(&session->finished);
     list_init(&session->events);
     list_init(&session->urgent);
     list_init(&session->waits);
+    list_init(&session->new_timers);
     for (size_t state = 0; state < LEASE_STATES; state++) {
         list_init(&session->leases[state]);
     }
@@ -90,7 +92,8 @@ nanos session_deadline(const struct session *session)
 {
     const struct place *first = order_from(&session->timers, 1);
     bool is_idle = session->link == LINK_CLOSED && !has_news(session);
-    return clock_min(first ? (nanos)first->key : NEVER, is_idle ? NEVER : session->retry_at);
+    nanos due = clock_min(first ? (nanos)first->key : NEVER, session->new_timers_from);
+    return clock_min(due, is_idle ? NEVER : session->retry_at);
 }
 
 static void review(struct session *session, struct lease *lease, nanos now)
@@ -128,11 +131,11 @@ static void review(struct session *session, struct lease *lease, nanos now)
 void session_tick(struct session *session, nanos now)
 {
     for (int i = 0; i < LEASES_PER_TICK; i++) {
-        struct place *first = order_from(&session->timers, 1);
-        if (!first || (nanos)first->key > now) {
+        struct lease *first = lease_first_due(session, now);
+        if (!first) {
             break;
         }
-        review(session, CONTAINER_OF(first, struct lease, timer), now);
+        review(session, first, now);
     }
     if (now < session->retry_at || session->link == LINK_CLOSED) {
         return;

@@ -31,6 +31,7 @@ void session_hear(struct session *session, nanos now);
 /* The bytes to send. Consume what was sent, and ask again until there are none. */
 struct buffer *session_output(struct session *session, nanos now);
 
+/* When to call session_tick, which may then find that nothing is due yet. */
 nanos session_deadline(const struct session *session);
 
 /* Does what is due, though only so much at once. Nothing may run out while its heartbeat lies

@@ -42,6 +42,35 @@ static void an_order_agrees_with_a_search_of_everything(void **state)
     }
 }
 
+/* The keys are few, and fall into two of the trees. */
+static uint64_t crowded_key(unsigned *random)
+{
+    return (uint64_t)rand_r(random) % 2 + (uint64_t)rand_r(random) % 5 * INDEX_TREES;
+}
+
+static void an_index_finds_every_place_of_a_key_and_no_other(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= SEEDS; seed++) {
+        unsigned random = seed;
+        struct index index = {0};
+        struct place all[PLACES] = {0};
+        for (int step = 0; step < STEPS; step++) {
+            index_set(&index, &all[rand_r(&random) % PLACES], crowded_key(&random));
+            uint64_t key = crowded_key(&random);
+            int unfound = 0;
+            for (size_t i = 0; i < PLACES; i++) {
+                unfound += key != 0 && all[i].key == key;
+            }
+            for (struct place *at = index_find(&index, key); at && at->key == key;
+                 at = order_next(at)) {
+                unfound--;
+            }
+            assert_int_equal(unfound, 0);
+        }
+    }
+}
+
 struct message {
     Sidelock__V1__Validity validity;
     Google__Protobuf__Duration held_for, grace;
@@ -95,6 +124,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_order_agrees_with_a_search_of_everything),
+        cmocka_unit_test(an_index_finds_every_place_of_a_key_and_no_other),
         cmocka_unit_test(a_late_message_gains_no_time_whatever_the_clocks),
         cmocka_unit_test(a_measured_clock_makes_even_the_first_message_true),
     };

@@ -10,7 +10,7 @@ local batch = require("batch")
 local format, now = string.format, batch.now
 
 -- Every operation searches the list. The locks that do not fit in it make all count as watched.
-local LIST_SIZE_MAX = 16 * 1024
+local LIST_SIZE_MAX = 8 * 1024
 
 local M = {}
 

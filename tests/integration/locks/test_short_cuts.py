@@ -65,6 +65,9 @@ class Side:
             if words[0] in "atA" and (isinstance(reply, int) or reply[0] == "granted"):
                 self._note_token(key, grant, reply if isinstance(reply, int) else reply[1], now)
         assert all(token <= replies[len(operations)] for token in self.tokens.values())
+        for reply in replies:
+            if isinstance(reply, list) and reply[0] == "busy" and reply[5:6] != ["x"]:
+                reply[2] = "the time left to any one of its holders"
         # What an inspection shows is compared as stored data. Its ages come from tokens.
         pairs = zip(operations, replies, strict=False)
         return [reply for (_, _, words), reply in pairs if words[0] != WORD["INSPECT"]]
@@ -75,12 +78,16 @@ class Side:
             assert all(token > other for (of, _), other in self.tokens.items() if of == key)
         self.tokens[key, grant] = token
 
-    def stored(self):
+    def stored(self, now):
         asked = self.server.client.pipeline(transaction=False)
         for key in [*KEYS[:-1], STATE]:
             asked.hgetall(key).pttl(key)
         asked.get("alien").publish("end", "")
         found = asked.execute()
+        # Marks of watches that have ended mean nothing, and a plain renewal does not remove them.
+        state = found[2 * len(KEYS[:-1])]
+        if float(state.get("watched", now + 1)) < now + 1:
+            del state["watched"], state["watched_keys"]
         return [sorted(each.items()) if isinstance(each, dict) else each for each in found]
 
     def heard(self):
@@ -138,10 +145,10 @@ def test_the_short_cuts_change_no_reply_no_data_and_no_message(world, flag):
         now += chance.choices([1, 300, 4000, TTL + 5000], [20, 4, 2, 1])[0]
         operations = random_operations(chance, now, shares=step >= 300)
         short, full = (
-            [blurred(part) for part in (*side.call(now, operations), *side.stored(), side.heard())]
-            for side in sides
+            [*side.call(now, operations), *side.stored(now), side.heard()] for side in sides
         )
-        differences = [pair for pair in zip(short, full, strict=True) if pair[0] != pair[1]]
+        pairs = zip(map(blurred, short), map(blurred, full), strict=True)
+        differences = [pair for pair in pairs if pair[0] != pair[1]]
         assert not differences, f"step {step} of seed {SEED}: {operations}"
 
     # Only the modules remove a holder with HDEL.

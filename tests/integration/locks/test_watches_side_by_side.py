@@ -62,7 +62,7 @@ def test_more_watched_names_than_the_list_holds_are_all_announced(redis, sidecar
         session.watch(name).event("lock")
 
     assert announced_names(redis, session, names) == set(names)
-    assert redis.client.hstrlen("sidelock:__sidelock__", "watched_keys") < 17 * 1024
+    assert redis.client.hstrlen("sidelock:__sidelock__", "watched_keys") < 9 * 1024
 
 
 def test_the_marks_go_once_nobody_watches(world, redis):

@@ -21,6 +21,7 @@ enum {
     RANGE_PER_WAITER = 4,
     RANGE_FIRST_MAX = 1024,
     RANGE_MAX = 8192,
+    FULL_RANGES = 4, /* how many requests for one lock ask for a whole range at once */
 };
 
 enum ask_state {
@@ -233,7 +234,7 @@ static uint32_t range_wanted(const struct ask *ask)
     uint32_t for_waiters = (ask->queue->waiter_count - 1) * RANGE_PER_WAITER;
     uint32_t range = ask->range + (for_waiters < RANGE_FIRST_MAX ? for_waiters : RANGE_FIRST_MAX);
     /* A crowd that enters together must not use up the tokens of the whole server. */
-    return range / (ask->in_flight + 1);
+    return range / (ask->in_flight / FULL_RANGES + 1);
 }
 
 /* The time that the pod has waited is taken off a lease that is handed over. So the wait must be
@@ -377,22 +378,27 @@ static void take_back_requests(struct ask *ask, nanos now)
     ask->in_flight = 0;
 }
 
+/* Until then the next caller asks for a range although it is alone. */
+static nanos brisk_until(const struct queue *queue)
+{
+    return queue->passed_at ? queue->passed_at + TIMELINE_TURN : 0;
+}
+
 static void review_empty(struct ask *ask, nanos now)
 {
     struct queue *queue = ask->queue;
-    /* What was asked for a waiter that got another's grant will serve that other when it is back.
-     */
-    if (now < queue->expects_until) {
+    /* A request whose waiter was handed a grant is left out for the caller who handed it over. */
+    if (now < queue->passed_at + TIMELINE_SPARE) {
         if (now >= ask->due_at) {
             leave_place(ask, now);
         }
-        task_at(&ask->core->schedule, &queue->task, queue->expects_until);
+        task_at(&ask->core->schedule, &queue->task, queue->passed_at + TIMELINE_SPARE);
         return;
     }
     take_back_requests(ask, now);
     leave_place(ask, now);
     nanos keep_until = ask->listener ? queue->empty_since + LISTENER_LINGER : 0;
-    keep_until = clock_max(keep_until, queue->paused_until);
+    keep_until = clock_max(keep_until, clock_max(queue->paused_until, brisk_until(queue)));
     if (now < keep_until) {
         task_at(&ask->core->schedule, &queue->task, keep_until);
     } else {
@@ -406,9 +412,10 @@ static void take_events(struct ask *ask, nanos now)
     if (events.releases > 0) {
         /* Tokens come from one counter for the server, so ask for little more than the last turn
          * used. */
-        bool is_wanted = ask->queue->waiter_count > 0 || now < ask->queue->expects_until;
-        uint32_t range = is_wanted ? 2 * events.hand_overs + 8 : 0;
-        ask->range = range < RANGE_MAX ? range : RANGE_MAX;
+        uint32_t range = 2 * events.hand_overs + 8;
+        range = range > ask->range / 2 ? range : ask->range / 2;
+        bool is_wanted = ask->queue->waiter_count > 0 || now < brisk_until(ask->queue);
+        ask->range = !is_wanted ? 0 : range < RANGE_MAX ? range : RANGE_MAX;
         ask->room =
             ask->room + events.releases < PERMITS_MAX ? ask->room + events.releases : PERMITS_MAX;
         ask->state = ask->queue->terms.capacity == CAPACITY_SHARED ? ask->state : ASK_HOPEFUL;

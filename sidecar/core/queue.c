@@ -2,7 +2,6 @@
 
 #include "sidecar/core/lock.h"
 #include "sidecar/core/terms.h"
-#include "sidecar/core/timeline.h"
 #include "sidecar/deadlock/blockage.h"
 #include "sidecar/process/must.h"
 
@@ -308,7 +307,7 @@ void queue_note_given(struct core *core, const struct grant *grant, nanos now)
 void queue_note_hand_over(const struct grant *grant, nanos now)
 {
     if (grant->capacity != CAPACITY_EXCLUSIVE) {
-        grant->lock->queue->expects_until = now + TIMELINE_SPARE;
+        grant->lock->queue->passed_at = now;
     }
 }
 

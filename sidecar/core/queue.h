@@ -33,7 +33,7 @@ struct queue {
     bool has_news;       /* for them */
     nanos overdue_rest_ends;
     nanos empty_since;
-    nanos expects_until; /* a caller that has handed its grant over is likely to be back by then */
+    nanos passed_at; /* when a shared grant or a permit was last handed over in this pod, or 0 */
 
     struct queue_events events;
     bool needs_probe;   /* a waiter needs a fresh answer */

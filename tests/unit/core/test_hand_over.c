@@ -183,7 +183,29 @@ static void a_lone_reader_asks_for_no_range_and_a_crowd_for_little(void **state)
         assert_int_equal(range > 0, id > 1);
         total += range;
     }
-    assert_true(total <= 4 * RANGE);
+    assert_true(total <= 16 * RANGE);
+}
+
+static uint32_t range_after_a_pause(struct scene *scene, nanos pause)
+{
+    make_spare(scene, CAPACITY_SHARED);
+    ask(scene, 2, CAPACITY_SHARED);
+    assert_true(release(scene, 2));
+    scene_advance_to(scene, pause);
+    scene_answer(scene, scene_expect(scene, STORE_RELEASE),
+                 (struct store_result){.outcome = STORE_DONE});
+    ask(scene, 3, CAPACITY_SHARED);
+    return scene_expect(scene, STORE_ACQUIRE)->count;
+}
+
+static void a_lone_reader_asks_for_a_range_soon_after_a_hand_over(void **state)
+{
+    assert_true(range_after_a_pause(*state, 5 * MILLISECOND) > 0);
+}
+
+static void a_lock_that_has_gone_quiet_needs_no_range(void **state)
+{
+    assert_int_equal(range_after_a_pause(*state, 20 * MILLISECOND), 0);
 }
 
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, scene_open, scene_close)
@@ -203,6 +225,8 @@ int main(void)
         SCENE(only_the_new_owner_reenters),
         SCENE(a_permit_that_is_won_for_a_served_waiter_becomes_spare),
         SCENE(a_lone_reader_asks_for_no_range_and_a_crowd_for_little),
+        SCENE(a_lone_reader_asks_for_a_range_soon_after_a_hand_over),
+        SCENE(a_lock_that_has_gone_quiet_needs_no_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,10 +23,21 @@ static const char *value_of(const struct hash *hash, struct text id)
     return note && strlen(note->data) < note->size ? strchr(note->data, '\0') + 1 : "";
 }
 
+/* Such a lease writes its token to Redis before it is granted. */
+static bool has_met_several_names(struct fleet *fleet, unsigned name)
+{
+    EACH_AUDITED_JOB (job, fleet) {
+        if (job_has(job, name) && job_has_several_names(job)) {
+            return true;
+        }
+    }
+    return fleet->passed_at[name] != 0;
+}
+
 void values_check(struct fleet *fleet, unsigned name, const struct hash *hash)
 {
     /* A lease with several names can have the same token as another that shares one of them. */
-    if (hash_get(hash, text_of("capacity")) && fleet->passed_at[name] != 0) {
+    if (hash_get(hash, text_of("capacity")) && has_met_several_names(fleet, name)) {
         return;
     }
     for (const struct field *field = hash->fields; field < hash->fields + hash->size; field++) {

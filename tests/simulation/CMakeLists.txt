@@ -184,6 +184,11 @@ set(rule "deadlocks are reported")
 # A blockage is written once, and runs out.
 add_mutant(blockage_refresh sidecar/core/blocked.c "s/if (round->is_refresh ||/if (/" ${one_server})
 
+set(rule progress)
+# The modules take a further slot of a call for the one before it, and its waiters hear nothing.
+add_mutant(next_slot lua/locks/main.lua "s/state_key, batch = keys.size + 1., nil/state_key = keys[size + 1]/"
+           --topologies cluster)
+
 # --- Values and jobs ---
 
 set(rule "true value")

@@ -1,4 +1,4 @@
-"""On a Cluster, the slots of one primary share a script call, with keys that it does not declare."""
+"""On a Cluster, the slots of one primary share a script call, which declares only one's keys."""
 
 import itertools
 
@@ -9,7 +9,9 @@ from integration.locks.conftest import OTHER_SERVERS
 from support.topologies import Cluster, ask
 from support.waiting import stays_true, wait_until
 
-OTHERS = [pytest.param(path, id=label, marks=pytest.mark.all) for label, path in OTHER_SERVERS.items()]
+OTHERS = [
+    pytest.param(path, id=label, marks=pytest.mark.all) for label, path in OTHER_SERVERS.items()
+]
 
 
 @pytest.fixture(params=[pytest.param(None, id="default"), *OTHERS])

@@ -92,7 +92,8 @@ struct fleet {
     struct job *successes[NAMES];         /* the latest, or NULL */
     unsigned name_count;
     unsigned revoking[NAMES];
-    nanos passed_at[NAMES]; /* when a waiter for several names last stopped waiting */
+    nanos passed_at[NAMES];  /* when a waiter for several names last stopped waiting */
+    nanos gave_up_at[NAMES]; /* when any wait last ended without the lock */
     struct lock_summary locks[NAMES];
     nanos revoked_at[NAMES], idle_since[NAMES], orphan_since[NAMES];
 };

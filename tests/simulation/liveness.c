@@ -133,7 +133,10 @@ static bool may_be_behind_a_waiter(const struct job *job)
 {
     const struct fleet *fleet = job->app->fleet;
     for (unsigned name = 0; name < NAMES; name++) {
-        if (job_has(job, name) && fleet->schedule.now < fleet->passed_at[name] + PROMPTLY) {
+        /* Such a waiter may have left too late for this job to hear from Redis. */
+        nanos left_at = job->request.capacity == CAPACITY_EXCLUSIVE ? 0 : fleet->gave_up_at[name];
+        if (job_has(job, name) &&
+            fleet->schedule.now < clock_max(left_at, fleet->passed_at[name]) + PROMPTLY) {
             return true;
         }
     }

@@ -5,9 +5,14 @@
 #include "sidecar/core/lock.h"
 #include "sidecar/process/must.h"
 
+/* An owner has several grants on a shared lock if its leases of several names took them side by
+ * side. Their entries form a ring, and only the oldest is in the table. */
 struct reentry {
     UT_hash_handle hh;
-    struct grant *grant; /* NULL once a later grant has taken its place in the table */
+    struct list ring;
+    struct grant *grant;
+    uint16_t key_size;
+    bool is_in_table;
     char key[];
 };
 
@@ -31,24 +36,30 @@ static struct reentry *look_up(const struct core *core, const char *key, size_t 
     return entry;
 }
 
-struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease)
+static struct reentry *next_in_ring(const struct reentry *entry)
+{
+    return CONTAINER_OF(entry->ring.next, struct reentry, ring);
+}
+
+struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease,
+                           size_t skip)
 {
     struct grant *holder = lease->owner_size > 0 ? lock_holder(lock) : NULL;
     if (!holder || holder->capacity == CAPACITY_EXCLUSIVE) {
-        return holder;
+        return skip == 0 ? holder : NULL;
     }
     char key[KEY_SIZE_MAX];
-    struct reentry *entry = look_up(core, key, make_key(key, lock, lease));
+    const struct reentry *entry = look_up(core, key, make_key(key, lock, lease));
+    for (; entry && skip > 0; skip--) {
+        entry = next_in_ring(entry)->is_in_table ? NULL : next_in_ring(entry);
+    }
     return entry ? entry->grant : NULL;
 }
 
-static void unlist(struct core *core, struct reentry *entry)
+static void put_in_table(struct core *core, struct reentry *entry)
 {
-    if (entry && entry->grant) {
-        MUST(core->owners);
-        HASH_DELETE(hh, core->owners, entry);
-        entry->grant = NULL;
-    }
+    entry->is_in_table = true;
+    HASH_ADD_KEYPTR(hh, core->owners, entry->key, entry->key_size, entry);
 }
 
 struct reentry *reentry_add(struct core *core, struct grant *grant, const struct lease *lease)
@@ -58,16 +69,31 @@ struct reentry *reentry_add(struct core *core, struct grant *grant, const struct
     }
     char key[KEY_SIZE_MAX];
     size_t size = make_key(key, grant->lock, lease);
-    unlist(core, look_up(core, key, size));
     struct reentry *entry = must_allocate(malloc(sizeof *entry + size));
-    entry->grant = grant;
+    *entry = (struct reentry){.grant = grant, .key_size = (uint16_t)size};
     memcpy(entry->key, key, size);
-    HASH_ADD_KEYPTR(hh, core->owners, entry->key, size, entry);
+    struct reentry *oldest = look_up(core, key, size);
+    if (oldest) {
+        list_append(&oldest->ring, &entry->ring);
+    } else {
+        list_init(&entry->ring);
+        put_in_table(core, entry);
+    }
     return entry;
 }
 
 void reentry_remove(struct core *core, struct reentry *entry)
 {
-    unlist(core, entry);
+    if (!entry) {
+        return;
+    }
+    if (entry->is_in_table) {
+        MUST(core->owners);
+        HASH_DELETE(hh, core->owners, entry);
+    }
+    if (entry->is_in_table && !list_empty(&entry->ring)) {
+        put_in_table(core, next_in_ring(entry));
+    }
+    list_remove(&entry->ring);
     free(entry);
 }

@@ -6,12 +6,13 @@
 
 #include "sidecar/core/model.h"
 
-/* Returns the only held grant on the lock that can belong to the session and owner of `lease`, or
- * NULL. The caller must check that it does. */
-struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease);
+/* Returns a held grant on the lock that can belong to the session and owner of `lease`, or NULL.
+ * The caller must check that it does. There may be several, and the first `skip` are passed over.
+ */
+struct grant *reentry_find(const struct core *core, struct lock *lock, const struct lease *lease,
+                           size_t skip);
 
-/* Records that the owner of `lease` holds the grant, in place of any earlier grant. Returns NULL if
- * the grant needs no entry in the table. */
+/* Records that the owner of `lease` holds the grant. Returns NULL if the grant needs no entry. */
 struct reentry *reentry_add(struct core *core, struct grant *grant, const struct lease *lease);
 
 /* Accepts NULL. */

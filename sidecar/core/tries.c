@@ -27,7 +27,7 @@ static bool may_be_free(struct core *core, struct lock *lock, const struct lease
 {
     const struct queue *queue = lock->queue;
     return !(queue && (queue->waiter_count > 0 || now < queue->paused_until)) &&
-           lock_admits(lock, lease->wait->terms.capacity) && !reentry_find(core, lock, lease) &&
+           lock_admits(lock, lease->wait->terms.capacity) && !reentry_find(core, lock, lease, 0) &&
            !is_asking(lock_previous_grant(lock, NULL));
 }
 

@@ -204,14 +204,9 @@ void wait_inherit(struct core *core, struct lease *lease, struct grant *grant, u
     deliver(core, lease, now);
 }
 
-/* A claim on the lock by a valid lease with the same session and owner as `lease`, or NULL. */
-static struct claim *find_outer(struct core *core, struct lock *lock, const struct lease *lease,
-                                nanos now)
+static struct claim *find_outer_in(struct core *core, struct grant *grant,
+                                   const struct lease *lease, nanos now)
 {
-    struct grant *grant = reentry_find(core, lock, lease);
-    if (!grant) {
-        return NULL;
-    }
     LIST_EACH (link, &grant->claims) {
         struct claim *claim = CONTAINER_OF(link, struct claim, link);
         if (claim->lease->session != lease->session ||
@@ -223,6 +218,19 @@ static struct claim *find_outer(struct core *core, struct lock *lock, const stru
         }
     }
     return NULL;
+}
+
+/* A claim on the lock by a valid lease with the same session and owner as `lease`, or NULL. */
+static struct claim *find_outer(struct core *core, struct lock *lock, const struct lease *lease,
+                                nanos now)
+{
+    struct claim *outer = NULL;
+    size_t skip = 0;
+    for (struct grant *grant; !outer && (grant = reentry_find(core, lock, lease, skip));) {
+        outer = find_outer_in(core, grant, lease, now);
+        skip += grant_is_held(grant); /* one that has just been found lost is no longer listed */
+    }
+    return outer;
 }
 
 /* If the lease's owner already holds the name that the lease needs next, this lets the lease in or

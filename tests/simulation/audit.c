@@ -32,8 +32,11 @@ static void leave_core(struct job *job)
     for (unsigned name = 0; name < NAMES; name++) {
         if (job_has(job, name)) {
             job->audit.session->sidecar->left_at[name] = job->audit.left_at;
-            if (job->audit.token == 0) {
-                job->app->fleet->gave_up_at[name] = job->audit.left_at;
+            if (job->audit.token == 0 || job->audit.left_at < job->audit.granted_at + UNTOLD_FOR) {
+                job->app->fleet->untold_left_at[name] = job->audit.left_at;
+            }
+            if (job->audit.token == 0 && job_has_several_names(job) && safety_may_be_reentry(job)) {
+                job->app->fleet->kept_until[name] = job->audit.left_at;
             }
             if (job->audit.token == 0 && job_has_several_names(job)) {
                 job->app->fleet->passed_at[name] = job->audit.left_at;

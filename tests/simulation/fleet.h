@@ -33,6 +33,9 @@ enum {
 /* clang-format on */
 
 /* What happened in all runs so far. One that stays at 0 means that something was not tested. */
+/* For this long after a grant, Redis may not know that a client was given it. */
+#define UNTOLD_FOR (25 * MILLISECOND)
+
 struct tally {
 #define X(name) uint64_t name;
     TALLIES(X)
@@ -92,8 +95,9 @@ struct fleet {
     struct job *successes[NAMES];         /* the latest, or NULL */
     unsigned name_count;
     unsigned revoking[NAMES];
-    nanos passed_at[NAMES];  /* when a waiter for several names last stopped waiting */
-    nanos gave_up_at[NAMES]; /* when any wait last ended without the lock */
+    nanos passed_at[NAMES];      /* when a waiter for several names last stopped waiting */
+    nanos kept_until[NAMES];     /* the same, if it may have kept its owner's grant */
+    nanos untold_left_at[NAMES]; /* when a job last ended that Redis never knew as a holder */
     struct lock_summary locks[NAMES];
     nanos revoked_at[NAMES], idle_since[NAMES], orphan_since[NAMES];
 };

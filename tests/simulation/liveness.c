@@ -72,6 +72,9 @@ static void check_given(const struct job *job, unsigned name)
         }
     }
     /* A waiter for several names keeps those that it has re-entered, which its owner was given. */
+    if (fleet->kept_until[name] + PROMPTLY >= job->audit.arrived_at) {
+        return;
+    }
     EACH_AUDITED_JOB (other, fleet) {
         if (is_waiting(other) && job_has(other, name) && safety_may_be_reentry(other)) {
             return;
@@ -134,16 +137,16 @@ static bool may_be_behind_a_waiter(const struct job *job)
     const struct fleet *fleet = job->app->fleet;
     for (unsigned name = 0; name < NAMES; name++) {
         /* Such a waiter may have left too late for this job to hear from Redis. */
-        nanos left_at = job->request.capacity == CAPACITY_EXCLUSIVE ? 0 : fleet->gave_up_at[name];
+        nanos left_at =
+            job->request.capacity == CAPACITY_EXCLUSIVE ? 0 : fleet->untold_left_at[name];
         if (job_has(job, name) &&
             fleet->schedule.now < clock_max(left_at, fleet->passed_at[name]) + PROMPTLY) {
             return true;
         }
     }
     EACH_AUDITED_JOB (other, job->app->fleet) {
-        /* Redis does not know yet of a client that was given the lock just now. */
         bool is_unknown =
-            is_waiting(other) || fleet->schedule.now < other->audit.granted_at + 25 * MILLISECOND;
+            is_waiting(other) || fleet->schedule.now < other->audit.granted_at + UNTOLD_FOR;
         if (other != job && other->names & job->names && is_unknown &&
             (job_has_several_names(other) || job->request.capacity != CAPACITY_EXCLUSIVE)) {
             return true;

@@ -85,8 +85,12 @@ void safety_check_grant(const struct job *job)
             continue;
         }
         LIST_EACH (link, &fleet->granted[name]) {
-            if (!job->audit.reentered || !jobs_have_one_owner(job, granted_job(link))) {
-                check_after(job, granted_job(link), name);
+            /* A re-entry that was cancelled before it arrived is never used. Its client may have
+             * passed the lock on meanwhile, which the sidecar learns next. */
+            const struct job *earlier = granted_job(link);
+            if (!job->audit.reentered || !(jobs_have_one_owner(job, earlier) ||
+                                           (job->is_given_up && earlier->audit.is_heir))) {
+                check_after(job, earlier, name);
             }
         }
     }

@@ -143,3 +143,19 @@ def test_a_lost_lease_is_not_re_entered(sidecar):
 
     again.call.wait()
     assert again.call.error or again.result().token > lost.token
+
+
+@pytest.mark.parametrize("ending", [0, 1])
+def test_a_reader_with_two_grants_re_enters_the_one_that_is_left(fleet, ending):
+    reader, writer = fleet.sessions(2)
+    shared = {"mode": pb.MODE_SHARED, "owner": "worker"}
+    gate = writer.acquire("b", "c")
+    waiters = [reader.start_acquire("a", name, **shared) for name in "bc"]
+    wait_until(lambda: all(writer.inspect(name).waiting for name in "bc"), "both to have a")
+    writer.unlock(gate)
+    leases = [waiter.result() for waiter in waiters]
+    fleet.queue(writer, "a")
+
+    reader.unlock(leases.pop(ending))
+
+    assert reader.acquire("a", wait=0, **shared).hold_count == 2

@@ -176,11 +176,14 @@ add_mutant(blockage_end lua/locks/blocked.lua
            ${one_server})
 
 set(rule "token order")
+set(run storm)
 # A lease whose names were tried at once has the token of the first, and not the highest.
 add_mutant(highest_token sidecar/core/wait.c
-           "s/claims.wait->taken++..grant, now/claims[0 * wait->taken++].grant, now/" --topologies cluster)
+           "s/claims.wait->taken++..grant, now/claims[0 * wait->taken++].grant, now/"
+           --topologies cluster --faults skew,revoke)
 
 set(rule "deadlocks are reported")
+set(run quiet)
 # A blockage is written once, and runs out.
 add_mutant(blockage_refresh sidecar/core/blocked.c "s/if (round->is_refresh ||/if (/" ${one_server})
 

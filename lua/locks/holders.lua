@@ -228,9 +228,6 @@ function M.sweep_if_due(lock, own_id)
         lock.sweep = math.max(earliest, now + math.floor(lock.count / 20))
         call("pexpire", lock.key, text(latest - now + 1))
         call("hset", lock.key, "sweep", text(lock.sweep))
-        if lock.swept then -- this drops the dead holders' blockages; the living send theirs again
-            call("hdel", lock.key, "blocked")
-        end
     end
 end
 

@@ -160,6 +160,25 @@ def test_a_wait_that_has_ended_or_whose_pod_is_dead_is_in_no_deadlock(world, red
     assert alive.inspect("after-2").holders and redis.client.hexists("sidelock:after-2", "blocked")
 
 
+def test_a_deadlock_is_shown_while_a_dead_reader_is_swept_away(world, redis):
+    session = world.sidecar(redis).session()
+    doomed = world.sidecar(redis, ttl="2s").session()
+    doomed.acquire("a", **SHARED)
+    reader, writer = Owner(session, "reader").hold("a", **SHARED), Owner(session, "writer").hold("b")
+    reader.wait("b")
+    writer.wait("a")
+    wait_for_cycle(session, "b")
+
+    doomed.pod.kill()
+
+    def is_swept():
+        lock = session.inspect("a")
+        assert lock.deadlock
+        return len(lock.holders) == 1
+
+    wait_until(is_swept)
+
+
 def test_redis_hears_only_of_long_waiters_that_hold_and_of_a_bounded_number(world, redis):
     session = world.sidecar(redis).session()
     session.acquire("busy")

@@ -17,6 +17,9 @@ return function(lock, id, words)
     local capacity, ttl, keep, token, count, raise, restore, space, note =
         words:match("^N (%S+) (%d+) (%d+) (%d+) (%d+) (%d) (%d)( ?)(.*)$")
     local wanted = holders.new(tonumber(token), ttl, keep, tonumber(count))
+    -- A grant whose token is still being raised is no lease yet, and the lock may have passed on.
+    -- That token would displace the holder, so such a grant is never written back.
+    local is_tentative = raise == "1" and wanted.count == 0
     local own = holders.own(lock)
     if own and own.state ~= "held" then
         if own.count == 0 and wanted.count > 0 then -- a revoked client is at work until it stops
@@ -42,7 +45,7 @@ return function(lock, id, words)
         end
     elseif lock.kind ~= "ours" then
         return { "gone" }
-    elseif not ((batch.settling or restore == "1")
+    elseif is_tentative or not ((batch.settling or restore == "1")
         and require("write_back")(lock, id, capacity, wanted)) then
         queue.update(lock, lock.queue, lock.swept)
         return { "gone" }

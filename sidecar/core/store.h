@@ -171,7 +171,8 @@ struct store_op {
     /* Renew, and release of a success: write the grant back if the lock has room, even on a settled
      * primary. */
     bool restore;
-    /* Renew: the token is not from this name's counter, so it must be raised above it. */
+    /* Renew: the token is not from this name's counter, so it must be raised above it. With a hold
+     * count of 0, the grant is then never written back. */
     bool raise;
     /* Release: it undoes an attempt that failed, so it keeps its place and announces no release. */
     bool quiet;

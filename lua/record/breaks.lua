@@ -55,6 +55,13 @@ local function may_have_lent_slots(layout)
         or require("slots").without(layout.slots, record.scope) == "")
 end
 
+-- A step ahead would have ended the leases that were written back, and the sidecars that could see
+-- it are silent. The caller has no reading of the clock, or would put the step before this epoch.
+local function may_have_voided_answers()
+    return record.vouched and (caller.is_late or not caller.latest)
+        and epoch.silence() > caller.tolerance
+end
+
 local function find_break(layout)
     local replaced = is_replaced()
     local is_same_epoch = caller.epoch == record.epoch
@@ -66,7 +73,7 @@ local function find_break(layout)
         return "older"
     elseif caller.doubt and (is_same_epoch or caller.doubt ~= record.cause) then
         return caller.doubt
-    elseif now < record.beat - caller.tolerance then
+    elseif now < record.beat - caller.tolerance or may_have_voided_answers() then
         return "clock"
     elseif may_have_lent_slots(layout) then
         return "slots"

@@ -90,13 +90,17 @@ local function clear_doubt()
     end
 end
 
--- Sidecars check in often while an epoch is closed. A long silence therefore means that they have
--- all died, or that the clock has stepped ahead. A new sidecar cannot tell which, so the silence
--- does not count toward the wait.
+-- Sidecars check in often while an epoch is closed. A longer silence means that they are all dead
+-- or cut off, or that the clock has stepped ahead. Returns by how much it was too long.
+function M.silence()
+    local usual = math.min(SCRIPT_CHECK_IN_GAP_MAX_MS, math.floor(record.longest / 18))
+    return record.closed and not record.parted and math.max(now - record.beat - usual, 0) or 0
+end
+
+-- A new sidecar cannot rule out a step, so the silence does not count toward the wait.
 function M.discount_silence()
-    if record.counted and not caller.latest and not record.parted then
-        local usual = math.min(SCRIPT_CHECK_IN_GAP_MAX_MS, math.floor(record.longest / 18))
-        record.counted = record.counted + math.max(now - record.beat - usual, 0)
+    if record.counted and not caller.latest then
+        record.counted = record.counted + M.silence()
     end
 end
 

@@ -47,7 +47,11 @@ function M.renew()
         return nil
     end
     entry = entry or join()
-    if entry.ends < now then
+    -- A caller that was listed but has no reading of the clock could not see a step. It is a
+    -- newcomer again, under a new change, so that only a witness from after its reading counts.
+    local is_blind = entry.ends > 0 and not caller.latest
+    record.changes = record.changes + (is_blind and 1 or 0)
+    if entry.ends < now or is_blind then
         entry.role, entry.joined, record.newest = "newcomer", record.changes, record.changes
     end
     entry.ends, entry.life = now + caller.life, caller.life

@@ -9,7 +9,9 @@
 /* Whether the report contradicts what this sidecar remembers of its slots, which means that the
  * record is an old one. There are two signs. The epoch's wait began before the sidecar's last look
  * in the previous epoch. Or the epoch has opened without this sidecar's answer, although the
- * sidecar was still a member. */
+ * sidecar was still a member.
+ *
+ * A record that was known through a trust that has ended cannot be checked, and is doubted too. */
 static bool contradicts_memory(const struct trust *trust, const struct report *report,
                                const struct slots *scope, const struct slots *doubted, nanos now)
 {
@@ -18,6 +20,9 @@ static bool contradicts_memory(const struct trust *trust, const struct report *r
     nanos life = trust_life(trust->config);
     SLOTS_EACH (slot, scope) {
         const struct cover *cover = &trust->memory->covers[slot];
+        if (cover->base == report->base && trust->epoch == 0) {
+            return true;
+        }
         if (cover->base == report->base || cover->looked_at == 0) {
             continue;
         }

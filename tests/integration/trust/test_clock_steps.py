@@ -6,20 +6,21 @@ from integration.topologies.network import Network
 from integration.topologies.scenes import name_on
 from integration.trust.contests import TTL, Contests, lasting, start_pod, wait_until_ready
 from integration.trust.servers import on_each_topology, restart_all, topology_of
-from support.api import pb
-from support.waiting import PATIENCE, now, wait_until
+from support.api import pb, seconds
+from support.waiting import PATIENCE, now, stays_true, wait_until
 
 HOUR = 3600
+RECORD = "sidelock:__sidelock__"
 
 
-def step(topology, seconds):
+def step(topology, size):
     for server in topology.servers:
-        server.clock.step(seconds)
+        server.clock.step(size)
 
 
 @on_each_topology
-@pytest.mark.parametrize("seconds", [60, -HOUR], ids=["ahead", "back"])
-def test_one_holder_through_a_step(world, kind, seconds):
+@pytest.mark.parametrize("size", [60, -HOUR], ids=["ahead", "back"])
+def test_one_holder_through_a_step(world, kind, size):
     network = Network(world)
     topology = topology_of(world, kind, network=network, steppable=True)
     if kind == "cluster":
@@ -29,7 +30,7 @@ def test_one_holder_through_a_step(world, kind, seconds):
     contests.take()
     network.isolate(*contests.to_cut_off)
 
-    step(topology, seconds)
+    step(topology, size)
 
     contests.play()
 
@@ -69,6 +70,42 @@ def test_two_steps_back_keep_no_lock_that_nobody_asked_for_in_between(world):
         rival.unlock(rival.start_acquire("other").result(TTL + PATIENCE))
 
     rival.start_acquire("stock").result(TTL + PATIENCE)
+
+
+def closed_for(session, name):
+    [holder] = session.inspect(name).holders
+    return seconds(holder.remaining_ttl)
+
+
+def test_a_step_back_that_is_told_again_does_not_shorten_a_lock_from_after_it(world):
+    redis = world.redis(steppable=True)
+    wire = world.proxy(redis)
+    closer, absent = (start_pod(world, route, **lasting(TTL)) for route in (redis, wire))
+    wait_until_ready([closer, absent])
+    wire.refuse()
+    redis.clock.step(-HOUR)
+    session = closer.session()
+    session.unlock(session.start_acquire("cron", min_hold=HOUR / 2).result(TTL + PATIENCE))
+    closer.kill()
+    redis.restart(redis.snapshot())
+
+    wire.heal()
+
+    absent.wait_for_state(pb.REDIS_STATE_SETTLING)
+    wait_until(lambda: "answered" in "".join(redis.client.hvals(RECORD)), "its answer")
+    assert closed_for(absent.session(), "cron") > HOUR / 4
+
+
+def test_a_closed_lock_gets_back_the_time_that_a_clock_ahead_took(world):
+    redis = world.redis(steppable=True)
+    pod = start_pod(world, redis, **lasting(TTL))
+    wait_until_ready([pod])
+    session = pod.session()
+    session.unlock(session.acquire("cron", min_hold=HOUR))
+
+    redis.clock.step(HOUR / 2)
+
+    wait_until(lambda: closed_for(session, "cron") > HOUR * 0.9, "the write-back")
 
 
 @on_each_topology
@@ -116,7 +153,7 @@ def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world, has_v
     lease = session.acquire("stock")
     wire.black_hole()
     redis.client.flushall()
-    wait_until(lambda: redis.client.hget("sidelock:__sidelock__", "vouched"), "the roll call")
+    wait_until(lambda: redis.client.hget(RECORD, "vouched"), "the roll call")
     visitor = has_visitor and start_pod(world, others, **lasting(2 * TTL))
     if visitor:
         visitor.wait_for_state(pb.REDIS_STATE_SETTLING)
@@ -127,6 +164,52 @@ def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world, has_v
     redis.clock.step(60)
 
     waiter = start_pod(world, others, **lasting(2 * TTL)).session().start_acquire("stock")
+    waiter.result(4 * TTL + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
+def test_a_pod_that_missed_its_first_answer_needs_a_witness_from_after_a_step(world):
+    redis = world.redis(steppable=True)
+    wire, newcomers = world.proxy(redis), world.proxy(redis)
+    holder = start_pod(world, wire, **lasting(TTL))
+    wait_until_ready([holder])
+    session = holder.session()
+    lease = session.acquire("stock")
+    joined = newcomers.when_request("is_new", lambda link: link.hold_replies())
+    rival = start_pod(world, newcomers, **lasting(TTL))
+    joined()
+    wait_until(lambda: redis.client.hget(RECORD, "size") == "2", "the newcomer's entry")
+    newcomers.refuse()
+    wait_until(lambda: len({*redis.client.hmget(RECORD, "witnessed", "changes")}) == 1)
+    wire.black_hole()
+
+    redis.clock.step(60)
+
+    newcomers.heal()
+    waiter = rival.session().start_acquire("stock")
+    waiter.result(2 * TTL + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
+def test_a_second_step_voids_the_answers_to_the_roll_call_of_the_first(world):
+    """The second is too short to put the roll call before the absent pod's last look."""
+    redis = world.redis(steppable=True)
+    wire, absent = world.proxy(redis), world.proxy(redis)
+    holder, rival = (start_pod(world, route, **lasting(2 * TTL)) for route in (wire, absent))
+    wait_until_ready([holder, rival])
+    session = holder.session()
+    lease = session.acquire("stock")
+    rival.session().busy("stock")
+    absent.refuse()
+    stays_true(lambda: session.holds(lease), TTL * 0.75)
+    redis.clock.step(1)
+    wait_until(lambda: redis.client.hmget(RECORD, "cause", "vouched") == ["clock", "1"])
+    wire.black_hole()
+
+    redis.clock.step(TTL / 2)
+
+    absent.heal()
+    waiter = rival.session().start_acquire("stock")
     waiter.result(4 * TTL + PATIENCE)
     assert waiter.call.ended_at >= session.stopped_by(lease)
 

@@ -189,6 +189,10 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
         server->config.redlock ? fail(op, why, false, now) : send_again(server, op, why, now);
         return;
     }
+    if (is_gone && !batch->shows_absence) {
+        fail(op, "Redis lacks the lease, and has not admitted this sidecar yet", false, now);
+        return;
+    }
     if (is_gone && op->doubted_at == 0 && !batch->settling && !server->config.redlock) {
         /* A break that took the key away would let it be written back, so look for one first. */
         op->doubted_at = now;
@@ -284,6 +288,7 @@ static void close_batch(struct batch *batch, nanos now)
     unsigned slot = server_trust_slot(server, batch->slot);
     batch->settling = trust_may_have_forgotten(trust, slot);
     batch->may_spread = trust_allows_spreading(trust, slot, now);
+    batch->shows_absence = trust_shows_absence(trust, slot, now);
     batch->sent_at = now;
     batch->call_size = batch->size;
 }

@@ -19,7 +19,7 @@ struct batch {
     uint16_t slot;
     /* As the trust of the slot's owner had them when it was sent. */
     uint64_t epoch;
-    bool settling, may_spread;
+    bool settling, may_spread, shows_absence;
     bool is_asked;  /* it follows ASK, to a primary whose record does not cover the slot */
     bool is_repeat; /* of an operation that Redis has turned down */
     bool may_grant; /* of the first of a call: that one of its batches may */

@@ -162,6 +162,12 @@ bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now)
            now < trust->memory->covers[slot].vouches_until;
 }
 
+bool trust_shows_absence(const struct trust *trust, unsigned slot, nanos now)
+{
+    return trust_may_have_forgotten(trust, slot) ? trust_allows_spreading(trust, slot, now)
+                                                 : !waits(trust) || trust->is_admitted;
+}
+
 bool trust_may_have_forgotten(const struct trust *trust, unsigned slot)
 {
     return waits(trust) && !is_open(trust, slot);

@@ -57,6 +57,10 @@ bool trust_may_have_forgotten(const struct trust *trust, unsigned slot);
  * must not spread to a server whose next roll call would not wait for this sidecar. */
 bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now);
 
+/* Whether a renewal that finds no key, and writes none back, shows that the lease is gone. It does
+ * not for a newcomer, which may be unable to see a break or to write back after one. */
+bool trust_shows_absence(const struct trust *trust, unsigned slot, nanos now);
+
 /* The value that the slot's token counter must have reached, or 0. A lower counter shows that Redis
  * has lost data. */
 uint64_t trust_counter_seen(const struct trust *trust, unsigned slot, nanos now);

@@ -109,6 +109,12 @@ add_mutant(local_deadline sidecar/core/grant.c
            "s/timeline_end(valid_from,/timeline_end(clock_max(valid_from, now),/"
            ${one_server} --faults weather)
 
+set(rule "no lease is forgotten")
+# A lease is given up on the word of a server that would grant it to nobody else.
+add_mutant(doubt sidecar/store/dispatch.c "s/is_gone && !batch->shows_absence/false/"
+           --topologies redlock --faults crash,flush)
+set(rule "one holder")
+
 # --- Passing a grant on within a pod ---
 
 # A grant goes to the first waiter, whatever mode or limit that asks for.

@@ -306,6 +306,9 @@ void audit_result(struct sidecar *sidecar, const struct store_op *op,
 {
     unsigned name = lock_number(op->name);
     nanos now = sidecar->fleet->schedule.now;
+    if (op->verb == STORE_RENEW && result->outcome == STORE_GONE) {
+        safety_check_gone(sidecar, op);
+    }
     if (op->keep > 0 && (result->outcome == STORE_GRANTED || result->outcome == STORE_DONE)) {
         LIST_EACH (link, &sidecar->fleet->granted[name]) {
             struct audit *audit = &CONTAINER_OF(link, struct granted, link)->job->audit;

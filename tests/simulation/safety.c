@@ -96,6 +96,18 @@ void safety_check_grant(const struct job *job)
     }
 }
 
+void safety_check_gone(const struct sidecar *sidecar, const struct store_op *renewal)
+{
+    unsigned name = lock_number(renewal->name);
+    EACH_AUDITED_JOB (job, sidecar->fleet) {
+        REQUIRE(&sidecar->fleet->schedule,
+                job->app->pod != sidecar->pod || !job_has(job, name) || !job_is_valid(job) ||
+                    job->audit.token != renewal->token,
+                "no lease is forgotten", "job %u may work until %.6f, but its key is gone",
+                job_number(job), trace_time(job->audit.ends_at));
+    }
+}
+
 /* The valid leases on a name. */
 struct holders {
     const struct job *jobs[128];

@@ -12,4 +12,8 @@ void safety_check_grant(const struct job *job);
 
 void safety_check_step(struct fleet *fleet);
 
+/* Redis says that a grant is gone, and would not take it back. A rival could then have the lock, so
+ * no lease on that grant may be valid. */
+void safety_check_gone(const struct sidecar *sidecar, const struct store_op *renewal);
+
 #endif

@@ -99,11 +99,11 @@ static void refused(void *context, const char *message)
 
 static struct store *open_store(struct sidecar *sidecar, nanos settle)
 {
-    static const char *const urls[] = {"0", "1", "2"};
+    static const char *const urls[SHARDS_MAX] = {"0", "1", "2", "3", "4"};
     bool redlock = sidecar->fleet->deployment.topology == TOPOLOGY_REDLOCK;
     const struct store_config config = {
         .redis = {.urls = urls,
-                  .url_count = redlock ? 3 : 1,
+                  .url_count = redlock ? sidecar->fleet->deployment.shard_count : 1,
                   .timeout = clock_min(clock_max(sidecar->ttl / 6, 250 * MILLISECOND), 5 * SECOND)},
         .redlock = redlock,
         .prefix = sidecar->fleet->deployment.prefix,

@@ -37,14 +37,18 @@ static struct lock_summary read_key(struct server *server, unsigned name)
     return lock;
 }
 
-static nanos latest(nanos a, nanos b, nanos c)
+/* The latest moment that at least `needed` servers reach. */
+static nanos reached_by(unsigned needed, const nanos moments[SHARDS_MAX])
 {
-    return clock_max(a, clock_max(b, c));
-}
-
-static nanos median(nanos a, nanos b, nanos c)
-{
-    return clock_max(clock_min(a, b), clock_min(clock_max(a, b), c));
+    nanos latest = 0;
+    for (unsigned i = 0; i < SHARDS_MAX; i++) {
+        unsigned reaching = 0;
+        for (unsigned j = 0; j < SHARDS_MAX; j++) {
+            reaching += moments[j] >= moments[i];
+        }
+        latest = reaching >= needed ? clock_max(latest, moments[i]) : latest;
+    }
+    return latest;
 }
 
 static void refresh(struct fleet *fleet, unsigned name)
@@ -62,14 +66,16 @@ static void refresh(struct fleet *fleet, unsigned name)
         values_check(fleet, name, server_find(primary, deployment->lock_keys[name]));
         lock->expires_at = clock_min(lock->expires_at, on[i].expires_at);
     }
-    nanos (*kept)(nanos, nanos, nanos) = deployment->topology == TOPOLOGY_REDLOCK ? median : latest;
+    unsigned needed =
+        deployment->topology == TOPOLOGY_REDLOCK ? deployment->shard_count / 2 + 1 : 1;
     for (unsigned pod = 0; pod < PODS_MAX; pod++) {
         nanos before = lock->kept_until[pod];
-#define OF_EACH(member) on[0].member[pod], on[1].member[pod], on[2].member[pod]
-        lock->kept_until[pod] = kept(OF_EACH(kept_until));
-        lock->kept_alone_until[pod] = kept(OF_EACH(kept_alone_until));
-        lock->lingers_until[pod] = latest(OF_EACH(kept_until));
-        lock->held_until[pod] = latest(OF_EACH(held_until));
+#define OF_EACH(member)                                                                            \
+    (nanos[SHARDS_MAX]){on[0].member, on[1].member, on[2].member, on[3].member, on[4].member}
+        lock->kept_until[pod] = reached_by(needed, OF_EACH(kept_until[pod]));
+        lock->kept_alone_until[pod] = reached_by(needed, OF_EACH(kept_alone_until[pod]));
+        lock->lingers_until[pod] = reached_by(1, OF_EACH(kept_until[pod]));
+        lock->held_until[pod] = reached_by(1, OF_EACH(held_until[pod]));
 #undef OF_EACH
         if (before < fleet->schedule.now && lock->kept_until[pod] > fleet->schedule.now) {
             EACH_AUDITED_JOB (job, fleet) {

@@ -12,7 +12,9 @@ from support.api import Code, pb, seconds
 from support.client import refused
 from support.paths import program
 from support.topologies import Redlock
-from support.waiting import now, wait_until
+from support.waiting import now, still_waiting, wait_until
+
+RECORD = "sidelock:__sidelock__"
 
 
 def holding(servers):
@@ -77,8 +79,8 @@ def test_tokens_rise_across_majorities_when_one_counter_is_far_ahead(world):
     session, *others = pods(world, quorum, 3)
     assert works(session)
     ahead = quorum.servers[0].client
-    wait_until(lambda: ahead.hexists("sidelock:__sidelock__", "counter"))
-    ahead.hset("sidelock:__sidelock__", "counter", 2**52)
+    wait_until(lambda: ahead.hexists(RECORD, "counter"))
+    ahead.hset(RECORD, "counter", 2**52)
     tokens = [2**52]
     # The second majority leaves out that server, and its pod has never heard of the counter.
     minorities = [quorum.servers[3:], quorum.servers[:2], quorum.servers[1:3]]
@@ -104,6 +106,70 @@ def test_a_restarted_server_has_no_vote_until_it_has_settled(world):
     granted = rival.acquire("held")
     assert now() >= holder.stopped_by(lease) > restarted_at
     assert granted.token > lease.token
+
+
+def start_patient_pods(world, servers, *routes):
+    """Their leases last for minutes, so the wait of the servers' first use is cut short by hand."""
+    flags = [[word for server in route for word in server.flags] for route in routes]
+    times = {"ttl": "5m", "settle": "5m"}
+    sidecars = [world.sidecar(None, "--redlock", *each, wait="socket", **times) for each in flags]
+    for server in servers:
+        wait_until(lambda server=server: server.client.hexists(RECORD, "counted"))
+        server.client.hset(RECORD, "counted", 1)
+    for sidecar in sidecars:
+        sidecar.wait_for_state(pb.REDIS_STATE_READY)
+    return [sidecar.session() for sidecar in sidecars]
+
+
+def is_member_of(session, servers):
+    lease = session.acquire("probe")
+    voters = sum(server.client.exists("sidelock:probe") for server in servers)
+    session.unlock(lease)
+    return voters == len(servers)
+
+
+def test_the_second_round_of_an_attempt_that_is_over_displaces_no_holder(world):
+    """Its token is higher than the holder's, which on a settling server marks a later lease."""
+    servers = plain, forgetful, ahead = Redlock(world, count=3).servers
+    wires = [world.proxy(server) for server in servers]
+    nowhere = world.proxy(ahead)
+    nowhere.refuse()
+    late, rival, holder = start_patient_pods(
+        world, servers, wires, servers, [plain, forgetful, nowhere]
+    )
+    wait_until(lambda: is_member_of(late, servers) and is_member_of(rival, servers))
+    ahead.client.hset(RECORD, "counter", 2**52)
+    rival.pod.pause()
+
+    wires[0].hold_replies()
+    wires[2].hold_replies()
+    attempt = late.start_acquire("stock")
+    wait_until(lambda: all(server.client.exists("sidelock:stock") for server in servers))
+    late.release(attempt)
+    lease = holder.acquire("stock")
+    forgetful.client.flushall()
+    wait_until(lambda: "".join(forgetful.client.hvals(RECORD)).count("answered") == 2)
+    for wire in wires:
+        wire.heal()
+    wait_until(lambda: is_member_of(late, [plain, ahead]))
+
+    rival.pod.resume()
+    wait_until(lambda: not forgetful.client.hexists(RECORD, "closed"))
+    assert is_refused(rival, "stock") and holder.holds(lease)
+
+
+def test_a_resumed_lease_that_cannot_be_written_back_is_not_called_gone(world):
+    servers = Redlock(world, count=3).servers
+    [session] = start_patient_pods(world, servers, servers)
+    lease = session.acquire("stock")
+    session.pod.kill()
+    for server in servers:
+        server.restart()
+
+    resuming = session.pod.start(wait="socket").session().start_resume(session, lease, "stock")
+
+    session.pod.wait_for_state(pb.REDIS_STATE_SETTLING)
+    still_waiting(resuming)
 
 
 def test_a_minority_that_settles_stops_nothing(world):

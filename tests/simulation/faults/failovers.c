@@ -50,7 +50,8 @@ static void leave_behind(struct failover *failover)
     }
     struct pod *pod = fleet->run == RUN_STORM ? some_pod(fleet) : NULL;
     if (pod && random_percent(schedule, 40)) {
-        cut_off(pod, (struct cut){.until = some_end_in_storm(fleet), .except = failover->old});
+        cut_off(pod,
+                (struct cut){.until = some_end_in_storm(fleet), .spared = cut_bit(failover->old)});
     }
 }
 

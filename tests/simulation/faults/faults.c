@@ -119,7 +119,13 @@ static bool strike(struct fleet *fleet, enum fault fault)
 static void land(void *argument)
 {
     const struct blow *blow = argument;
-    strike(blow->fleet, blow->fault);
+    struct fleet *fleet = blow->fleet;
+    /* Redlock is made to outlast a minority, so a fault of one server often strikes more. */
+    bool spreads = fleet->deployment.topology == TOPOLOGY_REDLOCK && blow->fault >= FAULT_RESTART &&
+                   blow->fault <= FAULT_CLOCK_BACK && random_percent(&fleet->schedule, 50);
+    for (unsigned i = 0; i < (spreads ? fleet->deployment.shard_count : 1); i++) {
+        strike(fleet, blow->fault);
+    }
 }
 
 static void aim(struct fleet *fleet, enum fault fault, nanos delay)

@@ -142,12 +142,8 @@ bool pause_sidecar(struct fleet *fleet)
 
 void cut_off(struct pod *pod, struct cut cut)
 {
-    const struct server *server = cut.only ? cut.only : cut.except;
-    TRACE(&pod->fleet->schedule, "FAULT: pod %u is cut off from %s%s until %.6f", pod->number,
-          cut.only     ? ""
-          : cut.except ? "all but "
-                       : "all",
-          server ? server->address : "", trace_time(cut.until));
+    TRACE(&pod->fleet->schedule, "FAULT: pod %u is cut off, sparing servers %#llx, until %.6f",
+          pod->number, (unsigned long long)cut.spared, trace_time(cut.until));
     pod->cut = cut;
     if (pod->sidecar) {
         host_test_links(&pod->sidecar->host);
@@ -163,7 +159,10 @@ bool cut_pod(struct fleet *fleet)
     }
     struct cut cut = {.until = some_end_in_storm(fleet), .refuses = random_percent(schedule, 50)};
     if (fleet->deployment.shard_count > 1 && random_percent(schedule, 60)) {
-        *(random_percent(schedule, 60) ? &cut.only : &cut.except) = some_shard(fleet)->primary;
+        for (unsigned i = 0; i < (fleet->deployment.shard_count + 1) / 3; i++) {
+            cut.spared |= cut_bit(some_shard(fleet)->primary);
+        }
+        cut.spared = random_percent(schedule, 60) ? ~cut.spared : cut.spared;
     }
     cut_off(pod, cut);
     return true;

@@ -12,12 +12,18 @@ struct weather {
     unsigned breaks, stalls, lost_messages; /* percent */
 };
 
-/* A pod is cut off from every server and the Sentinels, unless `only` or `except` is set. */
+/* A pod is cut off from every server and the Sentinels, but for those that are spared. */
 struct cut {
     nanos until;
     bool refuses; /* instead of swallowing */
-    const struct server *only, *except;
+    uint64_t spared;
 };
+
+/* Its bit in `spared`. `server` is NULL for the Sentinels. */
+static inline uint64_t cut_bit(const struct server *server)
+{
+    return UINT64_C(1) << (server ? server->number : SERVERS_MAX);
+}
 
 /* One run of a sidecar. The loop that the store is given must be this one's. */
 struct host {
@@ -28,12 +34,9 @@ struct host {
     struct list links;
 };
 
-/* `server` is NULL for the Sentinels. */
 static inline bool host_is_cut_from(const struct host *host, const struct server *server)
 {
-    const struct cut *cut = host->cut;
-    return host->loop.schedule->now < cut->until &&
-           (cut->only ? cut->only == server : !cut->except || cut->except != server);
+    return host->loop.schedule->now < host->cut->until && !(host->cut->spared & cut_bit(server));
 }
 
 /* A cut has begun. Its idle connections find that out at their next PING. */

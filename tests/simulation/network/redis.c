@@ -41,7 +41,8 @@ enum redis_topology redis_topology(const struct redis *redis)
 
 const char *redis_describe(const struct redis *redis)
 {
-    static const char *const names[SHARDS_MAX] = {"name-0:6379", "name-1:6379", "name-2:6379"};
+    static const char *const names[SHARDS_MAX] = {"name-0:6379", "name-1:6379", "name-2:6379",
+                                                  "name-3:6379", "name-4:6379"};
     return names[redis->shard - redis->host->deployment->shards];
 }
 

@@ -87,8 +87,10 @@ void deployment_start(struct deployment *deployment)
 {
     struct schedule *schedule = deployment->schedule;
     bool cluster = deployment->topology == TOPOLOGY_CLUSTER;
-    deployment->shard_count = deployment->topology == TOPOLOGY_REDLOCK ? 3 : 1;
-    if (cluster) {
+    deployment->shard_count = 1;
+    if (deployment->topology == TOPOLOGY_REDLOCK) {
+        deployment->shard_count = random_percent(schedule, 70) ? 3 : 5;
+    } else if (cluster) {
         deployment->shard_count = random_percent(schedule, 75) ? 2 : 3;
         deployment->sharded_pubsub = random_percent(schedule, 70);
     }

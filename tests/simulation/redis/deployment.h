@@ -9,7 +9,7 @@
 
 enum {
     NAMES = 3,
-    SHARDS_MAX = 3,
+    SHARDS_MAX = 5,
     SERVERS_MAX = 32,
     SERVER_ID_SIZE = 41,
 };

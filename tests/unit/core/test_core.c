@@ -75,6 +75,28 @@ static void a_holder_is_told_with_a_sixth_left_and_for_good(void **state)
     assert_result(&released, CORE_LOST);
 }
 
+/* The sidecar that granted it may have had a longer TTL, and so have promised a longer grace. */
+static void a_resumed_lease_that_is_lost_leaves_its_key(void **state)
+{
+    struct scene *scene = *state;
+    const struct grant_id id = {3, 1};
+    struct outcome resumed;
+    scene_acquire(scene, &resumed,
+                  (struct core_request){.lease_id = 1,
+                                        .resume = true,
+                                        .token = 100,
+                                        .receipt = {(const char *)&id, sizeof id},
+                                        .held_until = SCENE_START + 2 * SCENE_TTL});
+    scene_advance_to(scene, 0);
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    assert_result(&resumed, CORE_OK);
+    scene_advance_to(scene, SCENE_TTL / 2);
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_REVOKED));
+    assert_int_equal(scene->loss.lease_id, 1);
+    scene_advance_to(scene, 10 * SCENE_TTL);
+    scene_expect_nothing(scene);
+}
+
 static void a_grant_that_comes_too_late_is_given_back(void **state)
 {
     struct scene *scene = *state;
@@ -334,6 +356,7 @@ int main(void)
         SCENE(validity_counts_from_the_sending),
         SCENE(a_renewal_comes_after_a_third_of_the_ttl),
         SCENE(a_holder_is_told_with_a_sixth_left_and_for_good),
+        SCENE(a_resumed_lease_that_is_lost_leaves_its_key),
         SCENE(a_grant_that_comes_too_late_is_given_back),
         SCENE(a_lock_is_handed_over_until_its_range_ends),
         SCENE(a_turn_ends_with_its_time),

@@ -8,10 +8,7 @@ from bench.results import Estimate, Results
 from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
 
 Figure = Callable[[Results], tuple[Estimate, str]]  # the value, and what it is compared with
-PEERS = {
-    row.key: [each.key for each in row.contenders if not each.ours and not each.is_floor]
-    for row in ROWS
-}
+PEERS = {row.key: [each.key for each in row.contenders if each.is_peer] for row in ROWS}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from bench.cores import PLACEMENTS, Cores
 from bench.drivers import BenchError
 from bench.measure import measure
 from bench.results import Results, Samples
-from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, Row
+from bench.rows import FAILOVERS, LANGUAGES, LEASE_LOG, ROWS, WIDE, Row
 from bench.stage import Stage
 from support.paths import BUILD, ROOT
 from support.world import World
@@ -89,14 +89,16 @@ def _failovers(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.key in {each.key for each in FAILOVERS}]
 
 
-def _comparable(rows: list[Row], build: Path) -> list[Row]:
+def _comparable(rows: list[Row], build: Path, is_default: bool) -> list[Row]:
     """Sidelock's own part of the rows, less those of pauses, of the packages and of the log."""
     for name in ("bin/sidelockd", "bin/sidelock", "tests/bin/bench-driver"):
         if not (build / name).exists():
             raise BenchError(
                 f"{build} has no {name}: run tests/bench/build-driver c in its checkout"
             )
-    left_out = {row.key for row in (*FAILOVERS, *LANGUAGES, *LEASE_LOG)}
+    # An older build's driver may not know the features, so these run only when they are named.
+    features = WIDE if is_default else []
+    left_out = {row.key for row in (*FAILOVERS, *LANGUAGES, *LEASE_LOG, *features)}
     return [
         dataclasses.replace(row, contenders=ours)
         for row in rows
@@ -190,7 +192,7 @@ def main() -> None:
         parser.error("a fleet has at least 2 pods")
     rows = _select(options.rows, options.locks)
     if options.against:
-        rows = _comparable(rows, options.against)
+        rows = _comparable(rows, options.against, options.rows == "*")
     if options.list:
         for row in rows:
             print(f"{row.key:20}{row.title}: {', '.join(each.key for each in row.contenders)}")

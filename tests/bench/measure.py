@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from bench.drivers import PATIENCE, BenchError, cpu_seconds
-from bench.results import Sample, Samples, estimate
+from bench.results import Estimate, Sample, Samples, estimate
 from bench.rows import SIDELOCK, Contender, Row, Words
 from bench.stage import Stage
 from support.paths import program
@@ -14,16 +14,16 @@ from support.waiting import wait_until
 
 # The JVM is warm once it compiles for less than this share of a turn.
 WARM = 0.1
-# The most turns that a library gets on each of WARM_UP_ROWS at its first use, and before each row.
-FIRST_WARM_UP = {"java": 20, "node": 2}
-LONGEST_WARM_UP = {"java": 5, "node": 2}
+# The most turns that it gets: on each of WARM_UP_ROWS at first, before a row, and for one sample.
+FIRST_WARM_UP, ROW_WARM_UP, MOST_ATTEMPTS = 20, 5, 3
 WARM_UP_ROWS = [
     Row("warm-up", "", [], {"callers": 64}),
     Row("warm-up", "", [], {"callers": 64, "hot": 1}, pods=4),
 ]
 SERVER_RECORDS = 1  # the key in which sidecars count tokens
 # A row goes on until no spread is wider than this, or until it has had these many turns' time.
-SETTLED, MOST_TURNS = 0.1, 50
+SETTLED, MOST_TURNS = 0.1, 30
+ROUNDS_FOR_ALL = 3  # after which only the best peers go on
 # What Sidelock sends. Redis's own total also counts the commands inside scripts.
 CALLS = ("eval", "evalsha", "subscribe", "unsubscribe", "ssubscribe", "sunsubscribe")
 
@@ -34,10 +34,8 @@ def run_once(
     site = stage.site(contender.site or row.site)
     sidecars = stage.sidecars(site, row.pods if contender.ours else 0)
     placement = placement or stage.cores.forced or row.placement
-    # Go counts its cores when it starts.
-    stage.cores.place(placement, (sidecar.pid for sidecar in sidecars), site.pids)
     driver = stage.driver(contender.driver)
-    stage.cores.place(placement, driver.pids)
+    stage.cores.place(placement, [*driver.pids, *(each.pid for each in sidecars)], site.pids)
     job = stage.job(row, contender) | {"seconds": seconds}
     stock, sold = site.servers[0].client, f"{job['name']}:sold"
 
@@ -88,24 +86,32 @@ def standing(stage: Stage, row: Row, job: Words) -> Iterator[None]:
     wait_until(lambda: keys() <= keys_before + SERVER_RECORDS, "the releases", PATIENCE)
 
 
-def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, most: int) -> None:
-    """`most` turns, or fewer if the JVM is warm."""
+def _until_warm(turn: Callable[[], Sample], most: int, seconds: float) -> Sample:
+    """Repeats a turn of that length while the JVM compiles, and returns the last sample."""
+    end = time.monotonic() + 2 * most * seconds
     for _ in range(most):
-        # Unpinned, a compiler has a core to itself.
-        placement = "free" if contender.driver == "java" else ""
-        sample = run_once(stage, row, contender, seconds, placement)
-        if contender.driver == "java" and sample["compiling"] < WARM:
-            return
+        sample = turn()
+        if sample["compiling"] < WARM or time.monotonic() > end:
+            break
+    return sample
+
+
+def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, java_turns: int) -> None:
+    turn = functools.partial(run_once, stage, row, contender)
+    if contender.driver == "java":
+        # Unpinned, the compiler has a core to itself.
+        _until_warm(lambda: turn(seconds, "free"), java_turns, seconds)
+    else:
+        turn(seconds * {"node": 2, "go": 1}.get(contender.driver, 0.25))
 
 
 def _warm_up_runtime(stage: Stage, contender: Contender, seconds: float) -> None:
-    """A compiler needs tens of thousands of calls, which takes many callers on loopback."""
-    most = FIRST_WARM_UP.get(contender.driver)
+    """A compiler or a heap needs tens of thousands of calls, which takes many callers on loopback."""
     library = (contender.driver, str(contender.words["lock"]))
-    if most and library not in stage.warmed_up:
+    if contender.driver in ("java", "node", "go") and library not in stage.warmed_up:
         stage.warmed_up.add(library)
         for row in WARM_UP_ROWS:
-            _warm_up(stage, row, contender.variant("", style="blocking"), seconds, most)
+            _warm_up(stage, row, contender.variant("", style="blocking"), seconds, FIRST_WARM_UP)
 
 
 @contextlib.contextmanager
@@ -131,35 +137,54 @@ def _set_up_row(stage: Stage, row: Row, seconds: float) -> Iterator[None]:
         if row.watchers:
             stack.enter_context(_watching(stage, row))
         for contender in row.contenders if row.most_rounds != 1 else ():
-            turn = seconds * min(row.stretch, 1)
-            _warm_up(stage, row, contender, turn, LONGEST_WARM_UP.get(contender.driver, 1))
+            _warm_up(stage, row, contender, seconds * min(row.stretch, 1), ROW_WARM_UP)
         yield
 
 
+def _turn(stage: Stage, row: Row, contender: Contender, seconds: float) -> Sample:
+    turn = functools.partial(run_once, stage, row, contender, seconds * row.stretch)
+    return _until_warm(turn, 1 if row.most_rounds == 1 else MOST_ATTEMPTS, seconds)
+
+
+def _estimate(samples: list[Sample], metric: str) -> Estimate:
+    return estimate([sample[metric] for sample in samples])
+
+
+def _outrun(row: Row, samples: Samples) -> set[str]:
+    """The peers that have neither the best rate nor, on a contended lock, the best worst wait."""
+    peers = {each.key for each in row.contenders if each.is_peer}
+    best = {max(peers, key=lambda key: _estimate(samples[key], "rate"), default="")}
+    if "capacity" in row.words:
+        best.add(min(peers, key=lambda key: _estimate(samples[key], "worst_ms"), default=""))
+    return peers - best
+
+
 def _in_turns(
-    turns: dict[str, Callable[[], Sample]], least: int, most: int, seconds: float
+    row: Row, turns: dict[str, Callable[[], Sample]], rounds: int, seconds: float
 ) -> Samples:
-    """Between `least` and `most` rounds, until the medians settle."""
+    """At least `rounds` rounds, and up to three times as many until the medians settle."""
     samples: Samples = {key: [] for key in turns}
-    end = time.monotonic() + MOST_TURNS * seconds
-    for number in range(1, most + 1):
-        for key in list(turns)[:: 1 if number % 2 else -1]:
+    keys, end = list(turns), time.monotonic() + MOST_TURNS * seconds
+    for number in range(1, (min(row.most_rounds, rounds) or 3 * rounds) + 1):
+        for key in keys[:: 1 if number % 2 else -1]:
             samples[key].append(turns[key]())
-        widest = max(estimate([each["rate"] for each in taken]).width for taken in samples.values())
-        if number >= least and (widest <= SETTLED or time.monotonic() > end):
+        if number >= ROUNDS_FOR_ALL:
+            keys = [key for key in turns if key not in _outrun(row, samples)]
+        widest = max(_estimate(samples[key], "rate").width for key in keys)
+        has_enough = all(len(samples[key]) >= rounds for key in keys)
+        if has_enough and (widest <= SETTLED or time.monotonic() > end):
             break
     return samples
 
 
 def measure(stages: dict[str, Stage], row: Row, rounds: int, seconds: float) -> Samples:
     """`stages` has one for each build, by the prefix that its contenders' keys get."""
-    turns = {
-        prefix + each.key: functools.partial(run_once, stage, row, each, seconds * row.stretch)
+    turns: dict[str, Callable[[], Sample]] = {
+        prefix + each.key: functools.partial(_turn, stage, row, each, seconds)
         for each in row.contenders
         for prefix, stage in stages.items()
     }
     with contextlib.ExitStack() as stack:
         for stage in stages.values():
             stack.enter_context(_set_up_row(stage, row, seconds))
-        most = min(row.most_rounds, rounds) or 3 * rounds
-        return _in_turns(turns, rounds, most, seconds)
+        return _in_turns(row, turns, rounds, seconds)

@@ -21,6 +21,10 @@ class Contender:
     def ours(self) -> bool:
         return self.words["lock"] == "sidelock"
 
+    @property
+    def is_peer(self) -> bool:
+        return not self.ours and not self.is_floor
+
     def variant(self, key: str, **words: str | int) -> "Contender":
         return replace(self, key=key, words=self.words | words)
 
@@ -35,12 +39,15 @@ class Row:
     pods: int = 1
     stretch: float = 1  # of a round's seconds
     most_rounds: int = 0  # for a row whose one turn takes long
+    is_pinned: bool = True
     watchers: int = 0  # of the row's name
     background: Words = field(default_factory=dict)  # a job whose standing leases outlast the row
 
     @property
     def placement(self) -> str:
         """See cores.py. A Redis behind the delay proxy stands for another machine."""
+        if not self.is_pinned:
+            return "free"
         return "apart" if self.site in DELAYS_MS else "together"
 
 
@@ -110,6 +117,13 @@ COMPARISONS = [
     _own("async", "Own names, 64 calls in flight, loopback", IN_FLIGHT, 64, "near"),
     _own(
         "threads", "Own names, 64 threads, loopback", [SIDELOCK, SIDELOCK_GRPC, *PEERS], 64, "near"
+    ),
+    Row(
+        "unpinned",
+        "Own names, 64 callers, loopback, on any core",
+        [SIDELOCK, SIDELOCK_ASYNC, REDSYNC],
+        {"callers": 64},
+        is_pinned=False,
     ),
     _own("async-far", "Own names, 64 calls in flight, 0.5 ms", IN_FLIGHT, 64, "far"),
     _own("one-far", "One thread, 0.5 ms", [SIDELOCK, SIDELOCK_NOWAIT, *PEERS], 1, "far"),

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"sync"
@@ -54,6 +55,7 @@ func must[T any](value T, err error) T {
 }
 
 func setUp(j job) *run {
+	runtime.SetDefaultGOMAXPROCS() // The benchmark may have moved this process to other cores.
 	r := &run{job: j, tallies: make([]tally, j.number("callers"))}
 	for _, address := range j.pods() {
 		r.pods = append(r.pods, connectors[j["lock"]](j, address))

@@ -30,7 +30,8 @@ def test_what_a_release_writes_after_that_does_not_block_the_name(world, redis):
     lease = holder.acquire("stock")
     wait_until(lambda: "1" in redis.client.hvals(KEY), "its first renewal")
     waiter = rival.start_acquire("stock")
-    wait_until(lambda: redis.client.hexists(KEY, "queue"), "the rival's place")
+    # Once the rival's invitation has ended, a release only reserves the lock for it.
+    wait_until(lambda: "=" not in (redis.client.hget(KEY, "queue") or "="), "the rival's place")
     redis.client.set("trap", 1)
 
     holder.unlock(lease)

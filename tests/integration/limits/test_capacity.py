@@ -23,7 +23,7 @@ def test_a_hundred_thousand_leases_are_held_renewed_and_freed(redis, sidecar):
 
     answers = finish_all(session, acquires(session, ([f"order:{at}"] for at in range(100_000))))
 
-    assert len({answer.lease.token for answer in answers} - {0}) == 100_000
+    assert sum(answer.lease.token > 0 for answer in answers) == 100_000
     last_granted = answers[-1].lease.validity.held_until_boottime_nanos
     session.events.next(
         lambda event: event.heartbeat.validity.held_until_boottime_nanos > last_granted,

@@ -45,14 +45,18 @@ def test_a_release_never_overtakes_its_acquire_on_a_far_redlock_server(world, en
     follow(server_of(world), far)
     wire = world.proxy(far)
     (session,) = pods(world, route("redlock", [*near, wire]), 1, **lasting(6))
+    wait_until(
+        lambda: all(each.state == pb.REDIS_STATE_READY for each in session.status().redis.servers),
+        "the far server to settle",
+    )
     lease = session.acquire("warm-up")
-    wait_until(far.lock_keys, "the far server to settle")
+    wait_until(far.lock_keys)
     session.unlock(lease)
     if ending == "undone":
         for server in near:
             server.client.hset("sidelock:stock", "redisson:1", 1)
-    # Without new connections, the proof that the server is still the primary goes stale in a sixth
-    # of the TTL. An acquire then waits for the next one, which a release has no need of.
+    # Without new connections, the last look goes stale in a sixth of the TTL. An acquire then waits
+    # for the next look, which a release has no need of.
     established = wire.links
     wire.black_hole()
     for link in established:

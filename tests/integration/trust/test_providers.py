@@ -158,8 +158,14 @@ def test_a_server_that_keeps_a_script_in_one_slot_names_the_prefix_to_use(world,
     flags = lasting(2) | {"trust_provider": True}
     pod = start_pod(world, mimic, **flags)
 
-    with refused(Code.UNAVAILABLE, re.escape(f"--prefix '{ONE_SLOT}'")):
-        pod.session().acquire("stock", wait=5)
+    session = pod.session()
+
+    def refusal():
+        with refused(Code.UNAVAILABLE) as caught:
+            session.acquire("stock", wait=0.5)
+        return caught.value.message
+
+    wait_until(lambda: f"--prefix '{ONE_SLOT}'" in refusal(), "a refusal that names the prefix")
     printed, _ = doctor(world, pod)
     assert printed.returncode != 0 and ONE_SLOT in printed.stdout
 

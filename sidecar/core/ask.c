@@ -11,13 +11,14 @@
 #include "sidecar/core/wait.h"
 #include "sidecar/process/must.h"
 
-/* When a pod that was not named looks for itself, in case all those that were named are dead. */
+/* A pod that a message did not name asks Redis after this time, in case the pods ahead of it are
+ * dead. */
 #define BYSTANDER_DELAY (SCRIPT_BYSTANDER_DELAY_MS * MILLISECOND)
 /* A contended lock is soon wanted again, and subscribing anew would cost two round trips. */
 #define LISTENER_LINGER SECOND
 
 enum {
-    ASKING_MAX = 4096, /* for one lock at once */
+    ASKING_MAX = 4096, /* requests in flight for one lock */
     RANGE_PER_WAITER = 4,
     RANGE_FIRST_MAX = 1024,
     RANGE_MAX = 8192,
@@ -25,9 +26,9 @@ enum {
 };
 
 enum ask_state {
-    ASK_HOPEFUL, /* nothing is known against the next request */
-    ASK_BEHIND,  /* callers that are still waiting were in the way */
-    ASK_BUSY,    /* a holder was */
+    ASK_HOPEFUL, /* the next request may well succeed */
+    ASK_BEHIND,  /* the last request was kept out by other waiters */
+    ASK_BUSY,    /* the last request was kept out by a holder */
     ASK_FAILING,
 };
 
@@ -35,22 +36,22 @@ struct ask {
     struct core *core;
     struct queue *queue;
     enum ask_state state;
-    struct grant *place; /* the request that queues in Redis, or NULL */
+    struct grant *place; /* the request that holds the pod's place in Redis's queue, or NULL */
     struct terms place_terms;
-    nanos due_at;     /* of the place's next request; NEVER until there is a reason for one */
-    nanos since;      /* its first request for the present turn, or 0 */
-    nanos round_trip; /* of the last one that was refused */
+    nanos due_at;     /* when `place` asks again; NEVER until there is a reason to */
+    nanos since;      /* when the pod began to wait for this turn, or 0 */
+    nanos round_trip; /* how long the last refused request took */
     uint64_t leader;  /* the serial of a shared grant, which `followers` may enter along with */
     uint32_t followers;
-    uint32_t in_flight; /* requests, the place's included */
+    uint32_t in_flight; /* how many requests are unanswered, `place` included */
     uint32_t room;      /* a guess at the free permits */
     uint16_t range;     /* tokens to ask for */
     uint8_t failures;
     struct store_listener *listener;
 };
 
-/* Reasons only ever bring the next request forward, so a wrong or stale one cannot stall a waiter.
- * Returns whether this one did. */
+/* Makes the next request due by `at`, and returns whether that is earlier than before. News never
+ * delays a request, so wrong or stale news cannot stall a waiter. */
 static bool ask_by(struct ask *ask, nanos at)
 {
     bool is_sooner = at < ask->due_at;
@@ -64,7 +65,8 @@ static void fail(struct ask *ask, const char *message, nanos retry_after, nanos 
 {
     ask->failures += ask->failures < UINT8_MAX;
     ask->state = ASK_FAILING;
-    /* News may be pending, but a failing Redis must not be asked without pause. */
+    /* This overrides any earlier news, because a failing Redis must not be asked without a
+     * pause. */
     ask->due_at = now + (retry_after > 0 ? clock_min(retry_after, SECOND)
                                          : back_off(ask->core, ask->failures));
     queue_note_answer(ask->core, ask->queue->lock, message, now);
@@ -92,7 +94,8 @@ static void won(struct ask *ask, struct grant *grant, const struct operation *as
         grant_release(core, grant, now);
         fail(ask, "Redis answered too late for the lease to be of use", 0, now);
     } else if (!lock_admits(grant->lock, grant->capacity)) {
-        /* Redis has lost a grant of ours, whose holder must hear of that first. */
+        /* Redis has forgotten another grant of this sidecar. That grant's holder must be told
+         * before anybody else gets the lock. */
         grant_rewrite(core, lock_holder(grant->lock), UNWRITTEN_CHANGE, now);
         grant_release(core, grant, now);
         fail(ask, "Redis has lost a lease that is still held in this pod", 0, now);
@@ -107,7 +110,8 @@ static void won(struct ask *ask, struct grant *grant, const struct operation *as
     }
 }
 
-/* A lone try would only have to leave Redis's queue again, unless it cannot be told BUSY. */
+/* Whether to join Redis's queue. A lone caller that does not wait would only have to leave it
+ * again. It joins nevertheless if it met only other waiters, as it cannot be told BUSY then. */
 static bool wants_place(const struct ask *ask, nanos now)
 {
     const struct waiter *first = queue_first(ask->queue);
@@ -132,7 +136,8 @@ static void note_busy(struct ask *ask, bool is_place, const struct store_op *ask
     }
     queue_note_answer(core, ask->queue->lock, NULL, now);
     if (is_place) {
-        /* A waiter that came during a try has no place, so no message would wake it. */
+        /* The request did not join Redis's queue, but a waiter has come since. No message would
+         * wake that waiter, so the pod asks again at once. */
         bool is_unqueued = !asked->enqueue && wants_place(ask, now);
         ask_by(ask, now + (is_unqueued ? 0 : clock_min(result->retry_after, core->config.ttl)));
     }
@@ -287,7 +292,7 @@ static uint32_t requests_wanted(const struct ask *ask)
 {
     uint32_t most = ask->queue->terms.capacity;
     if (ask->state != ASK_HOPEFUL) {
-        most = 1; /* so that waiting costs Redis the same, however many wait */
+        most = 1; /* waiting then costs Redis the same, however many callers wait */
     } else if (most != CAPACITY_SHARED && ask->room < most) {
         most = ask->room;
     }
@@ -363,8 +368,8 @@ static void take_back(struct ask *ask, struct grant *grant, nanos now)
     }
 }
 
-/* Nobody is left to receive what they may win. But for the place, they are the lock's newest
- * grants, so the walk seldom passes any of its closed ones. */
+/* Takes back the requests in flight, as no waiter is left for what they may win. Apart from
+ * `place`, they are the lock's newest grants, so the walk seldom passes a closed grant. */
 static void take_back_requests(struct ask *ask, nanos now)
 {
     if (ask->place) {
@@ -410,8 +415,8 @@ static void take_events(struct ask *ask, nanos now)
 {
     struct queue_events events = queue_take_events(ask->queue);
     if (events.releases > 0) {
-        /* Tokens come from one counter for the server, so ask for little more than the last turn
-         * used. */
+        /* All locks on a server draw their tokens from one counter, so the pod asks for only about
+         * twice as many as its last turn used. */
         uint32_t range = 2 * events.hand_overs + 8;
         range = range > ask->range / 2 ? range : ask->range / 2;
         bool is_wanted = ask->queue->waiter_count > 0 || now < brisk_until(ask->queue);

@@ -5,8 +5,9 @@
 #include "sidecar/deadlock/blockage.h"
 #include "sidecar/process/must.h"
 
-/* A crowd of tries gets an answer from Redis for each of them. To review them all at every answer
- * would be quadratic, so a rest follows that is about ten times as long as the work. */
+/* Redis answers once for each of a crowd of callers that do not wait. Reviewing all of them after
+ * every answer would take quadratic time. So each round of reviews is followed by a rest that is
+ * about ten times as long. */
 #define REST_PER_OVERDUE MICROSECOND
 
 enum {
@@ -62,7 +63,7 @@ void queue_suspect(struct core *core, struct core_session *session, nanos now)
     }
 }
 
-/* What Redis was told of a wait is taken back as the wait ends. */
+/* When a long wait ends, blocked.c must take back what it told Redis about that wait. */
 static void review_blocked(struct core *core, nanos now)
 {
     if (now >= core->blocked.rest_ends) {
@@ -140,7 +141,7 @@ void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nan
     }
     queue->waiter_count++;
     queue->job_count += waiter->terms.once > 0;
-    /* Its job may be done, whatever those ahead of it are waiting for. */
+    /* The waiter's job may be done already, so Redis is asked even if other waiters are ahead. */
     queue->events.is_stirred |= waiter->terms.once > 0;
     fill_leading(queue);
     task_soon(&core->schedule, &queue->task);

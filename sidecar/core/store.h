@@ -17,8 +17,8 @@ enum {
     STORE_NOTE_SIZE_MAX = LABEL_SIZE_MAX + 1 + VALUE_SIZE_MAX
 };
 
-/* Names one place in a lock's queue, and the grant that comes of it. The core never acquires under
- * an id that it has sent a release for, so a late release cannot touch a later grant. */
+/* The id of one request for a lock, and of the grant that comes of it. The core never acquires
+ * under an id for which it has sent a release, so a late release cannot touch a later grant. */
 struct grant_id {
     uint64_t instance; /* random for each run of a sidecar */
     uint64_t serial;   /* from 1 */
@@ -29,30 +29,34 @@ static inline bool grant_id_equal(struct grant_id a, struct grant_id b)
     return a.serial == b.serial && a.instance == b.instance;
 }
 
-/* One number for an id. As an instance is random, it is as good as never another's. */
+/* An id as one number. As instances are random, two ids practically never give the same number. */
 static inline uint64_t grant_id_key(struct grant_id id)
 {
     return id.instance ^ id.serial;
 }
 
 enum store_verb {
-    /* Takes the lock if it has room and nobody is queued ahead. A repeat by a holder extends its
-     * grant, and gets the same token with no range. The grant has a hold count of 0 until a renewal
-     * says that a client was given it. GRANTED, BUSY, INVALID or FAILED. */
+    /* Takes the lock if it has room and nobody is queued ahead. If the id holds the lock already,
+     * its grant is extended, and it gets the same token with no range. A grant has a hold count of
+     * 0 until a renewal says that a client was given it. The outcome is GRANTED, BUSY, INVALID or
+     * FAILED. */
     STORE_ACQUIRE,
-    /* Extends a grant, never shortening it; records its count and token; turns an exclusive grant
-     * into a shared one if `capacity` says so. On a settling primary it writes back a missing
-     * grant, unless a conflicting one has a higher token. GRANTED, GONE, REVOKED or FAILED. */
+    /* Extends a grant, and never shortens it. It also records the hold count and the token, and
+     * makes an exclusive grant shared if `capacity` says so. On a settling primary it writes a
+     * missing grant back, unless a conflicting grant has a higher token. The outcome is GRANTED,
+     * GONE, REVOKED or FAILED. */
     STORE_RENEW,
     /* Ends a grant, or leaves the queue. On a settling primary it writes back a lock that is to
-     * stay closed. A success whose holder was revoked is GONE. DONE, GONE or FAILED. */
+     * stay closed. The outcome is DONE, GONE or FAILED. It is GONE if a holder reports a success
+     * after it was revoked. */
     STORE_RELEASE,
     /* DONE with a view, INVALID or FAILED. */
     STORE_INSPECT,
     /* DONE with a count, INVALID or FAILED. */
     STORE_REVOKE,
-    /* Keeps the note as a grant's blockage, for BLOCKAGE_LIFE from the submission; an empty one
-     * takes it back. See deadlock/blockage.h. DONE or FAILED. */
+    /* Stores the note as the grant's blockage, which says what its holder is waiting for; see
+     * deadlock/blockage.h. It lasts for BLOCKAGE_LIFE from the submission, and an empty note
+     * removes it. The outcome is DONE or FAILED. */
     STORE_BLOCKED,
     /* DONE with the blockages of the lock's holders, or FAILED. */
     STORE_BLOCKAGES,
@@ -62,7 +66,7 @@ enum store_outcome {
     STORE_GRANTED,
     STORE_BUSY,
     STORE_DONE,
-    STORE_GONE,    /* the id holds nothing, and the primary is not one that may have forgotten it */
+    STORE_GONE,    /* the id holds nothing, and not because the primary may have forgotten it */
     STORE_REVOKED, /* the grant stands, but is not extended */
     STORE_INVALID, /* the key is not a lock that this can be done to */
     STORE_FAILED,  /* no usable answer; it may or may not have run */
@@ -95,24 +99,28 @@ struct store_result {
     /* GRANTED: the lock is safe for `ttl` from this moment, which is no later than the submission.
      */
     nanos valid_from;
-    /* GRANTED acquire: its token, and how many further tokens after it are reserved for this grant.
-     */
+    /* GRANTED acquire: its token, and its range. The range is how many further tokens Redis has set
+     * aside for hand-overs within the pod. */
     uint64_t token;
     uint32_t range;
     /* GRANTED acquire: permits still free. DONE revoke: holders revoked. */
     uint32_t count;
-    /* BUSY: ask again after this, if no message comes. FAILED: if not 0, asking sooner is useless.
-     * DONE release: leave the lock alone for this long, as foreign waiters are having a turn. */
+    /* BUSY: ask again after this time if no message comes. FAILED: if it is not 0, asking sooner is
+     * useless. DONE release: leave the lock alone for this long, because Redisson's waiters are
+     * having a turn. */
     nanos retry_after;
     /* BUSY: a holder's identity and remaining time. */
     struct text holder;
     nanos remaining;
-    /* BUSY: 0 if a client holds the lock, or has earned that it stays closed. Otherwise how long
-     * before the submission `holder` last held it, at the most; or NEVER. */
+    /* BUSY: how long before the submission `holder` last held the lock, at the most, or NEVER if
+     * that is unknown. It is 0 if a client holds the lock now, or if a client's option keeps it
+     * closed. `held_as` is the capacity with which it was held. */
     nanos held_ago;
     uint32_t held_as;
-    bool could_join; /* that holder; so it is a waiting caller that kept this request out */
-    /* BUSY or FAILED acquire: the store has sent a release for this id, so it is used up. */
+    /* The request could have shared the lock with that holder, so it was kept out by a waiter. */
+    bool could_join;
+    /* BUSY or FAILED acquire: the store has sent a release for this id, so the id must not be used
+     * again. */
     bool spent;
     /* FAILED: it certainly did not run. */
     bool unsent;
@@ -153,20 +161,22 @@ struct store_op {
     /* Acquire, with `enqueue`: a release may grant it during the next STORE_RESERVATION, which the
      * name's listener hears. BUSY then says to ask again after that, in case the news is lost. */
     bool invites_hand_over;
-    /* Acquire and release: the serial by which the queue knows it, which outlasts spent ids. */
+    /* Acquire and release: the serial by which Redis's queue knows the request. It stays the same
+     * when a spent id is replaced. */
     uint64_t place;
     /* Acquire: since when the pod has waited; and its round trip, once it has been refused. */
     nanos waiting_since, round_trip;
     /* Acquire: where it goes in the queue, lowest first; or 0 for the end. Only a store sets it. */
     uint64_t ticket;
-    /* Shared acquire: enter along with this holder, whoever is queued; a serial of 0 for none. */
+    /* Shared acquire: the serial of a holder to enter along with, ahead of any waiters; or 0 for
+     * none. */
     uint64_t leader;
     /* Renew: the client's label, and then a NUL and the value if there is one. Release: the
      * runner's identity, a NUL and its label if the job has succeeded, or else empty. */
     struct text note;
     /* Release: when the job succeeded. */
     nanos succeeded_at;
-    /* Renew: Redis may not have this note. Otherwise the store need not send it. */
+    /* Renew: Redis may not have this note. If this is false, the store need not send the note. */
     bool is_news;
     /* Renew, and release of a success: write the grant back if the lock has room, even on a settled
      * primary. */
@@ -174,12 +184,13 @@ struct store_op {
     /* Renew: the token is not from this name's counter, so it must be raised above it. With a hold
      * count of 0, the grant is then never written back. */
     bool raise;
-    /* Release: it undoes an attempt that failed, so it keeps its place and announces no release. */
+    /* Release: it undoes a failed attempt. The request keeps its place in the queue, and no release
+     * is announced. */
     bool quiet;
     nanos submitted_at;
     store_done_fn *done;
 
-    /* The store's own. */
+    /* The remaining fields belong to the store. */
     struct list link;
     void *asked_node;
     nanos doubted_at; /* when a renewal first found its grant gone; submit it as 0 */
@@ -197,22 +208,23 @@ enum store_news {
     STORE_NEWS_CHANGED, /* it changed, and no waiter of this sidecar was named */
 };
 
-/* How long a reservation waits for its claim, and foreign waiters for theirs. */
+/* How long a free lock stays reserved for the pod that was called, and how long for Redisson's
+ * waiters. */
 #define STORE_RESERVATION (SCRIPT_RESERVATION_MS * MILLISECOND)
 #define STORE_FOREIGN_TURN (5 * MILLISECOND)
 
-/* Some of all names. */
+/* A set of names, given by a test. */
 struct store_names {
     bool (*has)(void *argument, struct text name);
     void *argument;
 };
 
-/* Names, as a measure of the memory that work on them takes. */
+/* A count of names and of their bytes, from which the memory for work on them is estimated. */
 struct name_tally {
     size_t count, bytes;
 };
 
-/* What the core may ask of the store all at once. */
+/* The most that the core may ask of the store at one time. */
 struct store_load {
     struct name_tally operations, listeners;
 };
@@ -229,10 +241,11 @@ struct store {
     /* `op->done` is called exactly once, within a bounded time. Operations on one name usually run
      * in the order of submission, but safety must not depend on it. */
     void (*submit)(struct store *store, struct store_op *op);
-    /* STORE_NEWS_OPEN comes first, once the listener is in force. `name` is copied. */
+    /* The first news is STORE_NEWS_OPEN, which comes once the subscription is in force. `name` is
+     * copied. */
     struct store_listener *(*listen)(struct store *store, struct text name, store_news_fn *heard,
                                      void *argument);
-    /* No callback follows. It may be called from one. */
+    /* No callback follows this. It may be called from inside a callback. */
     void (*unlisten)(struct store *store, struct store_listener *listener);
 };
 

@@ -34,7 +34,8 @@ local cluster = flags:find(SCRIPT_FLAG_CLUSTER)
 local state_key = keys[size + 1] -- absent while the slot is moving
 local record, saved, watched, time
 if cluster then
-    -- The record is in another slot of this server, so it cannot be among the declared keys.
+    -- The primary's record is in another slot of this server, so it cannot be among the declared
+    -- keys.
     record = epoch == "" and {} or try("hmget", record_key, "epoch", "clock", "evicted")
     -- Redis 8.0 looks for a key of a moving slot in the slot of the command before, and refuses it
     -- as missing. A command without keys in between prevents that, so the time is read here.
@@ -52,7 +53,8 @@ local step_token = clock and tonumber(clock:match(" %d+ %d+ (%d+)") or 0) or 0
 local saved_counter = tonumber(saved) or 0
 local counter = saved_counter
 
--- Nothing is done after a break in continuity. The sidecar's check-in then begins an epoch.
+-- If the epoch is not the one that the sidecar knows, Redis may have forgotten locks. The batch
+-- then does nothing, and the sidecar checks in.
 if epoch ~= "" and record[1] ~= epoch then
     return redis.error_reply("UNCHECKED " .. (record.err or "the epoch has changed"))
 end
@@ -70,7 +72,8 @@ if expected ~= "" then -- the batch may grant
     time = time or call("time")
     now_us = time[1] * 1000000 + time[2]
     token_clock = clock and now_us + clock:match("%d+") or now_us
-    -- A smaller step, or a longer delay, is judged by the sidecar from the reply.
+    -- Only a large step of the clock is caught here. The sidecar judges smaller steps from the time
+    -- in the reply.
     local gap, gap_max = now_us - expected, ttl * 1000 / 6
     if gap > gap_max or -gap > gap_max then
         return redis.error_reply("UNCHECKED the clock is not where it was expected")
@@ -93,7 +96,7 @@ while first <= size do
         letter = words:sub(1, 1)
     end
     local ids = at + 1 - first -- the id for keys[i] is args[ids + i]
-    local may_be_heard = false -- somebody may have to be told of what a short cut does
+    local may_be_heard = false -- a waiter or a watcher may need a message
 
     if skips then
         for i = first, last do
@@ -122,7 +125,7 @@ while first <= size do
                 replies[i] = false
             end
         elseif not may_be_heard and flags:find(SCRIPT_FLAG_REDLOCK) then
-            for i = 1, count do -- for waiters that this server has not queued
+            for i = 1, count do -- under Redlock, a waiter may be in no queue on this server
                 try("publish", args[2] .. ours[i], "open")
             end
         end
@@ -193,9 +196,9 @@ while first <= size do
         if state_key and counter > saved_counter then
             call("hset", state_key, "counter", format("%d", counter))
         end
-        -- A Cluster has a state key for each slot. It gets a new life once a second, not with every
-        -- token, and goes when the clocks of all servers are past any value that its counter
-        -- reaches until then.
+        -- A Cluster has a state key for each slot, which expires. Its expiry is renewed once a
+        -- second, and not with every token. It must last until every server's clock is past any
+        -- value that its counter can reach within that second.
         if cluster and state_key and (counter - counter % 1000000 > saved_counter
             or batch and batch.has_written_state) then
             local lead = math.max(counter - (batch and batch.token_clock or token_clock), 0) / 1000

@@ -28,13 +28,13 @@ local batch = {
     may_grant = ARGV[7] ~= "",
     counter = 0,
     state_key = false,
-    is_undeclared = false, -- whether the present slot is a further one; see main.lua
+    is_undeclared = false, -- whether the present slot's keys came in ARGV; see main.lua
     watches = false, -- which locks are watched; see watches.lua
     watched = false, -- whether somebody watches the lock of the present operation
     has_written_state = false,
 }
 
--- For each slot of the call that needs the modules.
+-- main.lua calls this for each slot that needs more than its short cuts.
 function batch.begin(state_key, watched, clock, has_evicted)
     if clock then
         local lead, step = clock:match("^(%d+)(.*)$")

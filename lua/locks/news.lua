@@ -25,7 +25,7 @@ local function tell_sidecars(key, message)
     return publish(batch.channel_prefix .. key, message)
 end
 
--- On the channel of the sidecar that `id` belongs to. The id's serial may be left out.
+-- Publishes on the channel of the sidecar that `id` belongs to. The id's serial may be left out.
 local function tell_sidecar(key, id, message)
     return publish(batch.channel_prefix:sub(1, -2) .. "@" .. id:match("^%x+:") .. key, message)
 end
@@ -78,7 +78,8 @@ function M.changed(key, called, next_id, everybody)
     end
 end
 
--- False once the waiter's sidecar has exited or crashed. An empty message only counts.
+-- Returns false once the waiter's sidecar has exited or crashed. Sidecars ignore an empty message,
+-- so this only counts the listeners.
 function M.is_listening(key, id)
     return tell_sidecar(key, id, "") > 0
 end

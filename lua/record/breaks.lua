@@ -55,8 +55,10 @@ local function may_have_lent_slots(layout)
         or require("slots").without(layout.slots, record.scope) == "")
 end
 
--- A step ahead would have ended the leases that were written back, and the sidecars that could see
--- it are silent. The caller has no reading of the clock, or would put the step before this epoch.
+-- Whether the clock may have stepped ahead since sidecars answered this roll call. That would have
+-- ended the leases that they wrote back, and the sidecars that could see the step are silent. The
+-- caller cannot rule it out if it has no reading of the clock, or if it would place the step before
+-- this epoch.
 local function may_have_voided_answers()
     return record.vouched and (caller.is_late or not caller.latest)
         and epoch.silence() > caller.tolerance

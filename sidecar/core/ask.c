@@ -190,8 +190,9 @@ static void answered(struct store_op *op, const struct store_result *result, nan
 
 /* --- News --- */
 
-/* Any of the place's requests may have earned this grant, so it counts from the first of them. If
- * one is still out, its answer is ignored, and the grant's next operation waits for that answer. */
+/* A release in another pod has granted the lock to `place`. Any of the requests that `place` has
+ * sent may have earned this grant, so the lease counts from the first of them. If a request is
+ * still in flight, its answer is ignored, but the grant's next operation waits for that answer. */
 static void take_hand_over(struct ask *ask, struct store_result granted, nanos now)
 {
     struct grant *grant = ask->place;
@@ -242,8 +243,9 @@ static uint32_t range_wanted(const struct ask *ask)
     return range / (ask->in_flight / FULL_RANGES + 1);
 }
 
-/* The time that the pod has waited is taken off a lease that is handed over. So the wait must be
- * young, and the lease much longer than that. */
+/* Whether a release in another pod may grant the lock to this pod directly. The time that the pod
+ * has waited is taken off such a lease. So the wait must be recent, and the lease much longer than
+ * the wait. */
 static bool invites_hand_over(const struct ask *ask, nanos now)
 {
     return now < ask->since + STORE_RESERVATION && !ask->place_terms.max_hold &&
@@ -383,7 +385,8 @@ static void take_back_requests(struct ask *ask, nanos now)
     ask->in_flight = 0;
 }
 
-/* Until then the next caller asks for a range although it is alone. */
+/* Until this moment, the lock's next caller asks for a range of tokens even if nobody waits behind
+ * it. */
 static nanos brisk_until(const struct queue *queue)
 {
     return queue->passed_at ? queue->passed_at + TIMELINE_TURN : 0;
@@ -392,7 +395,8 @@ static nanos brisk_until(const struct queue *queue)
 static void review_empty(struct ask *ask, nanos now)
 {
     struct queue *queue = ask->queue;
-    /* A request whose waiter was handed a grant is left out for the caller who handed it over. */
+    /* A request whose waiter got a grant from within the pod is not taken back at once. The caller
+     * that gave up that grant is likely to want it. */
     if (now < queue->passed_at + TIMELINE_SPARE) {
         if (now >= ask->due_at) {
             leave_place(ask, now);

@@ -397,7 +397,8 @@ void grant_hand_over(struct core *core, struct grant *grant, uint64_t token)
     core->stats.hand_overs++;
 }
 
-/* Once a renewal has told Redis of a client, others would hear BUSY for a grant that nobody has. */
+/* A grant that has been renewed cannot become spare. Redis believes that a client has it, so others
+ * would be told BUSY while nobody holds the lock. */
 bool grant_may_be_spare(const struct grant *grant, nanos now)
 {
     return grant->left_room && is_in_turn(grant, now) && grant->renewals == 0 &&

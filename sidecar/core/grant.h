@@ -71,7 +71,7 @@ void grant_deliver(struct core *core, struct grant *grant, const struct lease *l
 /* The only client that was told of the grant says that it never received the answer. */
 void grant_disown(struct grant *grant);
 
-/* Whether it is held or spare, or has been released with a lock that is to stay closed. */
+/* Whether the grant is held or spare, or has been released with a lock that is to stay closed. */
 bool grant_needs_its_key(const struct grant *grant, nanos now);
 
 /* One of the grant's claims no longer belongs to an exclusive lease. When no such claim is left,
@@ -110,9 +110,8 @@ void grant_vacate(struct core *core, struct claim *claim);
  * aside. */
 void grant_hand_over(struct core *core, struct grant *grant, uint64_t token);
 
-/* Whether it may wait for a holder that has not come yet, or, if it is spare, still be given to
- * one.
- */
+/* Whether the grant may be kept for a caller that has not come yet. For a spare grant: whether it
+ * may still be given to a caller. */
 bool grant_may_be_spare(const struct grant *grant, nanos now);
 
 /* Puts off the release of a grant that has no claims, by TIMELINE_SPARE. */

@@ -15,11 +15,13 @@
 /* Detaches a released claim and returns true, if its grant stays in the pod. */
 bool hand_over_released(struct core *core, struct claim *claim, nanos now);
 
-/* For a grant that was won for a waiter who has gone. It becomes a spare, or is released. */
+/* Takes a grant that was won for a waiter who has gone. The grant becomes a spare, or is
+ * released. */
 void hand_over_unwanted(struct core *core, struct grant *grant, nanos now);
 
-/* Gives the lock's spares to its waiters, and releases those that the first cannot take. Returns
- * whether it released any, which Redis is told at their next review. */
+/* Gives the lock's spare grants to its waiters, and releases each spare that the first waiter
+ * cannot take. Returns whether it released any. Those releases are sent in the grants' next
+ * reviews. */
 bool hand_over_spares(struct core *core, struct queue *queue, nanos now);
 
 #endif

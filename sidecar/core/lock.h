@@ -30,8 +30,8 @@ static inline struct text lock_name(const struct lock *lock)
     return (struct text){lock->name, lock->name_size};
 }
 
-/* A lock keeps its grants in the order of this. A grant must be removed and added again when its
- * rank changes. */
+/* A lock keeps its grants in the order of their ranks. A grant must be removed and added again when
+ * its rank changes. */
 int lock_rank(enum grant_state state);
 void lock_add_grant(struct grant *grant);
 void lock_remove_grant(struct grant *grant);
@@ -49,7 +49,7 @@ struct grant *lock_find_grant(struct lock *lock, struct grant_id id);
 /* Returns one of the lock's held grants, or NULL. */
 struct grant *lock_holder(struct lock *lock);
 
-/* Its oldest spare grant, or NULL. */
+/* Returns the lock's oldest spare grant, or NULL. */
 struct grant *lock_spare(struct lock *lock);
 
 /* Whether a grant of this capacity may be held beside those that this sidecar holds. */

@@ -1,21 +1,22 @@
-/* The core's objects. Private to sidecar/core.
+/* The core's objects. Only sidecar/core uses this file.
  *
  *   session --< lease --< claim >-- grant >-- lock --- queue --- ask
  *                 |                                      |
  *               wait ------------------------------- waiter
  *
- * A lease is what a client holds, and has a claim for each of its names. A grant is what Redis gave
- * this sidecar for one name. Several claims share a grant when an owner re-enters, and follow each
- * other on it when the lock is handed over. A lock has a queue, and a lease a wait, only while
- * somebody is waiting, which keeps a held lease small.
+ * A lease is what a client holds, and it has a claim for each of its names. A grant is what Redis
+ * gave this sidecar for one name. Several claims share a grant when an owner re-enters a lock.
+ * Claims also follow each other on a grant, when the lock is handed over within the pod. A lock has
+ * a queue, and a lease has a wait, only while somebody is waiting. That keeps a held lease small.
  *
- * Any file may read any object, but each is written only by the files of its name. The files are
- * layers, and each calls only those before it:
+ * Any file may read any object, but only the files that are named after an object write it. A
+ * comment such as "lease.c's" names the file that writes a field. The files are layers, and each
+ * calls only the files before it in this list:
  *
- *   lock, queue, note, grant, heartbeat, lease, tries, wait, hand_over, succession, success, ask,
- *   blocked; then the calls of core.h
+ *   lock, queue, note, grant, heartbeat, lease, tries, wait, hand_over, succession, success,
+ *   ask, blocked; then the calls of core.h
  *
- * A lower layer reaches a higher one only by asking for its review; see task.h. */
+ * A lower layer reaches a higher layer only by asking for a review; see task.h. */
 #ifndef SIDELOCK_CORE_MODEL_H
 #define SIDELOCK_CORE_MODEL_H
 
@@ -111,8 +112,8 @@ struct core_session {
 
 struct lock {
     RB_ENTRY(lock) by_name;
-    /* The held ones come first, and then the spare ones. Those that are held are all of one mode,
-     * and an exclusive one is alone. */
+    /* The held grants come first, and then the spare grants. The held grants all have the same
+     * mode, and an exclusive grant is the only held grant. */
     struct grant_tree grants;
     struct queue *queue; /* queue.c's */
     uint32_t references; /* from claims, from grants and from the queue */
@@ -198,7 +199,7 @@ struct grant {
     uint32_t writers; /* how many of its claims belong to leases that are not shared */
     uint16_t range, hand_overs;
     uint8_t state, custody, loss, failures;
-    bool left_room; /* for a further holder, when Redis gave it */
+    bool left_room; /* when Redis granted it, the lock had room for a further holder */
     /* If so, the grant stays given even if one of its leases is disowned. */
     bool was_reentered;
     uint8_t unsent,
@@ -305,7 +306,7 @@ struct waiter {
 };
 
 enum wait_state {
-    WAIT_TRYING,   /* all its names at once */
+    WAIT_TRYING,   /* it is trying all its names at once; see tries.h */
     WAIT_TAKING,   /* it is taking its names, one at a time */
     WAIT_SEALING,  /* it has all its names, and Redis must confirm their token and options */
     WAIT_CLOSING,  /* it is granted, and is answered as soon as Redis has been sent its options */
@@ -335,7 +336,7 @@ struct operation {
     struct core *core;
     struct grant *grant;
     struct terms terms;  /* of an acquire */
-    struct claim *claim; /* of one that tries.c has sent */
+    struct claim *claim; /* of an acquire that tries.c has sent */
     char note[];
 };
 

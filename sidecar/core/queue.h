@@ -49,9 +49,10 @@ struct queue {
 void waiter_init(struct waiter *waiter, struct lease *lease, struct terms terms);
 
 void queue_join(struct core *core, struct lock *lock, struct waiter *waiter, nanos now);
-/* It waits in no queue, but can be dismissed. It must leave before it joins one. */
+/* Lists a waiter that is in no queue, so that queue_dismiss_owner can find it. queue_leave must be
+ * called before it joins a queue. */
 void queue_stand_by(struct waiter *waiter);
-/* It need not be in a queue. */
+/* The waiter need not be in a queue. */
 void queue_leave(struct core *core, struct waiter *waiter, nanos now);
 
 /* Returns the first waiter with the session and owner of `lease`, or NULL. It looks in `queue`, or
@@ -84,7 +85,8 @@ void queue_probe(struct core *core, struct queue *queue);
 /* The first waiter, or NULL. */
 struct waiter *queue_first(const struct queue *queue);
 
-/* The first waiter, if it can take a grant of this capacity with no options; or else NULL. */
+/* Returns the first waiter if a grant of this capacity can be handed over to it, or else NULL. It
+ * must want one name, with that capacity, no option and no value. */
 struct waiter *queue_successor(const struct lock *lock, uint32_t capacity);
 
 /* Returns the events, and clears them. */

@@ -51,7 +51,8 @@ size_t core_memory_owed(const struct core *core)
 {
     size_t count = core->load.operations.count + core->stats.releasing + core->stats.closed;
     size_t to_come = count > core->operations ? count - core->operations : 0;
-    /* The end of a lease's wait pays for one of its grants. */
+    /* The memory that is freed when a lease's wait ends is enough for one grant. So only its
+     * further names count. */
     size_t size = to_come * sizeof(struct operation) + core->further_names * sizeof(struct grant) +
                   core->note_bytes;
     return size + size / 8; /* the most by which the allocator rounds up */

@@ -158,8 +158,9 @@ struct store_op {
     uint32_t count;
     /* Acquire: join the queue if it is busy. */
     bool enqueue;
-    /* Acquire, with `enqueue`: a release may grant it during the next STORE_RESERVATION, which the
-     * name's listener hears. BUSY then says to ask again after that, in case the news is lost. */
+    /* Acquire, with `enqueue`: a release during the next STORE_RESERVATION may grant the lock to
+     * this request, and the name's listener is then told. A BUSY answer says to ask again after
+     * that time, in case the news is lost. */
     bool invites_hand_over;
     /* Acquire and release: the serial by which Redis's queue knows the request. It stays the same
      * when a spent id is replaced. */
@@ -181,8 +182,8 @@ struct store_op {
     /* Renew, and release of a success: write the grant back if the lock has room, even on a settled
      * primary. */
     bool restore;
-    /* Renew: the token is not from this name's counter, so it must be raised above it. With a hold
-     * count of 0, the grant is then never written back. */
+    /* Renew: the token came from another name's counter, so this name's counter must be raised to
+     * it. If the hold count is 0, such a grant is never written back. */
     bool raise;
     /* Release: it undoes a failed attempt. The request keeps its place in the queue, and no release
      * is announced. */

@@ -8,9 +8,9 @@
 
 #include "sidecar/core/model.h"
 
-/* For a lease that has no grants yet. NULL if it has one name, or if this pod knows of a reason why
- * one of the tries would be in vain. Each name that is won is attached to its claim at once, and
- * the lease is reviewed at each answer. */
+/* The lease must have no grants yet. Returns NULL if it has only one name, or if this pod knows
+ * that one of the tries would fail. Each name that is won is attached to its claim at once, and the
+ * lease is reviewed after each answer. */
 struct tries *tries_begin(struct core *core, struct lease *lease, nanos now);
 
 /* Whether the first name that the lease lacks may still be won. */
@@ -19,7 +19,7 @@ bool tries_are_open(const struct tries *tries);
 /* Why Redis gave no answer about that name, or NULL. The caller frees it. */
 char *tries_take_failure(struct tries *tries);
 
-/* Frees them, and returns how many of its first names the lease keeps. */
+/* Frees the tries, and returns how many of its first names the lease keeps. */
 size_t tries_end(struct core *core, struct tries *tries, nanos now);
 
 #endif

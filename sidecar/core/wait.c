@@ -228,7 +228,8 @@ static struct claim *find_outer(struct core *core, struct lock *lock, const stru
     size_t skip = 0;
     for (struct grant *grant; !outer && (grant = reentry_find(core, lock, lease, skip));) {
         outer = find_outer_in(core, grant, lease, now);
-        skip += grant_is_held(grant); /* one that has just been found lost is no longer listed */
+        /* A grant that has just been found lost is no longer listed. */
+        skip += grant_is_held(grant);
     }
     return outer;
 }

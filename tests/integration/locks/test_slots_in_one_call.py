@@ -6,6 +6,7 @@ import pytest
 from redis.crc import key_slot
 
 from integration.locks.conftest import OTHER_SERVERS
+from support.api import pb
 from support.topologies import Cluster, ask
 from support.waiting import stays_true, wait_until
 
@@ -83,6 +84,21 @@ def test_a_lock_that_has_moved_away_is_not_taken_for_free(world, cluster, moved)
     if moved != "the slot":
         migration.finish()
     assert waiting.result().token > lease.token
+
+
+def test_a_release_in_a_moving_slot_tells_that_its_lock_was_gone(world, cluster):
+    source, target = cluster.primaries
+    names = tags_on_first_primary(cluster, 2)
+    session = world.sidecar(cluster).session()
+    leases = [session.acquire(name) for name in names]
+    wait_until(lambda: session.inspect(names[1]).holders[0].client, "the first renewal")
+    source.client.delete(f"sidelock:{names[1]}")
+    cluster.migration(names[1], target)
+
+    kept, gone = results(together(session.pod, session.start_release, leases))
+
+    # After an attempt that had failed, the sidecar could not tell who removed the key.
+    assert (kept.result, gone.result) == (pb.RELEASE_RESULT_RELEASED, pb.RELEASE_RESULT_LOST)
 
 
 def test_a_further_slots_counter_that_has_gone_back_is_noticed(world, cluster):

@@ -134,8 +134,8 @@ void grant_note_success(struct core *core, struct grant *grant, struct success *
 
 /* Remembers a success that Redis has reported. It makes a grant in GRANT_CLOSED with the id of
  * `runner`. */
-void grant_witness(struct core *core, struct lock *lock, const struct store_holder *runner,
-                   struct success *success, nanos until);
+void grant_adopt_success(struct core *core, struct lock *lock, const struct store_holder *runner,
+                         struct success *success, nanos until);
 
 /* Whether there is room to remember another closed lock. No client can free that memory, so it is
  * limited to leave room for new leases. */

@@ -135,8 +135,8 @@ void grant_note_success(struct core *core, struct grant *grant, struct success *
     core->successes++;
 }
 
-void grant_witness(struct core *core, struct lock *lock, const struct store_holder *runner,
-                   struct success *success, nanos until)
+void grant_adopt_success(struct core *core, struct lock *lock, const struct store_holder *runner,
+                         struct success *success, nanos until)
 {
     struct grant *grant = grant_make(lock, runner->id, CAPACITY_EXCLUSIVE);
     grant->token = runner->token;

@@ -58,7 +58,7 @@ static void remember(struct core *core, struct lock *lock, const struct store_ho
         struct success *success =
             note_success(runner->identity, runner->client, asked_at - runner->succeeded_ago);
         success->is_confirmed = true;
-        grant_witness(core, lock, runner, success, clock_after(asked_at, runner->remaining));
+        grant_adopt_success(core, lock, runner, success, clock_after(asked_at, runner->remaining));
     }
 }
 

@@ -1,8 +1,8 @@
--- The short cut for an acquire of a shared lock or a permit, if the caller wants no range. It writes
--- what holders.add would, in less time than it takes to load that module.
+-- The short cut for an acquire of a shared lock or a permit, if the caller wants no range of
+-- tokens. It writes what holders.add would, in less time than it takes to load that module.
 --
 -- The lock must be free, or have room and need nothing else: nobody waits for it, its holders agree
--- on its capacity, no sweep is due, and its token is not from before `step_token` (see step.lua).
+-- on its capacity, no sweep is due, and its token is not below `step_token` (see step.lua).
 --
 -- It returns the reply to a grant with `token`. If it returns nothing or fails, it has granted
 -- nothing, and the operation is left to acquire.lua.

@@ -106,7 +106,7 @@ def _warm_up(stage: Stage, row: Row, contender: Contender, seconds: float, java_
 
 
 def _warm_up_runtime(stage: Stage, contender: Contender, seconds: float) -> None:
-    """A compiler or a heap needs tens of thousands of calls, which takes many callers on loopback."""
+    """A compiler or a heap needs tens of thousands of calls, so it gets many callers."""
     library = (contender.driver, str(contender.words["lock"]))
     if contender.driver in ("java", "node", "go") and library not in stage.warmed_up:
         stage.warmed_up.add(library)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from bench.cores import Cores
 from bench.drivers import PATIENCE, BenchError, cpu_seconds
 from bench.failover import pause_ms, wait_until_resumed
 from bench.outages import restart
@@ -186,8 +187,10 @@ class Fleet:
 def measure(sizes: list[int], say: Callable[[str], None]) -> str:
     """The table. A fleet shares the machine only with one idle pod of each other fleet."""
     with World() as world:
-        lone = Fleet(world, Stage(world).site("tls"), 1)
-        fleets = [Fleet(world, Stage(world).site("near"), size) for size in sizes]
+        cores = Cores(world)
+        cores.place("free")
+        lone = Fleet(world, Stage(world, cores).site("tls"), 1)
+        fleets = [Fleet(world, Stage(world, cores).site("near"), size) for size in sizes]
         wait_out_first_use([fleet.pods[0] for fleet in (lone, *fleets)])
         columns: dict[Fleet, Figures] = {fleet: {} for fleet in (lone, *fleets)}
 

@@ -164,7 +164,10 @@ def test_a_deadlock_is_shown_while_a_dead_reader_is_swept_away(world, redis):
     session = world.sidecar(redis).session()
     doomed = world.sidecar(redis, ttl="2s").session()
     doomed.acquire("a", **SHARED)
-    reader, writer = Owner(session, "reader").hold("a", **SHARED), Owner(session, "writer").hold("b")
+    reader, writer = (
+        Owner(session, "reader").hold("a", **SHARED),
+        Owner(session, "writer").hold("b"),
+    )
     reader.wait("b")
     writer.wait("a")
     wait_for_cycle(session, "b")

@@ -48,6 +48,9 @@
 #define SCRIPT_BLOCKAGE_LIFE_MS 2500
 /* The longest time between the check-ins of a busy sidecar. */
 #define SCRIPT_CHECK_IN_GAP_MAX_MS 1000
+/* No range of tokens is set aside that would end further ahead of the clock than the TTL over this.
+ */
+#define SCRIPT_TTL_PER_TOKEN_LEAD 8
 /* How many sidecars a roster may list. */
 #define SCRIPT_ROSTER_MAX 10000
 

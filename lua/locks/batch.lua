@@ -116,7 +116,7 @@ end
 -- left when Redis loses its data.
 function batch.next_token(least, range)
     local token = math.max(batch.counter + 1, batch.token_clock, least)
-    if range > 0 and token + range - batch.token_clock > batch.ttl * 1000 / 8 then
+    if token + range > batch.token_clock + batch.ttl * 1000 / SCRIPT_TTL_PER_TOKEN_LEAD then
         range = 0
     end
     batch.counter = token + range

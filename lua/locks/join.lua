@@ -1,14 +1,15 @@
--- The short cut for an acquire of a shared lock or a permit, if the caller wants no range of
--- tokens. It writes what holders.add would, in less time than it takes to load that module.
+-- The short cut for an acquire of a shared lock or a permit. It writes what holders.add would, in
+-- less time than it takes to load that module.
 --
 -- The lock must be free, or have room and need nothing else: nobody waits for it, its holders agree
 -- on its capacity, no sweep is due, and its token is not below `step_token` (see step.lua).
 --
--- It returns the reply to a grant with `token`. If it returns nothing or fails, it has granted
--- nothing, and the operation is left to acquire.lua.
-return function(key, id, words, step_token, now_us, token)
+-- It returns the reply to a grant with `token`, and the new counter, which is at most `last_token`
+-- if a range was set aside. If it returns nothing or fails, it has granted nothing, and the
+-- operation is left to acquire.lua.
+return function(key, id, words, step_token, now_us, token, last_token)
     local call, format = redis.call, string.format
-    local capacity, lease = words:match("^. (%S+) (%d+) 0 0 ")
+    local capacity, lease, range = words:match("^. (%S+) (%d+) (%d+) 0 ")
     if not capacity then
         return
     end
@@ -35,7 +36,8 @@ return function(key, id, words, step_token, now_us, token)
         return
     end
     if is_written then
-        return free == 0 and token or { "granted", token, 0, free }
+        range = token + range <= last_token and tonumber(range) or 0
+        return range + free == 0 and token or { "granted", token, range, free }, token + range
     end
     call("del", key) -- it would never expire
 end

@@ -169,10 +169,11 @@ while first <= size do
         local joins = letter == SCRIPT_ACQUIRE
         local token = counter < token_clock and token_clock or counter + 1
         require = require or load_modules()
-        local ok, reply = pcall(require(joins and "join" or "leave"), keys[first],
-            args[ids + first], words, step_token, now_us, token)
+        local ok, reply, last_given = pcall(require(joins and "join" or "leave"), keys[first],
+            args[ids + first], words, step_token, now_us, token,
+            token_clock + ttl * 1000 / SCRIPT_TTL_PER_TOKEN_LEAD)
         if ok and reply then
-            replies[first], counter = reply, joins and token or counter
+            replies[first], counter = reply, last_given or counter
         end
         may_be_heard = watched or batch and batch.watches
             or not joins and (flags:find(SCRIPT_FLAG_REDISSON) or flags:find(SCRIPT_FLAG_REDLOCK))

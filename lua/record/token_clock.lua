@@ -58,7 +58,7 @@ function M.note_step(expected, tokens)
     if expected - caller.now > caller.life / 6 and not is_known then
         -- A pod that passes a lock among its own callers can use tokens up to an eighth of its TTL
         -- ahead of the clock.
-        M.pass(tokens + record.longest * 1000 / 8)
+        M.pass(tokens + record.longest * 1000 / SCRIPT_TTL_PER_TOKEN_LEAD)
         local lead, last = read()
         local size, when, before = last:match("^ (%d+) (%d+ %d+) (%d+)")
         write(lead, string.format(" %d %d %d %d %s %d %d", expected - caller.now, caller.now,

@@ -365,10 +365,16 @@ void grant_attach(struct core *core, struct grant *grant, struct claim *claim, n
     }
 }
 
+/* A grant that left room is seldom in anybody's way, so its turn is always the long one. */
+static nanos turn_end(const struct grant *grant)
+{
+    return grant->granted_at +
+           (grant->left_room ? TIMELINE_LONG_TURN : timeline_turn(grant->hand_overs));
+}
+
 static bool is_in_turn(const struct grant *grant, nanos now)
 {
-    return grant->range > 0 && !grant->limits &&
-           now < grant->granted_at + timeline_turn(grant->hand_overs);
+    return grant->range > 0 && !grant->limits && now < turn_end(grant);
 }
 
 bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now)
@@ -408,7 +414,7 @@ bool grant_may_be_spare(const struct grant *grant, nanos now)
 void grant_make_spare(struct core *core, struct grant *grant, nanos now)
 {
     grant_set_state(core, grant, GRANT_SPARE);
-    grant->write_at = now + TIMELINE_SPARE;
+    grant->write_at = clock_min(now + TIMELINE_SPARE, turn_end(grant));
     task_at(&core->schedule, &grant->task, grant->write_at);
 }
 

@@ -114,7 +114,7 @@ void grant_hand_over(struct core *core, struct grant *grant, uint64_t token);
  * may still be given to a caller. */
 bool grant_may_be_spare(const struct grant *grant, nanos now);
 
-/* Puts off the release of a grant that has no claims, by TIMELINE_SPARE. */
+/* Puts off the release of a grant that has no claims, by TIMELINE_SPARE at the most. */
 void grant_make_spare(struct core *core, struct grant *grant, nanos now);
 
 /* --- Ending --- */

@@ -18,8 +18,9 @@
 #define TIMELINE_TURN (10 * MILLISECOND)
 #define TIMELINE_LONG_TURN (18 * MILLISECOND)
 
-/* How long a shared grant or a permit waits for the pod's next caller after a release. */
-#define TIMELINE_SPARE MILLISECOND
+/* How long a shared grant or a permit waits for the pod's next caller after a release. On a
+ * busy host, the scheduler often keeps that caller away for a millisecond. */
+#define TIMELINE_SPARE (2 * MILLISECOND)
 
 static inline nanos timeline_turn(unsigned hand_overs)
 {

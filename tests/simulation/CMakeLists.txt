@@ -128,7 +128,8 @@ add_mutant(same_spare sidecar/core/hand_over.c
 set(rule "no orphans")
 set(run quiet)
 # A spare that nobody takes is never released.
-add_mutant(spare_release sidecar/core/grant.c "s/now + TIMELINE_SPARE/now + core->config.ttl/" ${one_server})
+add_mutant(spare_release sidecar/core/grant.c "s/clock_min(now + TIMELINE_SPARE, turn_end(grant))/NEVER/"
+           ${one_server})
 
 set(rule "one holder")
 set(run storm)

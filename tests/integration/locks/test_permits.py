@@ -1,6 +1,8 @@
 """At most N holders across the fleet."""
 
+import concurrent.futures
 import random
+import threading
 
 import pytest
 
@@ -189,3 +191,33 @@ def test_redlock_refuses_permits(world):
 
     with refused(Code.INVALID_ARGUMENT, "redlock"):
         session.acquire("pool", permits=2)
+
+
+@pytest.mark.parametrize("fields", [{"permits": 2}, {"permits": 50}, {"mode": pb.MODE_SHARED}])
+def test_a_writer_gets_in_among_callers_who_pass_their_grants_on(fleet, fields):
+    busy, writer = fleet.sessions(2)
+    tokens, grants, over = [], [], threading.Event()
+
+    def keep_calling():
+        while not over.is_set():
+            lease = busy.acquire("pool", **fields)
+            tokens.append(lease.token)
+            grants.append(lease.receipt[:16])  # the grant's id
+            busy.unlock(lease)
+
+    with concurrent.futures.ThreadPoolExecutor(4) as threads:
+        callers = [threads.submit(keep_calling) for _ in range(4)]
+        try:
+            wait_until(lambda: len(grants) > len(set(grants)), "a hand-over")
+            lease = writer.acquire("pool", wait=30)
+            before = len(tokens)
+            assert lease.token > max(tokens)
+            writer.unlock(lease)
+            wait_until(lambda: len(tokens) > before, "the callers' next turn")
+        finally:
+            over.set()
+    for caller in callers:
+        caller.result()
+
+    assert min(tokens[before:]) > lease.token and len(set(tokens)) == len(tokens)
+    fleet.wait_until_empty()

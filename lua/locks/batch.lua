@@ -93,7 +93,10 @@ end
 -- reply for the operation, if it needs a different one.
 function batch.announce(key, letter)
     batch.watched = is_watched(key)
-    if letter == SCRIPT_PLAIN_RELEASE or letter == SCRIPT_RELEASE and call("exists", key) == 0 then
+    -- In a moving slot, Redis refuses every command on a key that is gone. That must not end the
+    -- call, whose other operations have run.
+    if letter == SCRIPT_PLAIN_RELEASE
+        or letter == SCRIPT_RELEASE and redis.pcall("exists", key) ~= 1 then
         return require("news").free(key) and { "yielded" }
     elseif batch.watched then
         require("news").changed(key, {}, nil, true)

@@ -27,7 +27,11 @@ end
 function M.read(watched)
     local any_until, all_until = split(watched)
     if any_until <= now then
-        redis.pcall("hdel", batch.state_key, "watched", "watched_keys")
+        -- A Cluster's state key that has nothing else is left to expire. If its slot is moving, it
+        -- could not be made again for the counter.
+        if not batch.cluster or redis.call("hexists", batch.state_key, "counter") == 1 then
+            redis.pcall("hdel", batch.state_key, "watched", "watched_keys")
+        end
         return false
     end
     return all_until > now or read_list()

@@ -101,6 +101,40 @@ def test_a_release_in_a_moving_slot_tells_that_its_lock_was_gone(world, cluster)
     assert (kept.result, gone.result) == (pb.RELEASE_RESULT_RELEASED, pb.RELEASE_RESULT_LOST)
 
 
+def start_beside_a_try(session, start, free):
+    """Fails if what `start` begins makes the whole script call fail."""
+    calls = [start, lambda: session.start_acquire(free, wait=0)]
+    return results(together(session.pod, lambda call: call(), calls))
+
+
+def test_the_last_reader_of_a_moving_slot_tells_the_watchers_and_fails_nobody(world, cluster):
+    moving, free = tags_on_first_primary(cluster, 2)
+    session, watcher = (world.sidecar(cluster).session() for _ in range(2))
+    lease = session.acquire(moving, mode=pb.MODE_SHARED)
+    watch = watcher.watch(moving)
+    watch.next(lambda event: event.lock.holder_count == 1)
+    wait_until(lambda: session.inspect(moving).holders[0].client, "the first renewal")
+    cluster.migration(moving, cluster.primaries[1])
+
+    start_beside_a_try(session, lambda: session.start_release(lease), free)
+
+    watch.next(lambda event: event.lock.holder_count == 0, timeout=5)
+
+
+def test_the_end_of_a_watch_in_a_moving_slot_fails_nobody(world, cluster):
+    source, target = cluster.primaries
+    moving, free = tags_on_first_primary(cluster, 2)
+    session = world.sidecar(cluster).session()
+    session.acquire(moving, mode=pb.MODE_SHARED)
+    wait_until(lambda: session.inspect(moving).holders[0].client, "the first renewal")
+    [state] = set(cluster.migration(moving, target).keys_left()) - {f"sidelock:{moving}"}
+    # As if the counter had expired, and a Watch had come and gone since.
+    ask(source, "HSET", state, "watched", "1.1")
+    ask(source, "HDEL", state, "counter")
+
+    start_beside_a_try(session, lambda: session.start_acquire(moving, mode=pb.MODE_SHARED), free)
+
+
 def test_a_further_slots_counter_that_has_gone_back_is_noticed(world, cluster):
     primary = cluster.primaries[0]
     first, second = tags_on_first_primary(cluster, 2)

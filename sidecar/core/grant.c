@@ -347,14 +347,6 @@ static void link_claim(struct grant *grant, struct claim *claim)
     list_append(&grant->claims, &claim->link);
 }
 
-static struct grant *unlink_claim(struct claim *claim)
-{
-    struct grant *grant = claim->grant;
-    list_remove(&claim->link);
-    claim->grant = NULL;
-    return grant;
-}
-
 void grant_attach(struct core *core, struct grant *grant, struct claim *claim, nanos now)
 {
     link_claim(grant, claim);
@@ -385,7 +377,7 @@ bool grant_may_hand_over(struct core *core, struct grant *grant, nanos now)
 
 void grant_vacate(struct core *core, struct claim *claim)
 {
-    struct grant *grant = unlink_claim(claim);
+    struct grant *grant = grant_unlink_claim(claim);
     grant->hold_count = grant->writers = 0;
     grant->custody = grant->custody == CUSTODY_ABANDONED ? CUSTODY_ABANDONED : CUSTODY_NOBODY;
     reentry_remove(core, grant->reentry);
@@ -429,7 +421,7 @@ static void abandon(struct core *core, struct grant *grant)
 
 void grant_unwatch(struct core *core, struct claim *claim)
 {
-    struct grant *grant = unlink_claim(claim);
+    struct grant *grant = grant_unlink_claim(claim);
     if (grant_has_ended(grant)) {
         grant_free_if_unused(core, grant);
     }
@@ -437,7 +429,7 @@ void grant_unwatch(struct core *core, struct claim *claim)
 
 void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, nanos now)
 {
-    struct grant *grant = unlink_claim(claim);
+    struct grant *grant = grant_unlink_claim(claim);
     if (leaving == LEAVING_DROPPED && grant->custody == CUSTODY_CLAIMS) {
         grant->custody = CUSTODY_ABANDONED;
     }

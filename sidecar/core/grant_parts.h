@@ -22,6 +22,9 @@ void grant_set_state(struct core *core, struct grant *grant, enum grant_state st
 
 void grant_review_leases(struct core *core, struct grant *grant);
 
+/* Returns the grant that the claim had. */
+struct grant *grant_unlink_claim(struct claim *claim);
+
 /* `state` is GRANT_ENDED or GRANT_MISSED. It may free the grant. */
 void grant_end(struct core *core, struct grant *grant, enum grant_state state);
 

@@ -33,7 +33,11 @@ void grant_release_again(struct core *core, struct grant *grant, nanos at)
  * Redis forgets it. */
 static void close_lock(struct core *core, struct grant *grant, nanos now)
 {
+    /* The leases have their answer, whatever becomes of a later write-back. */
     grant_review_leases(core, grant);
+    LIST_EACH (link, &grant->claims) {
+        grant_unlink_claim(CONTAINER_OF(link, struct claim, link));
+    }
     grant_set_state(core, grant, GRANT_CLOSED);
     grant->unconfirmed = grant->failures = 0;
     if (grant_success(grant)) {

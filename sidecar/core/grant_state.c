@@ -43,6 +43,14 @@ void grant_review_leases(struct core *core, struct grant *grant)
     }
 }
 
+struct grant *grant_unlink_claim(struct claim *claim)
+{
+    struct grant *grant = claim->grant;
+    list_remove(&claim->link);
+    claim->grant = NULL;
+    return grant;
+}
+
 struct grant *grant_make(struct lock *lock, struct grant_id id, uint32_t capacity)
 {
     struct grant *grant = must_allocate(malloc(sizeof *grant));

@@ -20,7 +20,7 @@ def test_an_old_holder_is_safe_through_a_restart(world, old, kind):
     network = Network(world)
     topology = topology_of(world, kind, network=network)
     holders = {"binary": old.sidelockd}
-    contests = Contests(world, topology, holder_flags=holders, **lasting(6)).wait_until_ready()
+    contests = Contests(world, topology, holder_flags=holders, **lasting(9)).wait_until_ready()
     contests.take()
     network.isolate(*contests.to_cut_off)
 
@@ -34,7 +34,7 @@ def test_a_new_holder_is_safe_from_an_old_rival_through_a_restart(world, old, ne
     network = Network(world)
     topology = topology_of(world, kind, network=network)
     versions = {"binary": old.sidelockd, "holder_flags": {"binary": new.sidelockd}}
-    contests = Contests(world, topology, **versions, **lasting(6)).wait_until_ready()
+    contests = Contests(world, topology, **versions, **lasting(9)).wait_until_ready()
     contests.take()
     network.isolate(*contests.to_cut_off)
 

@@ -106,6 +106,26 @@ static void announcements_are_followed_up_to_a_limit_but_answers_beyond_it(void 
     scene_expect(scene, STORE_INSPECT);
 }
 
+static void the_first_confirmation_answers_a_runner_whose_success_is_written_again(void **state)
+{
+    struct scene *scene = *state;
+    struct outcome job;
+    struct outcome released;
+    scene_acquire(scene, &job, JOB(1));
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE),
+                 (struct store_result){STORE_GRANTED, .token = 100});
+    core_note_success(scene->session, 1, scene->now);
+    scene_release(scene, &released, 1);
+    struct store_op *first = scene_expect(scene, STORE_RELEASE);
+    core_write_back(scene->core, NULL, scene->now);
+
+    scene_answer(scene, first, (struct store_result){.outcome = STORE_DONE});
+
+    assert_true(released.done);
+    assert_int_equal(released.answer.result, CORE_OK);
+    scene_expect(scene, STORE_RELEASE);
+}
+
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, scene_open, scene_close)
 
 int main(void)
@@ -115,6 +135,7 @@ int main(void)
         SCENE(an_answer_that_a_revoke_may_have_overtaken_is_not_remembered),
         SCENE(an_old_answer_does_not_end_a_job_that_came_after_the_success_was_over),
         SCENE(announcements_are_followed_up_to_a_limit_but_answers_beyond_it),
+        SCENE(the_first_confirmation_answers_a_runner_whose_success_is_written_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

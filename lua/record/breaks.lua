@@ -58,9 +58,9 @@ end
 -- Whether the clock may have stepped ahead since sidecars answered this roll call. That would have
 -- ended the leases that they wrote back, and the sidecars that could see the step are silent. The
 -- caller cannot rule it out if it has no reading of the clock, or if it would place the step before
--- this epoch.
+-- this epoch. A caller that has met this epoch learns from its reply whether there was a step.
 local function may_have_voided_answers()
-    return record.vouched and (caller.is_late or not caller.latest)
+    return record.vouched and caller.epoch ~= record.epoch and (caller.is_late or not caller.latest)
         and epoch.silence() > caller.tolerance
 end
 

@@ -1,5 +1,7 @@
 """Redis's clock steps ahead, which ends keys early, or back, which keeps them and lowers tokens."""
 
+import time
+
 import pytest
 
 from integration.topologies.network import Network
@@ -212,6 +214,24 @@ def test_a_second_step_voids_the_answers_to_the_roll_call_of_the_first(world):
     waiter = rival.session().start_acquire("stock")
     waiter.result(4 * TTL + PATIENCE)
     assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
+def test_a_late_check_in_does_not_start_the_wait_for_a_dead_pod_again(world):
+    redis = world.redis()
+    wire = world.proxy(redis)
+    waiting, doomed = (start_pod(world, route, **lasting(TTL)) for route in (wire, redis))
+    wait_until_ready([waiting, doomed])
+    doomed.kill()
+    redis.client.flushall()
+    wait_until(lambda: redis.client.hget(RECORD, "vouched"), "the roll call")
+    epoch = redis.client.hget(RECORD, "epoch")
+
+    wire.hold_requests()
+    time.sleep(TTL / 8)
+    wire.heal()
+
+    wait_until_ready([waiting])
+    assert redis.client.hget(RECORD, "epoch") == epoch
 
 
 def test_a_step_too_small_to_see_does_not_end_a_key_before_its_max_hold(world):

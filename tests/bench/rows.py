@@ -308,7 +308,7 @@ WIDE = [
     *_plain("tls", "TLS", "tls"),
     *_plain("cluster", "Cluster", "cluster"),
     *_plain("redlock", "Redlock", "redlock"),
-    *_plain("once", "A job that succeeds once", "near", once_ms=100),
+    *_plain("once", "A job that succeeds once", "jobs", once_ms=5000),
     *(_wide(f"bytes-{size}", f"A name of {size:,} bytes", name_bytes=size) for size in (100, 1000)),
     *(
         _wide(f"value-{size}", f"A value of {size:,} bytes", value_bytes=size)

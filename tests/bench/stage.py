@@ -76,13 +76,14 @@ class Stage:
         """One server on loopback is "near", and the same behind the delay proxy is "far" or
         "distant". "crowded" is a distant server of its own. The others are on loopback: "replica",
         "cluster", "tls" and "redlock". "logged" is "near" with sidecars that have --log-leases,
-        and "fleet" is a server for a row with many sidecars."""
+        "fleet" is a server for a row with many sidecars, and "jobs" one with a single sidecar, as
+        every sidecar hears of each job's success."""
         if name not in self._sites:
             self._sites[name] = self._start_site(name)
         return self._sites[name]
 
     def _start_site(self, name: str) -> Site:
-        if name in ("near", "fleet"):
+        if name in ("near", "fleet", "jobs"):
             server = self.world.redis()
             return Site(server, [server], server.address)
         if name == "logged":

@@ -28,7 +28,6 @@ local batch = {
     may_grant = ARGV[7] ~= "",
     counter = 0,
     state_key = false,
-    is_undeclared = false, -- whether the present slot's keys came in ARGV; see main.lua
     watches = false, -- which locks are watched; see watches.lua
     watched = false, -- whether somebody watches the lock of the present operation
     has_written_state = false,
@@ -42,8 +41,7 @@ function batch.begin(state_key, watched, clock, has_evicted)
     end
     batch.state_key, batch.has_evicted = state_key, has_evicted
     batch.has_written_state = false
-    batch.is_undeclared = state_key ~= KEYS[ARGV[9] + 1]
-    if batch.is_undeclared then
+    if state_key ~= KEYS[ARGV[9] + 1] then -- a further slot; see main.lua
         batch.channel_prefix = state_key .. ARGV[2]:match("%d+:$")
     end
     batch.watches = not state_key or watched and require("watches").read(watched)
@@ -75,11 +73,12 @@ local function in_full(id, words)
 end
 
 local function run(key, id, words)
-    if batch.is_undeclared and not tonumber(redis.pcall("exists", key)) then
-        return SCRIPT_SKIPPED -- its slot is moving
-    end
     words, batch.watched = in_full(id, words), is_watched(key)
-    local lock = require("lock").read(key, id)
+    local lock, refusal = require("lock").read(key, id)
+    if not lock then
+        -- A moving slot refuses a key that it lacks, even one that this very call has deleted.
+        return batch.cluster and SCRIPT_SKIPPED or error(refusal)
+    end
     local reply = require(MODULES[words:sub(1, 1)])(lock, id, words)
     -- A key can expire during a script, if its life is very short or the clock steps. Fields that
     -- were written after that form no lock, and would never expire.

@@ -26,6 +26,7 @@ local function is_redissons(key, mode)
     return pair[1]:find(".:%-?%d+$") and pair[2]:find("^%d+$")
 end
 
+-- Returns the lock, or nil and the error if Redis refuses to read its key.
 function M.read(key, id)
     local found = redis.pcall("hmget", key, "mode", id, "token", "queue", "capacity", "count",
         "sweep", "told", "given", "limits")
@@ -61,7 +62,7 @@ function M.read(key, id)
     }
     if found.err then
         if not found.err:find("WRONGTYPE", 1, true) then
-            error(found)
+            return nil, found
         end
         lock.kind = "alien"
     elseif redis.call("exists", key) == 1 then

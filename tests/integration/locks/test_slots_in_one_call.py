@@ -6,7 +6,8 @@ import pytest
 from redis.crc import key_slot
 
 from integration.locks.conftest import OTHER_SERVERS
-from support.api import pb
+from support.api import Code, pb
+from support.client import refused
 from support.topologies import Cluster, ask
 from support.waiting import stays_true, wait_until
 
@@ -101,9 +102,9 @@ def test_a_release_in_a_moving_slot_tells_that_its_lock_was_gone(world, cluster)
     assert (kept.result, gone.result) == (pb.RELEASE_RESULT_RELEASED, pb.RELEASE_RESULT_LOST)
 
 
-def start_beside_a_try(session, start, free):
-    """Fails if what `start` begins makes the whole script call fail."""
-    calls = [start, lambda: session.start_acquire(free, wait=0)]
+def start_beside_a_try(session, start, name):
+    """The try follows in the same script call, and fails if the whole call does."""
+    calls = [start, lambda: session.start_acquire(name, wait=0)]
     return results(together(session.pod, lambda call: call(), calls))
 
 
@@ -133,6 +134,17 @@ def test_the_end_of_a_watch_in_a_moving_slot_fails_nobody(world, cluster):
     ask(source, "HDEL", state, "counter")
 
     start_beside_a_try(session, lambda: session.start_acquire(moving, mode=pb.MODE_SHARED), free)
+
+
+def test_a_try_right_behind_a_release_is_told_that_the_slot_is_moving(world, cluster):
+    [name] = tags_on_first_primary(cluster, 1)
+    session = world.sidecar(cluster).session()
+    lease = session.acquire(name)
+    wait_until(lambda: session.inspect(name).holders[0].client, "the first renewal")
+    cluster.migration(name, cluster.primaries[1])
+
+    with refused(Code.UNAVAILABLE, "slot is moving"):
+        start_beside_a_try(session, lambda: session.start_release(lease), name)
 
 
 def test_a_further_slots_counter_that_has_gone_back_is_noticed(world, cluster):

@@ -189,7 +189,8 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
         server->config.redlock ? fail(op, why, false, now) : send_again(server, op, why, now);
         return;
     }
-    if (is_gone && !batch->shows_absence) {
+    bool needs_key = op->verb == STORE_RENEW || op->keep > 0;
+    if (result->outcome == STORE_GONE && needs_key && !batch->shows_absence) {
         fail(op, "Redis lacks the lease, and has not admitted this sidecar yet", false, now);
         return;
     }

@@ -111,7 +111,7 @@ add_mutant(local_deadline sidecar/core/grant.c
 
 set(rule "no lease is forgotten")
 # A lease is given up on the word of a server that would grant it to nobody else.
-add_mutant(doubt sidecar/store/dispatch.c "s/is_gone && !batch->shows_absence/false/"
+add_mutant(doubt sidecar/store/dispatch.c "s/needs_key && !batch->shows_absence/needs_key \\&\\& false/"
            --topologies redlock --faults crash,flush)
 set(rule "one holder")
 

@@ -105,11 +105,19 @@ static bool is_long_plain_wait(const struct job *job, nanos since)
            job->request.capacity == CAPACITY_EXCLUSIVE;
 }
 
+/* A lock that becomes shared drops its blockage, which might no longer be true. */
+static bool may_have_become_shared(const struct job *held)
+{
+    return held->request.capacity == CAPACITY_SHARED &&
+           (held->audit.first_capacity != CAPACITY_SHARED || held->audit.reentered);
+}
+
 static bool has_long_held(const struct job *waiter, unsigned names, nanos since)
 {
     EACH_AUDITED_JOB (held, waiter->app->fleet) {
         if (is_held_by_owner_of(held, waiter) && held->names & names &&
-            held->audit.arrived_at <= since && held->audit.granted_at <= since) {
+            !may_have_become_shared(held) && held->audit.arrived_at <= since &&
+            held->audit.granted_at <= since) {
             return true;
         }
     }

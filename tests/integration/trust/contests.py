@@ -20,8 +20,8 @@ def lasting(seconds):
 
 
 def start_pod(world, route, **flags):
-    """`route` has `flags`, and an `env` if the pod needs one to find its way."""
-    return world.sidecar(route, wait="socket", env=getattr(route, "env", None), **flags)
+    """`route` has `flags`, and a `pod_env` if the pod needs one to find its way."""
+    return world.sidecar(route, wait="socket", env=getattr(route, "pod_env", None), **flags)
 
 
 def wait_until_ready(pods):

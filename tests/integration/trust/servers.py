@@ -68,7 +68,7 @@ class DnsName:
 
     def __init__(self, path, port):
         self.flags = ["--redis", f"redis://locks.test:{port}"]
-        self.env = {"CARES_HOSTS": path}
+        self.pod_env = {"CARES_HOSTS": path}
         self._path = path
         self.point_at("127.0.0.1")
 

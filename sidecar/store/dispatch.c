@@ -191,7 +191,7 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
     }
     bool needs_key = op->verb == STORE_RENEW || op->keep > 0;
     if (result->outcome == STORE_GONE && needs_key && !batch->shows_absence) {
-        fail(op, "Redis lacks the lease, and has not admitted this sidecar yet", false, now);
+        fail(op, "Redis lacks the lease, but may only have forgotten it", false, now);
         return;
     }
     if (is_gone && op->doubted_at == 0 && !batch->settling && !server->config.redlock) {
@@ -289,7 +289,7 @@ static void close_batch(struct batch *batch, nanos now)
     unsigned slot = server_trust_slot(server, batch->slot);
     batch->settling = trust_may_have_forgotten(trust, slot);
     batch->may_spread = trust_allows_spreading(trust, slot, now);
-    batch->shows_absence = trust_shows_absence(trust, slot, now);
+    batch->shows_absence = trust_shows_absence(trust, slot, batch->is_asked, now);
     batch->sent_at = now;
     batch->call_size = batch->size;
 }

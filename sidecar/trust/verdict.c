@@ -162,10 +162,11 @@ bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now)
            now < trust->memory->covers[slot].vouches_until;
 }
 
-bool trust_shows_absence(const struct trust *trust, unsigned slot, nanos now)
+bool trust_shows_absence(const struct trust *trust, unsigned slot, bool has_moved, nanos now)
 {
-    return trust_may_have_forgotten(trust, slot) ? trust_allows_spreading(trust, slot, now)
-                                                 : !waits(trust) || trust->is_admitted;
+    return trust_may_have_forgotten(trust, slot)
+               ? trust_allows_spreading(trust, slot, now)
+               : !waits(trust) || (trust->is_admitted && !has_moved);
 }
 
 bool trust_may_have_forgotten(const struct trust *trust, unsigned slot)

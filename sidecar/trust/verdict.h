@@ -58,8 +58,9 @@ bool trust_may_have_forgotten(const struct trust *trust, unsigned slot);
 bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now);
 
 /* Whether a renewal that finds no key, and writes none back, shows that the lease is gone. It does
- * not for a newcomer, which may be unable to see a break or to write back after one. */
-bool trust_shows_absence(const struct trust *trust, unsigned slot, nanos now);
+ * not for a newcomer, which may be unable to see a break or to write back after one. Nor does it
+ * if the key `has_moved` ahead of its slot, to a server whose breaks this record does not show. */
+bool trust_shows_absence(const struct trust *trust, unsigned slot, bool has_moved, nanos now);
 
 /* The value that the slot's token counter must have reached, or 0. A lower counter shows that Redis
  * has lost data. */

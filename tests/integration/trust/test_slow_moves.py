@@ -24,6 +24,24 @@ def test_leases_outlast_a_stalled_move_of_the_slot_that_has_their_record(world):
     assert rival.busy("stock").holder == holder.pod.identity and holder.holds(lease)
 
 
+def test_a_lease_outlasts_a_flush_of_the_server_that_its_slot_is_moving_to(world):
+    cluster = Cluster(world, shards=2)
+    holder, rival = pods(world, cluster, **lasting(2 * TTL))
+    lease = holder.acquire("stock", owner="job")
+    source = cluster.primary_of("sidelock:stock")
+    target = next(each for each in cluster.primaries if each is not source)
+    move = cluster.migration("sidelock:stock", target)
+    move.move(*move.keys_left())
+    target.client.flushall()
+
+    holder.acquire("stock", owner="job")  # a new hold count is written at once
+
+    stays_true(lambda: holder.holds(lease), 0.5)
+    move.finish()
+    assert works(rival, "{sidelock:stock}another")
+    assert rival.busy("stock", wait=1).holder == holder.pod.identity and holder.holds(lease)
+
+
 def test_a_reshard_recovers_from_a_roll_call_that_a_dead_pod_made_slow(world):
     cluster = Cluster(world)
     session, dead = pods(world, cluster, **lasting(TTL))

@@ -55,6 +55,8 @@ static void revive_heir(const struct message *release)
         before->token + 1 == release->successor.token) {
         heir->audit.session = release->connection;
         heir->audit.state = JOB_HELD;
+        /* Until now, the core had no such lease to tell of. */
+        heir->audit.held_until = clock_max(heir->audit.held_until, before->held_until);
         heir->app->fleet->tally->late_heirs++;
         keep_in_view(heir);
     }

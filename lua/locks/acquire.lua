@@ -1,6 +1,7 @@
--- "A <capacity> <ttl> <range> <least token> <enqueue> <leader> <place>"
+-- "A <capacity> <ttl> <range> <least token> <enqueue> <leader> <place>[ old]"
 --
--- If the lock is busy, an `enqueue` of 1 joins its queue. A 2 also invites a hand-over.
+-- If the lock is busy, an `enqueue` of 1 joins its queue. A 2 also invites a hand-over. "old" says
+-- that the caller may have asked under this id in an earlier epoch.
 local batch = require("batch")
 local holders = require("holders")
 local call, now = redis.call, batch.now
@@ -75,19 +76,25 @@ end
 
 -- The caller holds the lock already. Either the first reply was lost, or this is a late copy of the
 -- request.
-local function repeated(lock, id, capacity, wanted)
+local function repeated(lock, id, capacity, wanted, is_old)
     local own = holders.own(lock)
     if own.state ~= "held" or not holders.is_one_mode(lock.capacity, capacity) then
         return busy(lock, {}, capacity)
     end
+    -- The grant may have come back with old data, after others were given higher tokens.
+    local needs_token = is_old and own.count == 0
+    wanted.token = needs_token and batch.next_token(0, 0) or 0
     holders.extend(own, wanted)
     holders.save(lock, id, own)
+    if needs_token and batch.watched then
+        require("queue").update(lock, lock.queue, true)
+    end
     return granted(lock, own.token, 0, 0)
 end
 
 return function(lock, id, words)
-    local capacity, ttl, range, least, enqueue, leader, place =
-        words:match("^A (%S+) (%d+) (%d+) (%d+) (%d) (%S+) (%S+)$")
+    local capacity, ttl, range, least, enqueue, leader, place, age =
+        words:match("^A (%S+) (%d+) (%d+) (%d+) (%d) (%S+) (%S+) ?(%l*)$")
     if lock.kind ~= "ours" then
         return lock.kind == "foreign" and busy_foreign(lock) or { "alien" }
     end
@@ -98,7 +105,7 @@ return function(lock, id, words)
     end
     local holder = holders.new(0, ttl, "0", 0)
     if lock.own then
-        return repeated(lock, id, capacity, holder)
+        return repeated(lock, id, capacity, holder, age == "old")
     end
 
     -- If nobody waits or watches, the queue's module need not even be loaded.

@@ -37,9 +37,9 @@ static inline uint64_t grant_id_key(struct grant_id id)
 
 enum store_verb {
     /* Takes the lock if it has room and nobody is queued ahead. If the id holds the lock already,
-     * its grant is extended, and it gets the same token with no range. A grant has a hold count of
-     * 0 until a renewal says that a client was given it. The outcome is GRANTED, BUSY, INVALID or
-     * FAILED. */
+     * its grant is extended, and it gets no range. It keeps its token, unless others may have had
+     * the lock since. A grant has a hold count of 0 until a renewal says that a client was given
+     * it. The outcome is GRANTED, BUSY, INVALID or FAILED. */
     STORE_ACQUIRE,
     /* Extends a grant, and never shortens it. It also records the hold count and the token, and
      * makes an exclusive grant shared if `capacity` says so. On a settling primary it writes a

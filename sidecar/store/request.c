@@ -81,19 +81,31 @@ static uint64_t key_life(const struct store_config *config, const struct store_o
     return milliseconds(clock_min(op->ttl + trust_margin(config->ttl), config->ttl));
 }
 
-static char *put_acquire(char *out, const struct store_config *config, const struct store_op *op)
+/* Whether its id may have been granted in an earlier epoch, without the sidecar hearing of it. Old
+ * data can bring such a grant back after others have had the lock. Redlock uses an id only once. */
+static bool spans_epochs(const struct primary *primary, const struct store_op *op)
 {
+    nanos first_asked_at = op->waiting_since ? op->waiting_since : op->submitted_at;
+    return first_asked_at <= primary->trust.epoch_met_at && !primary->server->config.redlock;
+}
+
+static char *put_acquire(char *out, const struct primary *primary, const struct store_op *op)
+{
+    const struct store_config *config = &primary->server->config;
+    /* A new token must not replace one that a message is carrying, so it invites no hand-over. */
+    bool is_old = spans_epochs(primary, op);
+    bool invites = op->invites_hand_over && !is_old;
     bool has_plain_place = op->place == op->id.serial && !is_far(op) && op->ticket == op->token;
     /* The short form invites a hand-over, and the script ignores that under Redlock. */
     bool has_plain_wish = op->enqueue == op->invites_hand_over || config->redlock;
-    if (is_plain(config, op) && op->count == 0 && has_plain_place && has_plain_wish) {
+    if (is_plain(config, op) && op->count == 0 && has_plain_place && has_plain_wish && !is_old) {
         out = stpcpy(out, op->enqueue ? SCRIPT_PLAIN_ACQUIRE : SCRIPT_PLAIN_TRY);
         return op->token ? keys_put_number(out, op->token) : out;
     }
     out = put_number(put_capacity(stpcpy(out, SCRIPT_ACQUIRE), op), key_life(config, op));
-    out = put_number(put_number(put_number(out, op->count), op->token),
-                     op->enqueue + op->invites_hand_over);
-    return put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
+    out = put_number(put_number(put_number(out, op->count), op->token), op->enqueue + invites);
+    out = put_place(op->leader ? put_id(out, op, op->leader) : stpcpy(out, " -"), op);
+    return is_old ? stpcpy(out, " old") : out;
 }
 
 static char *put_note(char *out, const struct store_op *op)
@@ -144,11 +156,10 @@ static char *put_blockage(char *out, const struct batch *batch, const struct sto
 
 static struct text op_words(const struct batch *batch, const struct store_op *op, char *out)
 {
-    const struct store_config *config = &batch->primary->server->config;
     char *end = out;
     switch (op->verb) {
     case STORE_ACQUIRE:
-        end = put_acquire(out, config, op);
+        end = put_acquire(out, batch->primary, op);
         break;
     case STORE_RENEW:
         end = put_renewal(out, batch, op);

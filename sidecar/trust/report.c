@@ -66,6 +66,7 @@ static void adopt_epoch(struct trust *trust, const struct report *report, nanos 
     }
     trust->epochs_met += trust->epoch != 0;
     trust->epoch = report->epoch;
+    trust->epoch_met_at = now;
     trust->base = report->base;
     trust->roll = report->closure == CLOSURE_NONE ? ROLL_OVER : ROLL_CALLED;
     trust->waiting_since = now;

@@ -118,7 +118,7 @@ struct trust {
     nanos longest_life;
     bool is_anonymous, counts_evictions, is_full;
     uint64_t evicted, epochs_met;
-    nanos base_met_at;
+    nanos epoch_met_at, base_met_at;
     unsigned storm; /* how many base epochs in a row began soon after the one before */
 
     enum trust_look look;

@@ -44,6 +44,27 @@ def test_a_repeated_grant_counts_once(redis, proxy, session, ending, mode):
     assert redis.lock_keys() == []
 
 
+@pytest.mark.parametrize("mode", [{}, {"permits": 1}], ids=["exclusive", "permit"])
+def test_an_unheard_grant_that_comes_back_with_old_data_gets_a_new_token(
+    world, redis, proxy, session, mode
+):
+    rival = world.sidecar(redis).session()
+    waiter, link = acquire_without_reply(redis, proxy, session, **mode)
+    session.pod.pause()
+    old_data = redis.snapshot()
+    redis.client.flushall()
+    between = rival.acquire("stock")
+    rival.unlock(between)
+    link.cut()
+    redis.restart(old_data)
+
+    session.pod.resume()
+
+    lease = waiter.result()
+    assert lease.token > between.token
+    assert session.inspect("stock").holders[0].token == lease.token
+
+
 @pytest.mark.parametrize("ending", [Link.cut, Link.heal], ids=["lost", "late"])
 @pytest.mark.parametrize("leaving", ["cancel", "time-out", "hang-up"])
 def test_a_grant_that_nobody_heard_of_is_undone(redis, proxy, session, leaving, ending):

@@ -95,6 +95,13 @@ static void check_busy(const struct message *call, struct text busy_name)
     nanos since = job->audit.arrived_at + clock_max(job->request.wait - ANSWER_TIME_LIMIT, 0);
     bool own_holder_conflicts = capacities_conflict(job->request.capacity, theirs) ||
                                 (theirs != CAPACITY_SHARED && sidecar->heard[name].full);
+    /* An exclusive grant of its own pod may have become shared by Redis's next answer. */
+    LIST_EACH (link, &sidecar->fleet->granted[name]) {
+        const struct audit *other = &CONTAINER_OF(link, struct granted, link)->job->audit;
+        own_holder_conflicts |= other->granter == sidecar &&
+                                other->first_capacity == CAPACITY_EXCLUSIVE &&
+                                (other->session || other->left_at >= since);
+    }
     bool seen = sidecar->heard[name].busy_at >= since ||
                 (sidecar->heard[name].granted_at >= since && own_holder_conflicts);
     REQUIRE(&sidecar->fleet->schedule, job_has(job, name) && seen, "honest BUSY",

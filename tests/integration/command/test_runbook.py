@@ -116,7 +116,8 @@ def test_from_a_slow_pod_to_the_holder_and_to_the_log(on_call, pod, other, comma
     )
     on_call.sees("held", holder)
     wait_until(lambda: rows(on_call.run(inspect))[0]["WAITING"] == "pod-1")
-    time.sleep(1)
+    waiter.wait_for_log("waiting")  # Its first call was only a try, and the long wait begins now.
+    time.sleep(1.1)
     pod.call("revoke", "report")
     assert (holder.wait(), waiter.wait()) == (LOST, 0)
 
@@ -257,7 +258,7 @@ def test_a_roll_call_that_waits_for_a_frozen_pod(world, redis, commands):
 
     status, pods = commands
     wait_until(lambda: re.search(r"Redis +settling", on_call.run(status)))
-    assert re.search(r"pod-2 +awaited", on_call.run(pods))
+    wait_until(lambda: re.search(r"pod-2 +awaited", on_call.run(pods)))
     assert on_call.inspect() == "report is free\n"
     assert waiter.result().token > 0
 

@@ -46,7 +46,7 @@ return function(lock, id, words)
     elseif lock.kind ~= "ours" then
         return { "gone" }
     elseif is_tentative or not ((batch.settling or restore == "1")
-        and require("write_back")(lock, id, capacity, wanted)) then
+        and require("write_back")(lock, id, capacity, wanted, raise == "1")) then
         queue.update(lock, lock.queue, lock.swept)
         return { "gone" }
     end

@@ -5,10 +5,11 @@ local queue = require("queue")
 
 -- The sidecar knows that its lease is valid. So a conflicting holder should be an earlier holder,
 -- which came back with an old copy of the data. It is replaced only if its lower token confirms
--- that.
-return function(lock, id, capacity, wanted)
+-- that. A token that `is_borrowed` from another name confirms nothing, as this name's later holders
+-- need not be above it.
+return function(lock, id, capacity, wanted, is_borrowed)
     if lock.count > 0 and (capacity == "x" or not holders.is_one_mode(lock.capacity, capacity)) then
-        if not batch.settling or lock.token >= wanted.token then
+        if not batch.settling or is_borrowed or lock.token >= wanted.token then
             return false
         end
         redis.call("del", lock.key)

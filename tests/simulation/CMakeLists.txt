@@ -128,7 +128,7 @@ add_mutant(same_spare sidecar/core/hand_over.c
 set(rule "no orphans")
 set(run quiet)
 # A spare that nobody takes is never released.
-add_mutant(spare_release sidecar/core/grant.c "s/clock_min(now + TIMELINE_SPARE, turn_end(grant))/NEVER/"
+add_mutant(spare_release sidecar/core/grant.c "s/clock_min(now + TIMELINE_SPARE, turn_end(grant))/clock_after(now, NEVER)/"
            ${one_server})
 
 set(rule "one holder")

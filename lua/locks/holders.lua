@@ -98,8 +98,11 @@ end
 function M.save(lock, id, holder)
     local key, life = lock.key, math.max(holder.ends - now, 1)
     lock.token = math.max(lock.token, holder.token)
+    call("pexpire", key, text(lock.capacity == "x" and life or math.max(life, call("pttl", key))))
+    if not batch.has_record then
+        call("hset", key, "shortened", "unsure") -- see step.lua
+    end
     if lock.capacity == "x" then
-        call("pexpire", key, text(life))
         call("hset", key, id, text(holder.count), "token", text(lock.token))
         if holder.state ~= "held" then
             call("hset", key, "state", holder.state)
@@ -109,7 +112,6 @@ function M.save(lock, id, holder)
         end
         return
     end
-    call("pexpire", key, text(math.max(life, call("pttl", key))))
     lock.sweep = math.min(lock.sweep, holder.ends)
     call("hset", key, id, M.shared_value(holder), "token", text(lock.token),
         "count", text(lock.count), "sweep", text(lock.sweep))

@@ -147,7 +147,8 @@ while first <= size do
             end
         end
         may_be_heard = watched or batch and batch.watches
-    elseif tonumber(letter) then -- a plain renewal's words are its token, and perhaps its note
+    elseif tonumber(letter) and epoch ~= "" then
+        -- A plain renewal's words are its token, and perhaps its note.
         local key, id = keys[first], args[ids + first]
         local token, note, note_field = words, nil, "lease"
         if words:find(" ", 1, true) then

@@ -15,8 +15,10 @@ local size, made_at, first_token, earlier_size, earlier_at, earlier_token, safe_
 -- corrected its own lock. If the record cannot give that time, holders get a whole TTL from now.
 safe_until = safe_until == "0" and now + longest or tonumber(safe_until)
 
-local function shortened(ends, by)
-    return math.min(ends, math.max(ends - by, safe_until))
+-- While a slot moves, a holder may renew where it cannot read the record. Its lock is then marked
+-- "unsure", as the expiry may be by the new clock already. Such a holder also gets a whole TTL.
+local function shortened(ends, by, mark)
+    return math.min(ends, math.max(ends - by, mark == "unsure" and now + longest or safe_until))
 end
 
 -- A lock that is written back after the step keeps its old token. But its expiry is by the new
@@ -43,12 +45,13 @@ function M.undo(key, token, capacity)
     call("hset", key, "shortened", made_at)
     if capacity then
         for id, holder in pairs(holders.list({ key = key, capacity = capacity })) do
-            holder.ends = shortened(holder.ends, by)
+            holder.ends = shortened(holder.ends, by, mark)
             call("hset", key, id, holders.shared_value(holder))
         end
         call("hset", key, "sweep", "0")
     end
-    call("pexpire", key, format("%d", token == 0 and 0 or shortened(now + life, by) - now))
+    life = token == 0 and 0 or shortened(now + life, by, mark) - now
+    call("pexpire", key, format("%d", life))
     return true
 end
 

@@ -41,6 +41,13 @@ static uint32_t closing_capacity(const struct job *earlier, unsigned name)
             return CAPACITY_SHARED;
         }
     }
+    /* A lease of several names can be inside before it is granted. */
+    EACH_AUDITED_JOB (inner, earlier->app->fleet) {
+        if (inner->request.capacity == CAPACITY_SHARED && jobs_have_one_owner(inner, earlier) &&
+            job_has(inner, name) && job_has_several_names(inner)) {
+            return CAPACITY_SHARED;
+        }
+    }
     return earlier->request.capacity;
 }
 

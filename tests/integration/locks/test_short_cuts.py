@@ -46,7 +46,7 @@ class Side:
         server.client.hset(STATE, mapping={"epoch": 7, "evicted": 0})
         server.client.set("alien", "precious")
 
-    def call(self, now, operations):
+    def call(self, now, operations, epoch=7):
         """Each operation is a key, an id and words, in which TOKEN stands for that grant's."""
         self.server.clock.stop_at(now)
         runs = []
@@ -58,7 +58,7 @@ class Side:
                 runs[-1].append(grant)
             else:
                 runs.append([words, 1, grant])
-        head = [self.flags, f"{STATE}0:", "pod", TTL, 7, 0, now * 1000, "", len(operations)]
+        head = [self.flags, f"{STATE}0:", "pod", TTL, epoch, 0, now * 1000, "", len(operations)]
         keys = [key for key, _, _ in operations]
         replies = self.script([*keys, STATE], head + [word for run in runs for word in run])
         for (key, grant, words), reply in zip(operations, replies, strict=False):
@@ -154,3 +154,23 @@ def test_the_short_cuts_change_no_reply_no_data_and_no_message(world, flag):
 
     # Only the modules remove a holder with HDEL.
     assert servers[0].calls("hdel") < servers[1].calls("hdel")
+
+
+@pytest.mark.parametrize("variant", [0, 1], ids=["short cuts", "modules"])
+def test_a_renewal_that_could_not_read_of_a_step_back_is_not_cut_short(world, variant):
+    server = world.redis(steppable=True)
+    side = Side(server, scripts()[variant], "")
+    grant = f"{1:016x}:1"
+    side.call(START, [("a", grant, WORD["PLAIN_ACQUIRE"])])
+    step, stepped = 60_000, START + 1
+    first_token = stepped * 1000
+    clock = f"0 {step} {stepped} {first_token} 0 0 0 {stepped + TTL} {TTL}"
+    later = stepped + TTL // 2
+
+    # A call that follows a moving slot has no epoch, and on a Cluster it reads no record.
+    side.call(later, [("a", grant, "TOKEN")], epoch="")
+    server.client.hset(STATE, "clock", clock)
+    side.call(later, [("a", "", f"{WORD['INSPECT']} 0 1 100")])
+
+    assert server.client.hget("a", "shortened") == str(stepped)
+    assert server.client.pttl("a") == TTL

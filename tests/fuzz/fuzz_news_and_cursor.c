@@ -17,8 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct position at;
     if (read_cursor(input, &at)) {
         char written[STORE_CURSOR_SIZE * 2];
-        snprintf(written, sizeof written, "%llu-%llu-%llu-%llu", at.server, at.node, at.skipped,
-                 at.cursor);
+        snprintf(written, sizeof written, "%llu-%llu-%llu-%llu-%llu", at.server, at.node,
+                 at.skipped, at.cursor, at.stride);
         struct position again;
         MUST(read_cursor(text_of(written), &again) && memcmp(&at, &again, sizeof at) == 0);
     }

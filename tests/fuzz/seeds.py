@@ -107,7 +107,11 @@ SEEDS = {
         b"# Server\r\nrun_id:" + b"a" * 40 + b"\r\nuptime_in_seconds:12\r\nrole:master\r\n",
         b"slave0:ip=h,state=online\r\nmaster_replid2:01\r\nmaxmemory:0\r\nmaxmemory_policy:lru",
     ],
-    "news_and_cursor": [b"0000000000000005:12 00000000000000ff:1|0000000000000005:3", b"0-1-0-17"],
+    "news_and_cursor": [
+        b"0000000000000005:12 00000000000000ff:1|0000000000000005:3",
+        b"granted 12 1800000000000000 8 77",
+        b"0-1-0-17-400",
+    ],
     "record": [
         resp(
             ["now", 10**15, "epoch", 5, "base", "5", "closed", "some", "cause", "slots", "until", 9]

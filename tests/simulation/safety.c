@@ -43,7 +43,8 @@ static uint32_t closing_capacity(const struct job *earlier, unsigned name)
     }
     /* A lease of several names can be inside before it is granted. */
     EACH_AUDITED_JOB (inner, earlier->app->fleet) {
-        if (inner->request.capacity == CAPACITY_SHARED && jobs_have_one_owner(inner, earlier) &&
+        if (earlier->request.capacity == CAPACITY_EXCLUSIVE &&
+            inner->request.capacity == CAPACITY_SHARED && jobs_have_one_owner(inner, earlier) &&
             job_has(inner, name) && job_has_several_names(inner)) {
             return CAPACITY_SHARED;
         }

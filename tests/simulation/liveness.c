@@ -196,7 +196,10 @@ void liveness_check_order(const struct job *granted)
         return;
     }
     EACH_AUDITED_JOB (job, fleet) {
-        bool ahead = is_waiting(job) && job->names == granted->names &&
+        /* A waiter with a closing option has its grant for an instant before it is answered. */
+        bool may_be_inside = (job->request.min_hold || job->request.crash_delay) &&
+                             !capacities_conflict(job->request.capacity, granted->request.capacity);
+        bool ahead = is_waiting(job) && !may_be_inside && job->names == granted->names &&
                      job->app->pod == granted->app->pod &&
                      job->audit.arrival < granted->audit.arrival;
         REQUIRE(&fleet->schedule, !ahead, "no starvation", "job %u overtook job %u in its own pod",

@@ -162,6 +162,7 @@ static void renew(struct core *core, struct grant *grant, nanos now)
         grant_begin_write(core, grant, STORE_RENEW, note_of_holder(grant, note), renewed, now);
     struct store_op *op = &operation->op;
     op->raise = grant->unconfirmed & UNWRITTEN_RAISE;
+    op->grows = grant->unconfirmed & UNWRITTEN_TTL;
     op->count = is_given ? grant->hold_count : 0;
     op->ttl = core->config.ttl;
     const struct limits *limits = grant->limits;

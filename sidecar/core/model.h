@@ -174,6 +174,7 @@ enum unwritten {
     UNWRITTEN_RAISE = 2,  /* its token is another name's; raise this name's counter to it */
     UNWRITTEN_ALL = 4,    /* Redis may have forgotten it */
     UNWRITTEN_MODE = 8,   /* it has become shared */
+    UNWRITTEN_TTL = 16,   /* it was resumed from a sidecar with a shorter TTL */
 };
 
 struct grant {

@@ -8,7 +8,8 @@ struct receipt {
     struct grant_id ids[NAMES_PER_LEASE_MAX];
     bool has_limits;
     struct limits limits;
-    nanos since; /* when the lease was granted, or 0 if the receipt does not say */
+    nanos since;  /* when the lease was granted, or 0 if the receipt does not say */
+    nanos notice; /* timeline_notice() of the longest that the lease counted on a write, or 0 */
 };
 
 struct text receipt_write(const struct lease *lease, char out[CORE_RECEIPT_SIZE_MAX]);

@@ -4,6 +4,7 @@
 #include "sidecar/core/lock.h"
 #include "sidecar/core/receipt.h"
 #include "sidecar/core/refusal.h"
+#include "sidecar/core/timeline.h"
 #include "sidecar/core/wait.h"
 
 static struct grant *revive(struct core *core, struct claim *claim, struct grant_id id,
@@ -28,6 +29,8 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
         return;
     }
     lease_resume(lease, request->token, receipt.has_limits ? &receipt.limits : NULL, receipt.since);
+    nanos longest = clock_min(core->config.ttl, receipt.limits.end - now);
+    bool grows = receipt.notice != 0 && receipt.notice < timeline_notice(longest);
     for (size_t i = 0; i < lease->claim_count; i++) {
         struct grant *grant = now < request->held_until
                                   ? revive(core, &lease->claims[i], receipt.ids[i], request, now)
@@ -38,6 +41,9 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
             }
             wait_refuse(core, lease, CORE_LOST, "the lease is over, and cannot be resumed", now);
             return;
+        }
+        if (grows && grant->state == GRANT_RESUMING) {
+            grant_rewrite(core, grant, UNWRITTEN_TTL, now);
         }
         wait_take_back(core, lease, grant, now);
     }

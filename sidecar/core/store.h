@@ -185,6 +185,9 @@ struct store_op {
     /* Renew: the token came from another name's counter, so this name's counter must be raised to
      * it. If the hold count is 0, such a grant is never written back. */
     bool raise;
+    /* Renew: the lease had a shorter TTL so far. It is FAILED until the fleet knows of this
+     * sidecar, because a successor of the primary would wait only for that shorter time. */
+    bool grows;
     /* Release: it undoes a failed attempt. The request keeps its place in the queue, and no release
      * is announced. */
     bool quiet;

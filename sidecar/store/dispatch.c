@@ -189,6 +189,10 @@ static void op_answered(const struct batch *batch, struct store_op *op, const re
         server->config.redlock ? fail(op, why, false, now) : send_again(server, op, why, now);
         return;
     }
+    if (result->outcome == STORE_GRANTED && op->grows && !trust_is_known(&owner->trust)) {
+        fail(op, "the other sidecars do not know of this one's longer --ttl yet", false, now);
+        return;
+    }
     bool needs_key = op->verb == STORE_RENEW || op->keep > 0;
     if (result->outcome == STORE_GONE && needs_key && !batch->shows_absence) {
         fail(op, "Redis lacks the lease, but may only have forgotten it", false, now);

@@ -115,8 +115,7 @@ enum obstacle trust_ask(struct trust *trust, const struct trust_request *request
                         nanos now)
 {
     trust->used_at = request->need == NEED_RECORD ? trust->used_at : now;
-    if (request->need == NEED_RENEWAL ||
-        (request->need == NEED_GRANT && (trust->is_admitted || !waits(trust)))) {
+    if (request->need == NEED_RENEWAL || (request->need == NEED_GRANT && trust_is_known(trust))) {
         trust->leased_at = now;
     }
     enum obstacle obstacle = trust_obstacle(trust, request->need, request->slot, now);
@@ -154,6 +153,11 @@ nanos trust_expected_clock(const struct trust *trust, nanos now)
 bool trust_is_done_leaving(const struct trust *trust)
 {
     return trust->state == TRUST_LEFT || !trust->is_serving || trust->failures > 0;
+}
+
+bool trust_is_known(const struct trust *trust)
+{
+    return trust->is_admitted || !waits(trust);
 }
 
 bool trust_allows_spreading(const struct trust *trust, unsigned slot, nanos now)

@@ -50,6 +50,9 @@ bool trust_is_troubled(const struct trust *trust);
 /* Whether the sidecar has left the roster, or is unable to. */
 bool trust_is_done_leaving(const struct trust *trust);
 
+/* Whether the next roll call would know of this sidecar, and so of how long its leases last. */
+bool trust_is_known(const struct trust *trust);
+
 /* Whether the primary may have forgotten locks in this slot, so that they may be written back. */
 bool trust_may_have_forgotten(const struct trust *trust, unsigned slot);
 

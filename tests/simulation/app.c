@@ -99,6 +99,8 @@ static void cancel(void *argument)
 {
     struct job *job = argument;
     if (is_due(job->app, cancel, job) && session_cancel(job->app->session, job_number(job))) {
+        TRACE(&job->app->fleet->schedule, "job %u is cancelled", job_number(job));
+        job->is_cancelled = true;
         follow_up(job->app);
     }
 }

@@ -160,10 +160,11 @@ struct job {
     enum job_state state;
     struct job *next_in_app, *next_attempt;
     bool is_in_crowd;
-    bool is_inner;    /* its owner asked for it under another lease */
-    nanos kept_until; /* it is not unlocked sooner, unless it is lost */
-    bool is_given_up; /* its release has been sent */
-    bool is_disowned; /* and says that its grant was never received */
+    bool is_inner;     /* its owner asked for it under another lease */
+    nanos kept_until;  /* it is not unlocked sooner, unless it is lost */
+    bool is_given_up;  /* its release has been sent */
+    bool is_cancelled; /* by its application, while it waited */
+    bool is_disowned;  /* and says that its grant was never received */
     uint64_t token;
 
     /* What a core has said, whether or not the application heard it. */

@@ -97,7 +97,7 @@ void safety_check_grant(const struct job *job)
              * passed the lock on meanwhile, which the sidecar learns next. */
             const struct job *earlier = granted_job(link);
             if (!job->audit.reentered || !(jobs_have_one_owner(job, earlier) ||
-                                           (job->is_given_up && earlier->audit.is_heir))) {
+                                           (job->is_cancelled && earlier->audit.is_heir))) {
                 check_after(job, earlier, name);
             }
         }

@@ -6,7 +6,7 @@ from integration.topologies.scenes import pods, works
 from integration.trust.contests import lasting, start_pod
 from integration.trust.servers import let_pass, topology_of
 from support.providers import PROVIDERS
-from support.waiting import PATIENCE, now, stays_true, wait_until
+from support.waiting import PATIENCE, now, stays_true, still_waiting, wait_until
 
 TTL = 5
 
@@ -93,3 +93,20 @@ def test_a_pod_that_leaves_during_a_roll_call_does_not_make_each_check_in_a_swee
     # The next sweep of the roster would stay due if it counted a pod that may not lapse yet.
     seconds, _ = redis.client.time()
     assert int(redis.client.hget("sidelock:__sidelock__", "sweep")) > (seconds - TTL) * 1000
+
+
+def test_a_lease_gets_a_longer_ttl_only_when_the_fleet_knows_of_it(world, redis):
+    """After a failover the others would wait only for the TTL that they know."""
+    witness, old = pods(world, redis, 2, ttl="8s", settle="11s")
+    witness.unlock(witness.acquire("other"))
+    lease = old.acquire("stock")
+    witness.pod.pause()
+    old.pod.kill()
+    old.pod.command[:] = ["11s" if word == "8s" else word for word in old.pod.command]
+
+    resuming = old.pod.start(wait="socket").session().start_resume(old, lease, "stock")
+
+    wait_until(lambda: redis.client.pttl("sidelock:stock") > 8000, "its first renewal")
+    still_waiting(resuming)
+    witness.pod.resume()
+    assert resuming.result().token == lease.token

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "client/session/lease.h"
 #include "client/session/session.h"
 #include "sidecar/process/must.h"
 #include "tests/simulation/audit.h"
@@ -458,6 +459,12 @@ static void follow_up(struct app *app)
     }
     for (struct list *link; (link = list_pop(&session->finished));) {
         outcome_free(&CONTAINER_OF(link, struct call, event.link)->outcome);
+    }
+    /* A lease whose grace is over has ended for its holder, though no release may be sent. */
+    LIST_EACH (link, &app->jobs) {
+        struct job *job = CONTAINER_OF(link, struct job, link);
+        const struct lease *lease = lease_by_id(session, job_number(job));
+        job->is_given_up |= lease && lease->state == LEASE_SPENT;
     }
     /* Output may wait for a moment, in which the process may be paused or killed. */
     if (!app->is_sending && buffer_size(session_output(session, own_time(app))) > 0) {

@@ -162,7 +162,7 @@ struct job {
     bool is_in_crowd;
     bool is_inner;     /* its owner asked for it under another lease */
     nanos kept_until;  /* it is not unlocked sooner, unless it is lost */
-    bool is_given_up;  /* its release has been sent */
+    bool is_given_up;  /* its release has been sent, or its grace is over */
     bool is_cancelled; /* by its application, while it waited */
     bool is_disowned;  /* and says that its grant was never received */
     uint64_t token;

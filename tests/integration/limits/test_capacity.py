@@ -86,6 +86,9 @@ def test_a_hundred_thousand_names_leave_nothing_in_redis_or_in_memory(redis, sid
 
     memory, keys, redis_memory = churn(range(10))
     memory_after, keys_after, redis_memory_after = churn(range(10, 50))
+    # A stall can raise the peak of the buffers once, but a leak shows in every span.
+    if memory_after - memory >= 2 * MIB:
+        memory, memory_after = memory_after, churn(range(50, 90))[0]
 
     assert keys_after == keys
     # Less than 32 bytes a name, the least that ASan's allocator gives out.

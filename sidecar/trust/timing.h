@@ -30,10 +30,19 @@ static inline nanos trust_clock_tolerance(nanos ttl)
     return clock_max(ttl / 100, 2 * MILLISECOND);
 }
 
-/* 0.6 s: what is taken off each lease for a step of the clock that is too small to be seen. */
-static inline nanos trust_margin(nanos ttl)
+/* 0.6 s: how far Redis's clock can move from where it is expected, in steps too small to be seen.
+ */
+static inline nanos trust_clock_slack(nanos ttl)
 {
     return 2 * trust_clock_tolerance(ttl);
+}
+
+/* 1.3 s: what is taken off each lease for a step of the clock that nobody sees. If the sidecars
+ * that could see it are cut off, a new one finds only a longer gap between two check-ins. So a
+ * step can also hide in the usual gap. */
+static inline nanos trust_margin(nanos ttl)
+{
+    return clock_max(trust_clock_slack(ttl), trust_interval(ttl) + trust_clock_tolerance(ttl));
 }
 
 /* 0.5 s: how long a call is held back for a roll call or an admission, before it is refused. */

@@ -87,6 +87,9 @@ add_mutant(eviction_check lua/locks/main.lua "s/flags:find(SCRIPT_FLAG_CHECK_EVI
            ${one_server} --faults evict)
 add_mutant(clock_check sidecar/trust/offset.c "s/return !has_stepped/return true/"
            ${one_server} --faults clock-forward)
+# A lease allows only for the steps of the clock that its own sidecar can miss.
+add_mutant(margin sidecar/trust/verdict.c "s/- trust_margin(/- trust_clock_slack(/"
+           ${one_server} --faults clock-forward)
 add_mutant(counter_check lua/locks/main.lua "s/counter < tonumber(counter_seen)/false/"
            ${one_server} --faults rollback)
 # Slots that arrive do not wait for pods that are silent.

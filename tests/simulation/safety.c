@@ -154,7 +154,7 @@ static nanos safe_until_for(const struct job *job, unsigned name)
     const nanos *kept_until =
         job->request.capacity == CAPACITY_EXCLUSIVE ? lock->kept_alone_until : lock->kept_until;
     return clock_max(kept_until[job->app->pod->number],
-                     fleet->deployment.forgot_at + deployment_shortest(fleet->ttl));
+                     fleet->deployment.settles_from + deployment_shortest(fleet->ttl));
 }
 
 void safety_check_step(struct fleet *fleet)

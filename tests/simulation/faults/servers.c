@@ -131,23 +131,34 @@ void set_clock(struct server *server, nanos step)
     deployment_forget(server->deployment);
 }
 
-static void step_clock(struct fleet *fleet, int direction)
+static nanos some_step(struct fleet *fleet)
 {
     struct schedule *schedule = &fleet->schedule;
-    nanos step = random_percent(schedule, 50)
-                     ? random_duration(schedule, fleet->ttl / 4, 3600 * SECOND)
-                     : random_duration(schedule, fleet->ttl / 500, 2 * fleet->ttl);
-    set_clock(some_server(fleet), direction * step);
+    return random_percent(schedule, 50)
+               ? random_duration(schedule, fleet->ttl / 4, 3600 * SECOND)
+               : random_duration(schedule, fleet->ttl / 500, 2 * fleet->ttl);
 }
 
+/* A small step can hide between two check-ins, so no settling shields the leases from it. It brings
+ * the end of each key and of the wait nearer, and the leases' own margins must allow for that. They
+ * do so for one step. */
 bool step_clock_forward(struct fleet *fleet)
 {
-    step_clock(fleet, 1);
+    struct deployment *deployment = &fleet->deployment;
+    nanos step = some_step(fleet);
+    nanos settles_from = deployment->settles_from;
+    set_clock(some_server(fleet), step);
+    if (!deployment->has_stepped_ahead &&
+        step <= clock_min(SECOND, fleet->ttl / 18) + fleet->ttl / 100) {
+        deployment->settles_from = settles_from - step;
+    }
+    deployment->has_stepped_ahead = true;
     return true;
 }
 
 bool step_clock_back(struct fleet *fleet)
 {
-    step_clock(fleet, -1);
+    nanos step = some_step(fleet);
+    set_clock(some_server(fleet), -step);
     return true;
 }

@@ -38,7 +38,7 @@ nanos deployment_shortest(nanos duration)
 
 void deployment_forget(struct deployment *deployment)
 {
-    deployment->forgot_at = deployment->schedule->now;
+    deployment->forgot_at = deployment->settles_from = deployment->schedule->now;
     deployment->changed_names = ~0U;
 }
 

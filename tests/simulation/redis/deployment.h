@@ -76,8 +76,10 @@ struct deployment {
 
     /* For the audit. */
     unsigned
-        changed_names; /* a bit for each lock whose key may have changed; the audit clears it */
-    nanos forgot_at;   /* when a lock may last have been lost */
+        changed_names;  /* a bit for each lock whose key may have changed; the audit clears it */
+    nanos forgot_at;    /* when a lock may last have been lost */
+    nanos settles_from; /* the earliest moment from which the wait after that may count */
+    bool has_stepped_ahead;
 };
 
 void deployment_start(struct deployment *deployment);

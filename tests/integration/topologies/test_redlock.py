@@ -158,6 +158,28 @@ def test_the_second_round_of_an_attempt_that_is_over_displaces_no_holder(world):
     assert is_refused(rival, "stock") and holder.holds(lease)
 
 
+def test_a_success_is_not_confirmed_by_a_server_that_may_not_take_it(world):
+    """The sidecar has never been admitted there, so it writes nothing back there."""
+    servers = plain, away, stranger = Redlock(world, count=3).servers
+    to_away, to_stranger = world.proxy(away), world.proxy(stranger)
+    to_stranger.refuse()
+    other, runner = start_patient_pods(world, servers, servers, [plain, to_away, to_stranger])
+    lease = runner.acquire("report", once=600)
+    other.pod.pause()
+    stranger.client.flushall()
+    to_stranger.heal()
+    wait_until(lambda: "answered" in "".join(stranger.client.hvals(RECORD)))
+    to_away.refuse()
+
+    release = runner.start_release(lease, succeeded=True)
+
+    wait_until(lambda: plain.client.hexists("sidelock:report", "state"))
+    still_waiting(release, seconds=0.3)
+    to_away.heal()
+    assert release.result().result == pb.RELEASE_RESULT_RELEASED
+    assert away.client.hexists("sidelock:report", "state")
+
+
 def test_a_resumed_lease_that_cannot_be_written_back_is_not_called_gone(world):
     servers = Redlock(world, count=3).servers
     [session] = start_patient_pods(world, servers, servers)

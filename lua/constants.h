@@ -46,8 +46,6 @@
 #define SCRIPT_LATELY_MS 400
 /* How long a blockage counts after it was sent; see sidecar/deadlock/blockage.h. */
 #define SCRIPT_BLOCKAGE_LIFE_MS 2500
-/* The longest time between the check-ins of a busy sidecar. */
-#define SCRIPT_CHECK_IN_GAP_MAX_MS 1000
 /* No range of tokens is set aside that would end further ahead of the clock than the TTL over this.
  */
 #define SCRIPT_TTL_PER_TOKEN_LEAD 8

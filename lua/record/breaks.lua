@@ -129,7 +129,7 @@ function M.check(layout)
         record.doubted = slots.common(record.doubted, layout.slots)
     end
     record.config = layout and layout.config
-    record.serial, record.beat, record.parted = (record.serial or 0) + 1, now, caller.leave
+    record.serial, record.beat = (record.serial or 0) + 1, now
 end
 
 -- Begins a roll call for slots that have arrived, as they may come from a primary that had

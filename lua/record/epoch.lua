@@ -44,7 +44,7 @@ local function begin(closed, cause, doubted)
     record.before = cause == "connection" and record.closed == "all" and record.counted
         and string.format("%s %d %d", record.epoch, record.serial,
             now + record.longest - M.deadline()) or nil
-    record.waited = nil
+    record.waited, record.due = nil, nil
     -- If the clock has stepped back, `blind` moves back with it, so that it stays in the past.
     record.blind = record.blind and record.blind - math.max(record.beat - now, 0)
     record.epoch, record.closed, record.cause, record.doubted = caller.fresh, closed, cause, doubted
@@ -93,8 +93,7 @@ end
 -- Sidecars check in often while an epoch is closed. A longer silence means that they are all dead
 -- or cut off, or that the clock has stepped ahead. Returns by how much it was too long.
 function M.silence()
-    local usual = math.min(SCRIPT_CHECK_IN_GAP_MAX_MS, math.floor(record.longest / 18))
-    return record.closed and not record.parted and math.max(now - record.beat - usual, 0) or 0
+    return record.due and math.max(now - record.due, 0) or 0
 end
 
 -- A new sidecar cannot rule out a step, so the silence does not count toward the wait.
@@ -104,14 +103,19 @@ function M.discount_silence()
     end
 end
 
--- `parted` says that the last caller left in good order, which explains the silence after it. That
--- holds only if no other sidecar is still listed.
-function M.note_parting()
-    for id, entry in pairs(record.parted and record.closed and roster.all() or {}) do
+local function has_others()
+    for id, entry in pairs(roster.all()) do
         if id ~= caller.id and entry.ends >= now and entry.role ~= "dead" then
-            record.parted = nil
+            return true
         end
     end
+end
+
+-- Notes by when the next check-in is due. None is if the last sidecar has left in good order, which
+-- explains the silence after it.
+function M.expect_check_in()
+    record.due = record.closed and (not caller.leave or has_others())
+        and math.max(record.due or 0, now + caller.interval) or nil
 end
 
 -- Keeps a closed epoch's wait and its tokens up to date with what the caller knows. The wait counts

@@ -47,7 +47,7 @@ if entry then
     epoch.open_if_due()
     entry = member.admit_or_leave()
 end
-epoch.note_parting()
+epoch.expect_check_in()
 local reply = require("report")(entry, layout)
 record.save()
 return reply

@@ -27,7 +27,7 @@
 --   orphaned       since when newcomers have heard no member
 -- Check-ins and looks:
 --   serial, beat   how many check-ins there have been, and when the last one was
---   parted         whether that sidecar was leaving, with no other left to check in
+--   due            when the next one is due, while the epoch is closed and a sidecar is left
 --   looked         when the last look began
 --   looking, lookout       when a look was last asked for, and of whom
 -- The server:
@@ -56,12 +56,12 @@ local caller = require("caller")
 
 local TEXTS = {
     "epoch", "base", "cause", "closed", "vouched", "merged", "names", "lookout", "run_id", "replid",
-    "evicted", "clock", "scope", "doubted", "config", "before", "parted",
+    "evicted", "clock", "scope", "doubted", "config", "before",
 }
 local NUMBERS = {
     "counted", "looked", "looking", "serial", "beat", "evictions", "evicted_at", "longest",
     "counter", "floor", "changes", "digest", "size", "awaited", "witnessed", "newest", "sweep",
-    "members_until", "orphaned", "told", "waited", "blind",
+    "members_until", "orphaned", "told", "waited", "blind", "due",
 }
 
 local fields = { unpack(TEXTS) }

@@ -16,7 +16,7 @@ static bool contradicts_memory(const struct trust *trust, const struct report *r
                                const struct slots *scope, const struct slots *doubted, nanos now)
 {
     nanos counted_by = report->counted ? now - (report->now - report->counted) : now;
-    counted_by += trust_clock_slack(trust->config->ttl) + (now - counted_by) / 100;
+    counted_by += 2 * trust_clock_tolerance(trust->config->ttl) + (now - counted_by) / 100;
     nanos life = trust_life(trust->config);
     SLOTS_EACH (slot, scope) {
         const struct cover *cover = &trust->memory->covers[slot];

@@ -4,7 +4,6 @@
 #define SIDELOCK_TRUST_TIMING_H
 
 #include "common/clock.h"
-#include "lua/constants.h"
 
 /* How soon a check-in is repeated if it failed, or did not bring what was needed. */
 #define TRUST_RETRY_GAP (50 * MILLISECOND)
@@ -13,7 +12,7 @@
  * a look. */
 static inline nanos trust_interval(nanos ttl)
 {
-    return clock_min(SCRIPT_CHECK_IN_GAP_MAX_MS * MILLISECOND, ttl / 18);
+    return clock_min(SECOND, ttl / 18);
 }
 
 /* 5 s: how old the last look may be when a grant or a renewal is answered. A holder that has moved
@@ -24,25 +23,20 @@ static inline nanos trust_look_life(nanos ttl)
     return ttl / 6;
 }
 
-/* 0.3 s: how far Redis's clock may be from where it is expected without that being a break. */
+/* 0.3 s: how far Redis's clock may be from where it is expected without that being a break. A
+ * longer TTL does not raise it, as the sidecar must also notice the steps that end other pods'
+ * keys. */
 static inline nanos trust_clock_tolerance(nanos ttl)
 {
-    return clock_max(ttl / 100, 2 * MILLISECOND);
-}
-
-/* 0.6 s: how far Redis's clock can move from where it is expected, in steps too small to be seen.
- */
-static inline nanos trust_clock_slack(nanos ttl)
-{
-    return 2 * trust_clock_tolerance(ttl);
+    return clock_min(clock_max(ttl / 100, 2 * MILLISECOND), 300 * MILLISECOND);
 }
 
 /* 1.3 s: what is taken off each lease for a step of the clock that nobody sees. If the sidecars
- * that could see it are cut off, a new one finds only a longer gap between two check-ins. So a
+ * that could see it are cut off, a new sidecar finds only a longer gap between two check-ins. So a
  * step can also hide in the usual gap. */
 static inline nanos trust_margin(nanos ttl)
 {
-    return clock_max(trust_clock_slack(ttl), trust_interval(ttl) + trust_clock_tolerance(ttl));
+    return trust_interval(ttl) + trust_clock_tolerance(ttl);
 }
 
 /* 0.5 s: how long a call is held back for a roll call or an admission, before it is refused. */

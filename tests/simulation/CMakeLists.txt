@@ -88,7 +88,7 @@ add_mutant(eviction_check lua/locks/main.lua "s/flags:find(SCRIPT_FLAG_CHECK_EVI
 add_mutant(clock_check sidecar/trust/offset.c "s/return !has_stepped/return true/"
            ${one_server} --faults clock-forward)
 # A lease allows only for the steps of the clock that its own sidecar can miss.
-add_mutant(margin sidecar/trust/verdict.c "s/- trust_margin(/- trust_clock_slack(/"
+add_mutant(margin sidecar/trust/verdict.c "s/- trust_margin(/- 2 * trust_clock_tolerance(/"
            ${one_server} --faults clock-forward)
 add_mutant(counter_check lua/locks/main.lua "s/counter < tonumber(counter_seen)/false/"
            ${one_server} --faults rollback)

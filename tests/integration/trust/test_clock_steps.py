@@ -216,6 +216,35 @@ def test_a_second_step_voids_the_answers_to_the_roll_call_of_the_first(world):
     assert waiter.call.ended_at >= session.stopped_by(lease)
 
 
+def test_a_short_ttl_lets_no_step_hide_in_the_gaps_of_a_longer_settle(world):
+    redis = world.redis(steppable=True)
+    wire = world.proxy(redis)
+    times = {"ttl": "2s", "settle": "5m", "wait": "socket"}
+    answering, doomed = (world.sidecar(route, **times) for route in (wire, redis))
+    wait_until(lambda: redis.client.hexists(RECORD, "counted"))
+    redis.client.hset(RECORD, "counted", 1)
+    wait_until_ready([answering, doomed])
+    doomed.kill()
+    redis.client.flushall()
+    wait_until(lambda: redis.client.hget(RECORD, "vouched"), "the roll call")
+    wire.black_hole()
+
+    redis.clock.step(0.3)
+
+    world.sidecar(redis, **times)
+    wait_until(lambda: redis.client.hget(RECORD, "cause") == "clock", "a new roll call")
+
+
+def test_a_pod_with_a_long_ttl_notices_a_step_that_matters_to_other_pods(world):
+    redis = world.redis(steppable=True)
+    session = world.sidecar(redis, ttl="5m").session()
+    session.acquire("stock")
+
+    redis.clock.step(2)
+
+    wait_until(lambda: redis.client.hget(RECORD, "cause") == "clock", "a roll call")
+
+
 def test_a_late_check_in_does_not_start_the_wait_for_a_dead_pod_again(world):
     redis = world.redis()
     wire = world.proxy(redis)
@@ -238,7 +267,7 @@ def test_a_step_too_small_to_see_does_not_end_a_key_before_its_max_hold(world):
     redis = world.redis(steppable=True)
     limit = world.sidecar(redis, ttl="5m").session().acquire("stock", max_hold=60).limit
 
-    redis.clock.step(2)
+    redis.clock.step(1.2)
 
     key_ends_at = now() + redis.client.pttl("sidelock:stock") / 1000
     assert key_ends_at > limit.held_until_boottime_nanos / 1e9 + limit.grace.ToNanoseconds() / 1e9

@@ -141,15 +141,16 @@ static nanos some_step(struct fleet *fleet)
 
 /* A small step can hide between two check-ins, so no settling shields the leases from it. It brings
  * the end of each key and of the wait nearer, and the leases' own margins must allow for that. They
- * do so for one step. */
+ * do so for one step that is small beside their own TTL. */
 bool step_clock_forward(struct fleet *fleet)
 {
     struct deployment *deployment = &fleet->deployment;
     nanos step = some_step(fleet);
     nanos settles_from = deployment->settles_from;
+    nanos shortest_ttl = fleet_has(fleet, FAULT_TTLS) ? fleet->ttl / 3 : fleet->ttl;
     set_clock(some_server(fleet), step);
     if (!deployment->has_stepped_ahead &&
-        step <= clock_min(SECOND, fleet->ttl / 18) + fleet->ttl / 100) {
+        step <= clock_min(SECOND, shortest_ttl / 18) + shortest_ttl / 100) {
         deployment->settles_from = settles_from - step;
     }
     deployment->has_stepped_ahead = true;

@@ -40,7 +40,7 @@ template:
           periodSeconds: 1
           timeoutSeconds: 3
           failureThreshold: 60
-        # A frozen sidecar is killed within 10 s. With the default TTL, its leases last 13 s or more.
+        # A frozen sidecar is killed within 10 s. With the default TTL, its leases last 12 s or more.
         livenessProbe:
           httpGet: {port: sidelock, path: /metrics}
           periodSeconds: 2

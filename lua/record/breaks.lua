@@ -60,8 +60,8 @@ end
 -- caller cannot rule it out if it has no reading of the clock, or if it would place the step before
 -- this epoch. A caller that has met this epoch learns from its reply whether there was a step.
 local function may_have_voided_answers()
-    return record.vouched and caller.epoch ~= record.epoch and (caller.is_late or not caller.latest)
-        and epoch.silence() > caller.tolerance
+    return record.closed and record.vouched and caller.epoch ~= record.epoch
+        and (caller.is_late or not caller.latest) and epoch.silence() > caller.tolerance
 end
 
 local function find_break(layout)
@@ -118,11 +118,10 @@ function M.check(layout)
             require("token_clock").note_step(math.max(stepped_from, caller.expected or 0),
                 math.max(tokens, caller.tokens or 0))
         end
-    elseif record.closed then
-        epoch.discount_silence()
-    elseif not caller.never_waits then
+    elseif not record.closed and not caller.never_waits then
         check_life(layout)
     end
+    epoch.discount_silence()
     if layout and layout.slots ~= record.scope then
         local slots = require("slots")
         record.scope = slots.common(record.scope, layout.slots)

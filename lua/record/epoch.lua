@@ -90,17 +90,18 @@ local function clear_doubt()
     end
 end
 
--- Sidecars check in often while an epoch is closed. A longer silence means that they are all dead
--- or cut off, or that the clock has stepped ahead. Returns by how much it was too long.
+-- Sidecars check in often while they wait, whether for an epoch to open or to admit themselves. A
+-- longer silence means that they are all dead or cut off, or that the clock has stepped ahead.
+-- Returns by how much it was too long.
 function M.silence()
     return record.due and math.max(now - record.due, 0) or 0
 end
 
--- A new sidecar cannot rule out a step, so the silence does not count toward the wait.
+-- A new sidecar cannot rule out a step, so the silence does not count toward either wait.
 function M.discount_silence()
-    if record.counted and not caller.latest then
-        record.counted = record.counted + M.silence()
-    end
+    local silence = caller.latest and 0 or M.silence()
+    record.counted = record.counted and record.counted + (record.closed and silence or 0)
+    record.orphaned = record.orphaned and record.orphaned + silence
 end
 
 local function has_others()
@@ -112,10 +113,14 @@ local function has_others()
 end
 
 -- Notes by when the next check-in is due. None is if the last sidecar has left in good order, which
--- explains the silence after it.
+-- explains the silence after it. A late caller explains nothing, as it may never learn of a step.
 function M.expect_check_in()
-    record.due = record.closed and (not caller.leave or has_others())
-        and math.max(record.due or 0, now + caller.interval) or nil
+    if not (record.closed or record.orphaned) then
+        record.due = nil
+    elseif not (caller.is_late and record.due) then
+        record.due = (not caller.leave or has_others())
+            and math.max(record.due or 0, now + caller.interval) or nil
+    end
 end
 
 -- Keeps a closed epoch's wait and its tokens up to date with what the caller knows. The wait counts

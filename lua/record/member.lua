@@ -14,7 +14,7 @@ local M = {}
 -- the same host's clock, so their offsets also show whether Redis's clock has stepped in between.
 local function succeed(id, entry)
     local drift = math.abs(now - caller.own_clock - entry.offset)
-    if drift > caller.life / 6 + math.abs(now - entry.ends + entry.life) / 100 then
+    if drift > caller.interval + math.abs(now - entry.ends + entry.life) / 100 then
         -- The step may have cut short the epoch's wait, or the wait of an earlier newcomer. So both
         -- waits begin again.
         record.counted = record.counted and record.closed and now or record.counted
@@ -55,7 +55,9 @@ function M.renew()
         entry.role, entry.joined, record.newest = "newcomer", record.changes, record.changes
     end
     entry.ends, entry.life = now + caller.life, caller.life
-    entry.seat, entry.offset, entry.about = caller.seat, now - caller.own_clock, caller.about
+    entry.seat, entry.about = caller.seat, caller.about
+    -- A late caller may never learn of a step, so the offset from before it is left for a successor.
+    entry.offset = caller.is_late and entry.offset or now - caller.own_clock
     record.sweep = math.min(record.sweep, entry.ends)
     record.floor = math.max(record.floor, caller.leave and caller.highest or 0)
     if entry.role == "member" and not caller.is_late then

@@ -27,7 +27,7 @@
 --   orphaned       since when newcomers have heard no member
 -- Check-ins and looks:
 --   serial, beat   how many check-ins there have been, and when the last one was
---   due            when the next one is due, while the epoch is closed and a sidecar is left
+--   due            when the next one is due, while sidecars are waiting
 --   looked         when the last look began
 --   looking, lookout       when a look was last asked for, and of whom
 -- The server:

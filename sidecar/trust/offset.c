@@ -1,8 +1,11 @@
 #include "sidecar/trust/offset.h"
 
-static nanos drift(const struct offset *offset, nanos now)
+#include "sidecar/trust/timing.h"
+
+/* A step can hide in the drift, so no more is allowed for than the margin of a lease covers. */
+static nanos drift(const struct offset *offset, nanos ttl, nanos now)
 {
-    return (now - offset->seen_at) / 100;
+    return clock_min((now - offset->seen_at) / 100, trust_margin(ttl) - trust_clock_tolerance(ttl));
 }
 
 static nanos clamp(nanos value, nanos least, nanos most)
@@ -10,11 +13,12 @@ static nanos clamp(nanos value, nanos least, nanos most)
     return clock_min(clock_max(value, least), most);
 }
 
-bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos now, nanos tolerance)
+bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos ttl, nanos now)
 {
+    nanos tolerance = trust_clock_tolerance(ttl);
     struct offset seen = {reading - now, reading - sent_at, now};
-    nanos low = offset->low - drift(offset, now);
-    nanos high = offset->high + drift(offset, now);
+    nanos low = offset->low - drift(offset, ttl, now);
+    nanos high = offset->high + drift(offset, ttl, now);
     bool is_first = offset->seen_at == 0;
     bool has_stepped = !is_first && (seen.low > high + tolerance || seen.high < low - tolerance);
     if (!is_first && !has_stepped) {
@@ -27,7 +31,8 @@ bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos n
     return !has_stepped;
 }
 
-nanos offset_latest(const struct offset *offset, nanos now)
+nanos offset_latest(const struct offset *offset, nanos ttl, nanos now)
 {
-    return offset->seen_at == 0 ? NEVER : now + offset->high + drift(offset, now);
+    nanos allowance = drift(offset, ttl, now) + trust_clock_tolerance(ttl);
+    return offset->seen_at == 0 ? NEVER : now + offset->high + allowance;
 }

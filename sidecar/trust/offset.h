@@ -13,12 +13,12 @@ struct offset {
     nanos low, high, seen_at;
 };
 
-/* Takes in a reading of Redis's clock. Returns false if that clock has stepped by more than
- * `tolerance`, after allowing for a drift of 1%. The offset then starts afresh. */
-bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos now,
-                    nanos tolerance);
+/* Takes in a reading of Redis's clock. Returns false if that clock has stepped by more than the
+ * tolerance for this TTL, after allowing for a drift of 1%. The offset then starts afresh. */
+bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos ttl, nanos now);
 
-/* The most that Redis's clock can read now if it has not stepped, or NEVER if that is unknown. */
-nanos offset_latest(const struct offset *offset, nanos now);
+/* The most that Redis's clock can read now without that being a step, or NEVER if that is
+ * unknown. */
+nanos offset_latest(const struct offset *offset, nanos ttl, nanos now);
 
 #endif

@@ -50,8 +50,7 @@ static inline void distrust(struct trust *trust, enum cause doubt, nanos now)
 /* Returns false, and stops trusting the primary, if Redis's clock has stepped. */
 static inline bool observe_clock(struct trust *trust, nanos reading, nanos sent_at, nanos now)
 {
-    nanos tolerance = trust_clock_tolerance(trust->config->ttl);
-    bool is_steady = offset_observe(&trust->offset, reading, sent_at, now, tolerance);
+    bool is_steady = offset_observe(&trust->offset, reading, sent_at, trust->config->ttl, now);
     if (!is_steady) {
         distrust(trust, CAUSE_CLOCK, now);
     }

@@ -45,8 +45,8 @@ static inline nanos trust_patience(nanos ttl)
     return clock_min(500 * MILLISECOND, ttl / 4);
 }
 
-/* 28.8 s after the look: until when Redis certainly lists a sidecar that checked in after
- * `looked_at`. */
+/* 28.8 s after the look: until when a sidecar that checked in after `looked_at` counts on being
+ * listed. */
 static inline nanos trust_membership_end(nanos looked_at, nanos life)
 {
     return looked_at + life - life / 25;

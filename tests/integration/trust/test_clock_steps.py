@@ -170,6 +170,65 @@ def test_a_new_pod_does_not_take_a_step_for_the_wait_of_a_roll_call(world, has_v
     assert waiter.call.ended_at >= session.stopped_by(lease)
 
 
+def step_behind_a_lost_reply(redis, wire, size):
+    """The pod on that wire checks in just after the step, and never hears of it."""
+    serials = []
+
+    def strike(link):
+        serials.append(redis.client.hget(RECORD, "serial"))
+        redis.clock.step(size)
+        link.drop_replies()
+
+    wire.when_request("latest", strike)()
+    wait_until(lambda: redis.client.hget(RECORD, "serial") != serials[0], "the late check-in")
+
+
+@pytest.mark.parametrize("checks_in", [False, True], ids=["dead before", "dead after"])
+@pytest.mark.parametrize("wait", ["counted", "orphaned"], ids=["settling", "admission"])
+def test_a_step_does_not_end_a_wait_that_a_dead_newcomer_began(world, wait, checks_in):
+    redis = world.redis(steppable=True)
+    wire, newcomers = world.proxy(redis), world.proxy(redis)
+    holder = start_pod(world, wire, **lasting(TTL))
+    wait_until_ready([holder])
+    session = holder.session()
+    lease = session.acquire("stock")
+    wire.black_hole()
+    if wait == "counted":
+        redis.client.flushall()
+    newcomer = start_pod(world, newcomers, **lasting(TTL))
+    wait_until(lambda: redis.client.hexists(RECORD, wait), "the newcomer's wait")
+
+    if checks_in:
+        step_behind_a_lost_reply(redis, newcomers, 60)
+    newcomer.kill()
+    if not checks_in:
+        redis.clock.step(60)
+
+    waiter = start_pod(world, redis, **lasting(TTL)).session().start_acquire("stock")
+    waiter.result(2 * TTL + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
+@pytest.mark.parametrize("checks_in", [False, True], ids=["dead before", "dead after"])
+def test_a_restarted_sidecar_notices_a_step_that_is_beyond_the_margin(world, checks_in):
+    redis = world.redis(steppable=True)
+    wire = world.proxy(redis)
+    pod = start_pod(world, wire, **lasting(TTL))
+    wait_until_ready([pod])
+    session = pod.session()
+    lease = session.acquire("stock")
+
+    if checks_in:
+        step_behind_a_lost_reply(redis, wire, TTL / 7)
+    pod.kill()
+    if not checks_in:
+        redis.clock.step(TTL / 7)
+
+    waiter = pod.start(wait="socket").session().start_acquire("stock")
+    waiter.result(2 * TTL + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
 def test_a_pod_that_missed_its_first_answer_needs_a_witness_from_after_a_step(world):
     redis = world.redis(steppable=True)
     wire, newcomers = world.proxy(redis), world.proxy(redis)

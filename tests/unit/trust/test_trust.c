@@ -1,4 +1,5 @@
-/* Turns of a Cluster that tests/simulation reaches only once in tens of thousands of seeds. */
+/* Turns that tests/simulation reaches only once in tens of thousands of seeds, or never. */
+#include "sidecar/trust/timing.h"
 #include "sidecar/trust/trust.h"
 #include "tests/unit/unit.h"
 
@@ -112,12 +113,28 @@ static void an_old_roster_is_dropped_once_no_slot_rests_on_it(void **state)
     assert_int_equal(digest_after_a_time_without_slots(true), 0);
 }
 
+/* A long --settle makes an idle sidecar's check-ins rare. */
+static void no_step_beyond_the_margin_hides_in_the_drift_of_a_long_pause(void **state)
+{
+    (void)state;
+    const nanos later = NOW + 3600 * SECOND;
+    for (nanos beyond = 0; beyond <= 1; beyond++) {
+        struct offset offset = {0};
+        assert_true(offset_observe(&offset, NOW, NOW, config.ttl, NOW));
+        nanos reading = later + trust_margin(config.ttl) + beyond;
+
+        assert_int_equal(reading > offset_latest(&offset, config.ttl, later), beyond);
+        assert_int_equal(offset_observe(&offset, reading, later, config.ttl, later), !beyond);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_one_slot_that_returns_to_a_primary_is_doubted),
         cmocka_unit_test(a_primary_that_is_met_anew_is_doubted),
         cmocka_unit_test(an_old_roster_is_dropped_once_no_slot_rests_on_it),
+        cmocka_unit_test(no_step_beyond_the_margin_hides_in_the_drift_of_a_long_pause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,7 +56,7 @@ function M.renew()
     end
     entry.ends, entry.life = now + caller.life, caller.life
     entry.seat, entry.about = caller.seat, caller.about
-    -- A late caller may never learn of a step, so the offset from before it is left for a successor.
+    -- A late caller may never learn of a step, so its successor is left the offset from before.
     entry.offset = caller.is_late and entry.offset or now - caller.own_clock
     record.sweep = math.min(record.sweep, entry.ends)
     record.floor = math.max(record.floor, caller.leave and caller.highest or 0)

@@ -57,11 +57,11 @@ end
 
 -- Whether the clock may have stepped ahead since sidecars answered this roll call. That would have
 -- ended the leases that they wrote back, and the sidecars that could see the step are silent. The
--- caller cannot rule it out if it has no reading of the clock, or if it would place the step before
+-- caller cannot rule it out if it is unsure, or if it would place the step before
 -- this epoch. A caller that has met this epoch learns from its reply whether there was a step.
 local function may_have_voided_answers()
     return record.closed and record.vouched and caller.epoch ~= record.epoch
-        and (caller.is_late or not caller.latest) and epoch.silence() > caller.tolerance
+        and (caller.is_late or caller.is_unsure) and epoch.silence() > caller.tolerance
 end
 
 local function find_break(layout)
@@ -107,6 +107,7 @@ local function check_life(layout)
 end
 
 function M.check(layout)
+    epoch.discount_silence()
     local cause = find_break(layout)
     if cause then
         -- The last check-in lies in the future if the clock has stepped back, or if the record was
@@ -121,7 +122,6 @@ function M.check(layout)
     elseif not record.closed and not caller.never_waits then
         check_life(layout)
     end
-    epoch.discount_silence()
     if layout and layout.slots ~= record.scope then
         local slots = require("slots")
         record.scope = slots.common(record.scope, layout.slots)

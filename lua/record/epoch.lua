@@ -97,11 +97,27 @@ function M.silence()
     return record.due and math.max(now - record.due, 0) or 0
 end
 
--- A new sidecar cannot rule out a step, so the silence does not count toward either wait.
+local function last_busy_check_in()
+    local last = 0
+    for _, entry in pairs(roster.all()) do
+        last = math.max(last, entry.busy and entry.ends - entry.life or 0)
+    end
+    return last
+end
+
+-- An unsure caller must take a silence for a step, so it does not count toward either wait. Such a
+-- step would also have ended the keys that were renewed during the wait. The wait must then outlast
+-- their leases too.
 function M.discount_silence()
-    local silence = caller.latest and 0 or M.silence()
-    record.counted = record.counted and record.counted + (record.closed and silence or 0)
-    record.orphaned = record.orphaned and record.orphaned + silence
+    local silence = caller.is_unsure and M.silence() or 0
+    local renewed_at = silence > caller.tolerance and last_busy_check_in() or 0
+    local function put_off(start)
+        return start and math.min(math.max(start, renewed_at) + silence, now)
+    end
+    if silence > 0 then
+        record.counted = record.closed and put_off(record.counted) or record.counted
+        record.orphaned = put_off(record.orphaned)
+    end
 end
 
 local function has_others()
@@ -114,10 +130,11 @@ end
 
 -- Notes by when the next check-in is due. None is if the last sidecar has left in good order, which
 -- explains the silence after it. A late caller explains nothing, as it may never learn of a step.
+-- If it is unsure too, the silence has just been discounted.
 function M.expect_check_in()
     if not (record.closed or record.orphaned) then
         record.due = nil
-    elseif not (caller.is_late and record.due) then
+    elseif caller.is_unsure or not (caller.is_late and record.due) then
         record.due = (not caller.leave or has_others())
             and math.max(record.due or 0, now + caller.interval) or nil
     end

@@ -25,6 +25,12 @@ end
 if require("server").is_replica then
     return redis.error_reply("READONLY it is a replica")
 end
+-- A check-in can still arrive over a connection that its sidecar has given up. If a later one has
+-- overtaken it, what it says is no longer true.
+local listed = roster.get(caller.id)
+if listed and caller.sent < listed.sent then
+    return redis.error_reply("TRYAGAIN a later check-in has overtaken this one")
+end
 -- A Redis at its memory limit refuses a script's writes, unless the script has written already.
 -- This deletion of nothing counts as that first write.
 redis.call("hdel", caller.key, "")

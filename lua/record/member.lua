@@ -9,12 +9,22 @@ local CALL_GAP = 10
 
 local M = {}
 
+local function offset()
+    return now - math.floor(caller.sent / 1000)
+end
+
+-- Sidecars on the same socket read the same host's clock. So their offsets show whether Redis's
+-- clock has stepped since the entry's last check-in. Once that host's clock says that the entry's
+-- leases are over, no step matters.
+local function may_have_lost_keys(entry)
+    local step = offset() - entry.offset
+    return math.abs(step) > caller.interval and now - step < entry.ends
+end
+
 -- The caller has taken over the socket of the sidecar `id`, so that predecessor is dead. If the
--- predecessor was busy, its clients may still hold leases, and it stays listed. Both sidecars read
--- the same host's clock, so their offsets also show whether Redis's clock has stepped in between.
+-- predecessor was busy, its clients may still hold leases, and it stays listed.
 local function succeed(id, entry)
-    local drift = math.abs(now - caller.own_clock - entry.offset)
-    if drift > caller.interval + math.abs(now - entry.ends + entry.life) / 100 then
+    if may_have_lost_keys(entry) then
         -- The step may have cut short the epoch's wait, or the wait of an earlier newcomer. So both
         -- waits begin again.
         record.counted = record.counted and record.closed and now or record.counted
@@ -47,17 +57,17 @@ function M.renew()
         return nil
     end
     entry = entry or join()
-    -- A caller that was listed but has no reading of the clock could not see a step. It is a
-    -- newcomer again, under a new change, so that only a witness from after its reading counts.
-    local is_blind = entry.ends > 0 and not caller.latest
+    -- A caller that was listed but is unsure may have missed a step. It is a newcomer again, under
+    -- a new change, so that only a witness from after its reading counts.
+    local is_blind = entry.ends > 0 and caller.is_unsure
     record.changes = record.changes + (is_blind and 1 or 0)
     if entry.ends < now or is_blind then
         entry.role, entry.joined, record.newest = "newcomer", record.changes, record.changes
     end
     entry.ends, entry.life = now + caller.life, caller.life
-    entry.seat, entry.about = caller.seat, caller.about
+    entry.seat, entry.sent, entry.about = caller.seat, caller.sent, caller.about
     -- A late caller may never learn of a step, so its successor is left the offset from before.
-    entry.offset = caller.is_late and entry.offset or now - caller.own_clock
+    entry.offset = caller.is_late and entry.offset or offset()
     record.sweep = math.min(record.sweep, entry.ends)
     record.floor = math.max(record.floor, caller.leave and caller.highest or 0)
     if entry.role == "member" and not caller.is_late then
@@ -111,7 +121,8 @@ local function is_alone()
         return false
     end
     for _, other in pairs(roster.all()) do
-        if other.busy and other.seat ~= caller.seat and now < record.orphaned + record.longest then
+        if other.busy and now < record.orphaned + record.longest
+            and (other.seat ~= caller.seat or may_have_lost_keys(other)) then
             return false
         end
     end

@@ -8,6 +8,7 @@
 --   joined    the number of the change that listed it
 --   seat      a hash of its host, socket and identity, which only its successor shares
 --   offset    Redis's clock minus the sidecar's clock
+--   sent      when its last check-in was sent, by the sidecar's clock in microseconds
 --   about     its version and settings
 --   identity  its --identity
 --
@@ -28,19 +29,19 @@ local entries, has_all = {}, false
 local fields
 
 local function parse(value)
-    local roll, role, busy, ends, life, joined, seat, offset, about, identity =
-        value:match("^(%a+) (%a+) (%d) (%d+) (%d+) (%d+) (%S+) (%S+) (%S+) (.*)$")
+    local roll, role, busy, ends, life, joined, seat, offset, sent, about, identity =
+        value:match("^(%a+) (%a+) (%d) (%d+) (%d+) (%d+) (%S+) (%S+) (%d+) (%S+) (.*)$")
     return {
         roll = roll, role = role, busy = busy == "1", ends = tonumber(ends), life = tonumber(life),
-        joined = tonumber(joined), seat = seat, offset = tonumber(offset), about = about,
-        identity = identity,
+        joined = tonumber(joined), seat = seat, offset = tonumber(offset), sent = tonumber(sent),
+        about = about, identity = identity,
     }
 end
 
 local function format(entry)
-    return string.format("%s %s %d %d %d %d %s %d %s %s", entry.roll, entry.role,
+    return string.format("%s %s %d %d %d %d %s %d %d %s %s", entry.roll, entry.role,
         entry.busy and 1 or 0, entry.ends, entry.life, entry.joined, entry.seat, entry.offset,
-        entry.about, entry.identity)
+        entry.sent, entry.about, entry.identity)
 end
 
 function M.get(id)
@@ -114,7 +115,7 @@ function M.add(id, life, identity)
     record.longest = math.max(record.longest, life)
     entries[id] = {
         roll = "none", role = "newcomer", busy = false, ends = 0, life = life,
-        joined = record.changes, seat = "-", offset = 0, about = "-", identity = identity,
+        joined = record.changes, seat = "-", offset = 0, sent = 0, about = "-", identity = identity,
     }
     return entries[id]
 end
@@ -165,7 +166,8 @@ function M.copy()
     for i = 1, has_all and 0 or #read_fields(), 2 do
         local id = fields[i]:match("^@(.*)")
         if id and entries[id] == nil then
-            local life, identity = fields[i + 1]:match("^%a+ %a+ %d %d+ (%d+) %d+ %S+ %S+ %S+(.*)$")
+            local life, identity =
+                fields[i + 1]:match("^%a+ %a+ %d %d+ (%d+) %d+ %S+ %S+ %d+ %S+(.*)$")
             lines[#lines + 1] = id .. " " .. life .. identity .. "\n"
         end
     end

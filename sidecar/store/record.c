@@ -160,7 +160,7 @@ void record_send_check_in(struct primary *primary, const struct check_in *check_
     put_number(&call, "epoch", (int64_t)check_in->epoch);
     put_number(&call, "serial", (int64_t)check_in->serial);
     put_number(&call, "fresh", (int64_t)check_in->fresh);
-    put_number(&call, "own_clock", primary->trust.sent_at / MILLISECOND);
+    put_number(&call, "sent", primary->trust.sent_at / MICROSECOND);
     if (check_in->doubt != CAUSE_NONE) {
         put(&call, "doubt", text_of(causes[check_in->doubt]));
     }
@@ -350,7 +350,7 @@ static void read_about(struct text about, struct store_pod *pod)
     }
 }
 
-/* "<instance> <roll> <role> <busy> <ends> <life> <joined> <seat> <offset> <about> <identity>" */
+/* The line is an instance and its entry, whose words lua/record/roster.lua lists. */
 bool record_read_pod(struct text line, nanos listed_at, uint64_t *instance, struct store_pod *pod)
 {
     *instance = take_id(&line);
@@ -359,7 +359,7 @@ bool record_read_pod(struct text line, nanos listed_at, uint64_t *instance, stru
     reply_split(&line, ' ');
     nanos ends = scaled((long long)take_number(&line, ' '), MILLISECOND);
     nanos life = scaled((long long)take_number(&line, ' '), MILLISECOND);
-    for (int skipped = 0; skipped < 3; skipped++) {
+    for (int skipped = 0; skipped < 4; skipped++) {
         reply_split(&line, ' ');
     }
     struct text about = reply_split(&line, ' ');

@@ -16,7 +16,7 @@ add_library(
   run.c safety.c schedule.c sidecar.c successes.c summary.c tap.c values.c wire.c wishes.c
   ${PROJECT_SOURCE_DIR}/sidecar/service/messages.c
   faults/failovers.c faults/faults.c faults/moves.c faults/pods.c faults/sequences.c
-  faults/servers.c
+  faults/servers.c faults/unwatched.c
   network/link.c network/look.c network/node.c network/redis.c network/routes.c
   network/subscriptions.c network/trace.c
   redis/commands.c redis/deployment.c redis/info.c redis/keyspace.c redis/redirection.c

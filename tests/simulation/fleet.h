@@ -67,7 +67,7 @@ struct fleet {
     enum run run;
     bool is_whole;   /* it goes on to a calm; the others end soon after the storm */
     bool has_jobs;   /* with `once`, and leases with values */
-    uint32_t faults; /* a bit for each kind that it has */
+    uint64_t faults; /* a bit for each kind that it has */
     nanos ttl;       /* the longest of any sidecar, and its longest --settle */
     struct weather weather;
     nanos healed_at; /* no sidecar, network or Redis fault begins after this, or lasts long */
@@ -75,6 +75,9 @@ struct fleet {
     nanos ends_at;   /* no job starts after this */
     nanos undisturbed_until; /* in a run of maintenance, the next fault waits for this */
     unsigned maintained;     /* its faults since the last rest */
+    /* A script still grants after a small step of the clock. Its sidecar gives that grant to no
+     * client, but it can take the place of a lease that was about to be written back. */
+    nanos may_be_displaced_until;
     struct deployment deployment;
     struct pod {
         struct fleet *fleet;
@@ -261,7 +264,8 @@ static inline bool fleet_has(const struct fleet *fleet, enum fault fault)
 static inline bool fleet_has_late_clocks(const struct fleet *fleet)
 {
     return fleet_has(fleet, FAULT_CLOCK_BACK) || fleet_has(fleet, FAULT_CLOCK_FORWARD) ||
-           fleet_has(fleet, FAULT_SKEW) || fleet_has(fleet, FAULT_DEAD_HOLDER);
+           fleet_has(fleet, FAULT_SKEW) || fleet_has(fleet, FAULT_DEAD_HOLDER) ||
+           fleet_has(fleet, FAULT_UNWATCHED_STEP);
 }
 
 /* The promises assume that some live sidecar remembers the time and the longest TTL. In a run where
@@ -270,7 +274,8 @@ static inline bool fleet_needs_memory(const struct fleet *fleet)
 {
     bool replaces = fleet_has(fleet, FAULT_CRASH) || fleet_has(fleet, FAULT_LEAVE) ||
                     fleet_has(fleet, FAULT_VANISH) || fleet_has(fleet, FAULT_HIDDEN_JOIN);
-    return replaces && (fleet_has_late_clocks(fleet) || fleet_has(fleet, FAULT_TTLS));
+    return replaces && !fleet_has(fleet, FAULT_UNWATCHED_STEP) &&
+           (fleet_has_late_clocks(fleet) || fleet_has(fleet, FAULT_TTLS));
 }
 
 static inline bool fleet_is_stormy(const struct fleet *fleet)

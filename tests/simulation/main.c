@@ -120,7 +120,7 @@ struct choice {
     const char *option;
     const char *const *names;
     unsigned count;
-    uint32_t *mask;
+    uint64_t *mask;
 };
 
 static bool read_choice(const struct choice *choice, char *list)
@@ -134,7 +134,7 @@ static bool read_choice(const struct choice *choice, char *list)
             fprintf(stderr, "simulation: --%s has no \"%s\"\n", choice->option, name);
             return false;
         }
-        *choice->mask |= 1U << i;
+        *choice->mask |= UINT64_C(1) << i;
     }
     return true;
 }

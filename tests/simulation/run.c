@@ -19,7 +19,7 @@ const char *const run_names[RUNS] = {"quiet", "maintenance", "storm"};
     draw(schedule, shares, sizeof(shares) / sizeof *(shares), allowed)
 
 static unsigned draw(struct schedule *schedule, const unsigned *shares, unsigned count,
-                     uint32_t allowed)
+                     uint64_t allowed)
 {
     unsigned choice = 0;
     unsigned total = 0;
@@ -95,7 +95,8 @@ static void draw_times(struct fleet *fleet)
     nanos now = fleet->schedule.now;
     nanos ttl = fleet->ttl;
     bool quiet = fleet->run == RUN_QUIET;
-    nanos storm = fleet_has(fleet, FAULT_HIDDEN_JOIN) ? 3 * ttl : 3 * ttl / 2;
+    bool is_long = fleet_has(fleet, FAULT_HIDDEN_JOIN) || fleet_has(fleet, FAULT_UNWATCHED_STEP);
+    nanos storm = is_long ? 3 * ttl : 3 * ttl / 2;
     fleet->healed_at = fleet->weather.healed_at = now + (quiet ? 0 : storm);
     fleet->calm_at = fleet->healed_at + (quiet ? 0 : 5 * ttl / 2 + 2 * SECOND);
     fleet->ends_at = fleet->calm_at + (quiet ? 3 * ttl : ttl / 4);

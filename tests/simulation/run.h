@@ -6,7 +6,7 @@
 
 /* Each mask has a bit for what runs may have, or is 0 for anything. */
 struct options {
-    uint32_t topologies, runs, faults;
+    uint64_t topologies, runs, faults;
     bool whole; /* every storm goes on to a calm */
     bool jobs;  /* every fleet has values and jobs with `once` */
     bool tracing;

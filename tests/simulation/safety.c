@@ -107,6 +107,9 @@ void safety_check_grant(const struct job *job)
 void safety_check_gone(const struct sidecar *sidecar, const struct store_op *renewal)
 {
     unsigned name = lock_number(renewal->name);
+    if (sidecar->fleet->schedule.now < sidecar->fleet->may_be_displaced_until) {
+        return;
+    }
     EACH_AUDITED_JOB (job, sidecar->fleet) {
         REQUIRE(&sidecar->fleet->schedule,
                 job->app->pod != sidecar->pod || !job_has(job, name) || !job_is_valid(job) ||

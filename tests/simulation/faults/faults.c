@@ -2,6 +2,8 @@
 
 #include "tests/simulation/faults/strikes.h"
 
+#define BIT(fault) (UINT64_C(1) << (fault))
+
 enum {
     QUIET = 1 << RUN_QUIET,
     MAINTENANCE = 1 << RUN_MAINTENANCE,
@@ -41,6 +43,7 @@ static const struct kind {
     [FAULT_EARLY_MOVE] = {"early-move", move_early, 1, STORM, true},
     [FAULT_ROLLBACK] = {"rollback", roll_back, 1, STORM, true},
     [FAULT_DEAD_HOLDER] = {"dead-holder", step_back_on_dead_holder, 1, MAINTENANCE, true},
+    [FAULT_UNWATCHED_STEP] = {"unwatched-step", step_unwatched, 1, STORM, true},
     [FAULT_WEATHER] = {"weather", NULL, 0, STORM},
     [FAULT_LOST_MESSAGES] = {"lost-messages", NULL, 0, STORM},
     [FAULT_NO_RUN_ID] = {"no-run-id", NULL, 0, MAINTENANCE | STORM},
@@ -54,31 +57,38 @@ const char *fault_name(enum fault fault)
     return kinds[fault].name;
 }
 
-uint32_t faults_choose(struct fleet *fleet, uint32_t wanted)
+uint64_t faults_choose(struct fleet *fleet, uint64_t wanted)
 {
     static const unsigned chances[] = {15, 25, 40, 60};
     struct schedule *schedule = &fleet->schedule;
     unsigned chance = fleet->run == RUN_STORM ? chances[random_below(schedule, 4)] : 60;
     unsigned rare = fleet->run == RUN_STORM ? 8 : 25;
-    uint32_t chosen = 0;
+    uint64_t chosen = 0;
     for (enum fault fault = 0; fault < FAULTS; fault++) {
         bool picked = wanted ? wanted >> fault & 1
                              : random_percent(schedule, kinds[fault].is_sequence ? rare : chance);
-        chosen |= (uint32_t)(picked && kinds[fault].runs >> fleet->run & 1) << fault;
+        chosen |= (uint64_t)(picked && kinds[fault].runs >> fleet->run & 1) << fault;
     }
     /* Servers that hide who they are have neither Sentinels nor a Cluster's commands. */
     enum topology topology = fleet->deployment.topology;
     if (topology == TOPOLOGY_SENTINEL || topology == TOPOLOGY_CLUSTER) {
-        chosen &= ~(1U << FAULT_NO_RUN_ID);
+        chosen &= ~BIT(FAULT_NO_RUN_ID);
     }
     /* A Cluster's old primary goes on only if the network is split, which is no maintenance. */
     if (topology == TOPOLOGY_CLUSTER && fleet->run == RUN_MAINTENANCE) {
-        chosen &= ~(1U << FAULT_OLD_PRIMARY);
+        chosen &= ~BIT(FAULT_OLD_PRIMARY);
+    }
+    /* With no pod spared, nobody may remember a later clock or a longer TTL. Nor can a newcomer
+     * tell a step from the time between two pods that leave in good order. */
+    if (chosen >> FAULT_UNWATCHED_STEP & 1) {
+        chosen &=
+            ~(BIT(FAULT_CLOCK_FORWARD) | BIT(FAULT_CLOCK_BACK) | BIT(FAULT_SKEW) | BIT(FAULT_TTLS) |
+              BIT(FAULT_LEAVE) | BIT(FAULT_HIDDEN_JOIN) | BIT(FAULT_ROLLBACK));
     }
     /* A sidecar that starts after a rollback cannot tell it from the present. */
     if (chosen >> FAULT_ROLLBACK & 1) {
         chosen &=
-            ~(1U << FAULT_CRASH | 1U << FAULT_LEAVE | 1U << FAULT_VANISH | 1U << FAULT_HIDDEN_JOIN);
+            ~(BIT(FAULT_CRASH) | BIT(FAULT_LEAVE) | BIT(FAULT_VANISH) | BIT(FAULT_HIDDEN_JOIN));
     }
     return chosen;
 }

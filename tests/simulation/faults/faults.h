@@ -8,7 +8,7 @@ const char *fault_name(enum fault fault);
 
 /* A bit for each kind that this run has: some of `wanted`, or of all for 0. Each run leaves out
  * some kinds, so that the others are not always masked by them. */
-uint32_t faults_choose(struct fleet *fleet, uint32_t wanted);
+uint64_t faults_choose(struct fleet *fleet, uint64_t wanted);
 
 /* In a storm, pods and Redis fail until fleet->healed_at. Applications die and pause, and locks are
  * revoked, also in a quiet run. */

@@ -34,6 +34,7 @@ enum fault {
     FAULT_EARLY_MOVE,
     FAULT_ROLLBACK,
     FAULT_DEAD_HOLDER,
+    FAULT_UNWATCHED_STEP,
     /* Conditions that last. */
     FAULT_WEATHER,
     FAULT_LOST_MESSAGES,

@@ -10,8 +10,7 @@ static void look_again(struct fleet *fleet, event_fn *step, void *argument)
     }
 }
 
-/* Its application goes on holding, and its sidecar can write nothing back. */
-static void strand(struct app *holder)
+void strand(struct app *holder)
 {
     struct fleet *fleet = holder->fleet;
     nanos until = fleet->schedule.now + fleet->ttl;
@@ -208,7 +207,7 @@ static void vanish_and_step(void *argument)
     pod_vanish(holder->pod, due);
     nanos step = random_duration(schedule, fleet->ttl / 50, 3600 * SECOND);
     for (unsigned i = 0; i < fleet->deployment.shard_count; i++) {
-        set_clock(fleet->deployment.shards[i].primary, -step);
+        set_clock(fleet, fleet->deployment.shards[i].primary, -step);
     }
     probe_await(&fleet->pods[0], holder->name, due);
 }

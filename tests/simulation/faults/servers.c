@@ -122,8 +122,11 @@ bool evict_key(struct fleet *fleet)
     return false;
 }
 
-void set_clock(struct server *server, nanos step)
+void set_clock(struct fleet *fleet, struct server *server, nanos step)
 {
+    if (step > 0 && step <= fleet->ttl / 6) {
+        fleet->may_be_displaced_until = fleet->schedule.now + fleet->ttl;
+    }
     TRACE(server->deployment->schedule, "FAULT: the clock of redis %u steps by %+.6f",
           server->number, clock_seconds(step));
     keyspace_expire(&server->keyspace, server_now_us(server) / 1000);
@@ -148,7 +151,7 @@ bool step_clock_forward(struct fleet *fleet)
     nanos step = some_step(fleet);
     nanos settles_from = deployment->settles_from;
     nanos shortest_ttl = fleet_has(fleet, FAULT_TTLS) ? fleet->ttl / 3 : fleet->ttl;
-    set_clock(some_server(fleet), step);
+    set_clock(fleet, some_server(fleet), step);
     if (!deployment->has_stepped_ahead &&
         step <= clock_min(SECOND, shortest_ttl / 18) + shortest_ttl / 100) {
         deployment->settles_from = settles_from - step;
@@ -160,6 +163,6 @@ bool step_clock_forward(struct fleet *fleet)
 bool step_clock_back(struct fleet *fleet)
 {
     nanos step = some_step(fleet);
-    set_clock(some_server(fleet), -step);
+    set_clock(fleet, some_server(fleet), -step);
     return true;
 }

@@ -20,7 +20,7 @@ strike_fn restart_server, freeze_server, flush_server, flush_scripts, evict_key,
     step_clock_back;
 
 struct shard *some_shard(struct fleet *fleet);
-void set_clock(struct server *server, nanos step);
+void set_clock(struct fleet *fleet, struct server *server, nanos step);
 void save_snapshots(void *fleet);
 /* A Cluster's server keeps no key of a slot that is not its own. */
 void drop_foreign_keys(struct server *server);
@@ -35,6 +35,12 @@ bool move_slot_of(struct fleet *fleet, unsigned name);
 
 /* sequences.c */
 strike_fn hide_join, move_early, roll_back, step_back_on_dead_holder;
+
+/* Its application goes on holding, and its sidecar can write nothing back. */
+void strand(struct app *holder);
+
+/* unwatched.c */
+strike_fn step_unwatched;
 
 /* faults.c. When a fault that begins now ends: often near the TTL, where the deadlines are. */
 nanos some_end(struct fleet *fleet);

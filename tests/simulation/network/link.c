@@ -236,6 +236,16 @@ static void dropped(struct client *client, bool silent)
 
 /* --- Up, to the server --- */
 
+static bool is_check_in(const struct packet *packet)
+{
+    for (size_t i = 0; i < packet->count; i++) {
+        if (text_equal(packet->words[i], text_of("tolerance"))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void reach_server(void *argument)
 {
     struct link *link = argument;
@@ -263,6 +273,10 @@ static void reach_server(void *argument)
     packet->reply = server_execute(&link->client, packet->count, packet->words);
     trace_command(schedule_of(link), host->loop.pod, server, packet->count, packet->words,
                   packet->reply);
+    if (host->cut->after_check_in && is_check_in(packet)) {
+        host->cut->after_check_in = false;
+        host_test_links(host);
+    }
     if (link->closed) {
         server_forget(&link->client);
     } else if (!breaks(link)) {

@@ -17,6 +17,7 @@ struct cut {
     nanos until;
     bool refuses; /* instead of swallowing */
     uint64_t spared;
+    bool after_check_in; /* it begins once the next check-in has run, whose reply is thus lost */
 };
 
 /* Its bit in `spared`. `server` is NULL for the Sentinels. */
@@ -30,13 +31,15 @@ struct host {
     struct ev_loop loop;
     struct deployment *deployment;
     const struct weather *weather;
-    const struct cut *cut;
+    struct cut *cut;
     struct list links;
 };
 
 static inline bool host_is_cut_from(const struct host *host, const struct server *server)
 {
-    return host->loop.schedule->now < host->cut->until && !(host->cut->spared & cut_bit(server));
+    const struct cut *cut = host->cut;
+    return host->loop.schedule->now < cut->until && !cut->after_check_in &&
+           !(cut->spared & cut_bit(server));
 }
 
 /* A cut has begun. Its idle connections find that out at their next PING. */

@@ -57,7 +57,7 @@ struct server *deployment_add_server(struct deployment *deployment, struct shard
     server->clock_gain = ((int64_t)random_below(schedule, 3) - 1) * GAIN_MAX;
     int64_t ahead_us = (int64_t)random_below(schedule, (uint64_t)deployment->skew + 1) / 1000;
     int64_t gained_us = (schedule->now - SCHEDULE_START) / MILLISECOND * server->clock_gain;
-    server->clock_offset_us = ahead_us - gained_us;
+    server->clock_offset_us = ahead_us - gained_us + deployment->common_step / MICROSECOND;
     list_init(&server->clients);
     server_draw_identity(server);
     return server;

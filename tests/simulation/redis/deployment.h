@@ -73,6 +73,7 @@ struct deployment {
     struct slot_map map;
     uint64_t config_epoch; /* the highest */
     nanos sentinels_down_until;
+    nanos common_step; /* by which all clocks have moved, those of servers still to come included */
 
     /* For the audit. */
     unsigned

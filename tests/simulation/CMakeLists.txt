@@ -90,6 +90,9 @@ add_mutant(clock_check sidecar/trust/offset.c "s/return !has_stepped/return true
 # A lease allows only for the steps of the clock that its own sidecar can miss.
 add_mutant(margin sidecar/trust/verdict.c "s/- trust_margin(/- 2 * trust_clock_tolerance(/"
            ${one_server} --faults clock-forward)
+# A newcomer takes a silence for time that has passed.
+add_mutant(silence lua/record/epoch.lua "s/caller.is_unsure and M.silence() or 0/0/"
+           ${one_server} --faults unwatched-step)
 add_mutant(counter_check lua/locks/main.lua "s/counter < tonumber(counter_seen)/false/"
            ${one_server} --faults rollback)
 # Slots that arrive do not wait for pods that are silent.

@@ -11,7 +11,7 @@ from integration.trust.servers import on_each_topology, restart_all, topology_of
 from integration.trust.sites import SITES, TAG
 from support.api import Code, pb, seconds
 from support.client import refused
-from support.waiting import now, wait_until
+from support.waiting import PATIENCE, now, wait_until
 
 SETTLE = 8
 
@@ -66,6 +66,26 @@ def test_a_pod_that_is_dead_frozen_or_cut_off(world, kind):
         assert fleet.holder.holds(fleet.kept)
         (shown,) = fleet.rival.inspect(f"{TAG}kept").holders
         assert (shown.identity, shown.token) == (fleet.holder.pod.identity, fleet.kept.token)
+
+
+def test_a_check_in_that_was_overtaken_does_not_hide_the_leases_of_a_dead_pod(world, redis):
+    wire = world.proxy(redis)
+    pod, rival = (start_pod(world, route, **lasting(SETTLE)) for route in (wire, redis))
+    wait_until_ready([pod, rival])
+    given_up = wire.when_request("is_member", lambda link: link.hold_requests())()
+    wait_until(lambda: not given_up.open, "the sidecar to give that connection up")
+    session = pod.session()
+    lease = session.start_acquire("stock").result()
+    pod.kill()
+    given_up.heal()
+    wait_until(lambda: given_up.finished, "the check-in from before the lease to arrive")
+    pod.start()
+
+    redis.client.flushall()
+
+    waiter = rival.session().start_acquire("stock")
+    waiter.result(SETTLE + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)
 
 
 def test_cron_pods_wait_once_after_a_restart_that_nobody_saw(world, redis):

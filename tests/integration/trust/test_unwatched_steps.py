@@ -1,0 +1,114 @@
+"""Redis's clock steps ahead while every sidecar that could see it is dead or cut off."""
+
+import pytest
+
+from integration.trust.contests import TTL, lasting, start_pod, wait_until_ready
+from support.waiting import PATIENCE, stays_true, wait_until
+
+RECORD = "sidelock:__sidelock__"
+
+
+@pytest.fixture
+def redis(world):
+    return world.redis(steppable=True)
+
+
+def ready_pods(world, *routes):
+    pods = [start_pod(world, route, **lasting(TTL)) for route in routes]
+    wait_until_ready(pods)
+    return pods
+
+
+def assert_waits_for(pod, session, lease):
+    waiter = pod.session().start_acquire("stock")
+    waiter.result(2 * TTL + PATIENCE)
+    assert waiter.call.ended_at >= session.stopped_by(lease)
+
+
+def test_a_restarted_sidecar_that_missed_its_first_answer_notices_a_step(world, redis):
+    wire = world.proxy(redis)
+    [pod] = ready_pods(world, wire)
+    session = pod.session()
+    lease = session.acquire("stock")
+    pod.kill()
+    wire.when_request("is_new", lambda link: link.hold_replies())
+    pod.start(wait="socket")
+    wait_until(lambda: redis.client.hget(RECORD, "size") == "2", "the successor's entry")
+    wire.refuse()
+
+    redis.clock.step(60)
+
+    wire.heal()
+    assert_waits_for(pod, session, lease)
+
+
+def test_a_second_step_does_not_end_the_wait_after_the_first(world, redis):
+    """The second is too short to put the roll call before the absent pod's last look."""
+    wire, absent = world.proxy(redis), world.proxy(redis)
+    holder, rival = ready_pods(world, wire, absent)
+    session = holder.session()
+    lease = session.acquire("stock")
+    absent.refuse()
+    stays_true(lambda: session.holds(lease), TTL)
+    wire.black_hole()
+    newcomer = start_pod(world, redis, **lasting(TTL))
+    wait_until(lambda: redis.client.hexists(RECORD, "orphaned"), "the newcomer's wait")
+    redis.clock.step(1)
+    wait_until(lambda: redis.client.hget(RECORD, "cause") == "clock", "a roll call")
+    wait_until(lambda: redis.client.hexists(RECORD, "counted"), "its first look")
+    newcomer.kill()
+
+    redis.clock.step(TTL * 0.9)
+
+    absent.heal()
+    assert_waits_for(rival, session, lease)
+
+
+def test_a_pod_that_slept_through_one_step_needs_a_witness_from_after_the_next(world, redis):
+    wire, absent = world.proxy(redis), world.proxy(redis)
+    holder, rival = ready_pods(world, wire, absent)
+    absent.refuse()
+    wait_until(lambda: redis.client.hget(RECORD, "size") == "1", "the rival to lapse")
+    redis.clock.step(1)
+    wait_until(lambda: redis.client.hget(RECORD, "cause") == "clock", "a roll call")
+    session = holder.session()
+    lease = session.start_acquire("stock").result(TTL + PATIENCE)
+    absent.when_request("latest", lambda link: link.hold_replies())
+    absent.heal()
+    wait_until(lambda: redis.client.hget(RECORD, "size") == "2", "the rival's entry")
+    absent.refuse()
+    wait_until(lambda: len({*redis.client.hmget(RECORD, "witnessed", "changes")}) == 1)
+    wire.black_hole()
+
+    redis.clock.step(TTL * 0.75)
+
+    absent.heal()
+    assert_waits_for(rival, session, lease)
+
+
+def test_the_wait_for_admission_outlasts_a_lease_that_was_renewed_during_it(world, redis):
+    wire = world.proxy(redis)
+    holder, member = ready_pods(world, wire, redis)
+    first_session = holder.session()
+    first_lease = first_session.acquire("stock")
+    member.session().acquire("other")
+    member.kill()
+    session = holder.restart(wait="socket").session()
+    lease = session.start_resume(first_session, first_lease, "stock").result()
+    stays_true(lambda: session.holds(lease), TTL * 0.7)
+    wire.black_hole()
+
+    redis.clock.step(60)
+
+    assert_waits_for(start_pod(world, redis, **lasting(TTL)), session, lease)
+
+
+def test_a_step_puts_off_no_wait_to_after_the_present(world, redis):
+    """A late check-in that began the wait leaves such a record, if its sidecar then dies."""
+    doomed = start_pod(world, redis, **lasting(TTL))
+    wait_until(lambda: redis.client.hexists(RECORD, "counted"), "a wait")
+    doomed.kill()
+
+    redis.client.hincrby(RECORD, "due", -3600 * 1000)
+
+    ready_pods(world, redis)

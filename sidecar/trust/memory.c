@@ -37,6 +37,12 @@ void memory_release_source(struct source *source)
     }
 }
 
+void memory_note_tokens(struct source *source, nanos offset)
+{
+    source->token_offset = source->knows_tokens ? clock_max(source->token_offset, offset) : offset;
+    source->knows_tokens = true;
+}
+
 void memory_cover(struct memory *memory, unsigned slot, struct source *source)
 {
     struct source *former = memory->covers[slot].source;
@@ -46,6 +52,9 @@ void memory_cover(struct memory *memory, unsigned slot, struct source *source)
         /* A new primary inherits what was known of the old clock, as it may itself be replaced
          * before it has ever opened. */
         if (former && source->clock_seen_at == 0) {
+            if (former->knows_tokens) {
+                memory_note_tokens(source, former->token_offset);
+            }
             source->clock_offset = former->clock_offset;
             source->lead = former->lead;
             source->clock_seen_at = former->clock_seen_at;
@@ -72,10 +81,9 @@ static void recall_source(struct recollection *all, const struct source *source)
  * primary to the others. */
 static void recall_tokens(struct recollection *all, const struct source *source)
 {
-    nanos offset = source->clock_offset + source->lead;
-    if (source->clock_seen_at != 0 && (!all->knows_tokens || offset > all->token_offset)) {
+    if (source->knows_tokens && (!all->knows_tokens || source->token_offset > all->token_offset)) {
         all->knows_tokens = true;
-        all->token_offset = offset;
+        all->token_offset = source->token_offset;
     }
 }
 

@@ -20,6 +20,10 @@ struct source {
     /* The primary's clock minus ours, and how far its tokens are ahead of its clock. */
     nanos clock_offset, lead;
     nanos clock_seen_at; /* when the primary was last seen open, or 0 */
+    /* The primary's tokens minus our clock. A closed epoch can only raise it, as that epoch may
+     * open and grant without this sidecar hearing of it. */
+    nanos token_offset;
+    bool knows_tokens;
     unsigned references;
     /* Another primary's roll call waits until this primary has been read again. */
     bool is_wanted;
@@ -60,6 +64,9 @@ static inline void memory_raise_token(struct memory *memory, uint64_t token)
 
 /* Notes that `source` is now where the sidecar's knowledge of the slot comes from. */
 void memory_cover(struct memory *memory, unsigned slot, struct source *source);
+
+/* Raises the source's token_offset. */
+void memory_note_tokens(struct source *source, nanos offset);
 
 /* What is remembered of some slots, from their present primary and from the primaries that had them
  * before. */

@@ -157,7 +157,9 @@ static void take_standing(struct trust *trust, const struct report *report, nano
         source->clock_offset = trust->offset.low;
         source->lead = report->lead;
         source->clock_seen_at = now;
+        source->knows_tokens = false;
     }
+    memory_note_tokens(source, trust->offset.low + report->lead);
 }
 
 static void advance_roll(struct trust *trust, const struct report *report, nanos now)

@@ -128,6 +128,26 @@ def test_tokens_rise_through_a_step_back_and_a_restart(world, kind):
     assert tokens[0] < tokens[1] < tokens[2], "tokens fell"
 
 
+def test_a_pod_remembers_the_tokens_of_an_epoch_that_it_never_saw_open(world):
+    redis = world.redis(steppable=True)
+    wire = world.proxy(redis)
+    pods = [start_pod(world, route, **lasting(TTL)) for route in (wire, redis, redis)]
+    wait_until_ready(pods)
+    witness, holder, doomed = pods
+    doomed.kill()
+    redis.clock.step(HOUR)
+    witness.wait_for_state(pb.REDIS_STATE_SETTLING)
+    wire.refuse()
+    before = holder.session().start_acquire("stock").result(TTL + PATIENCE)
+    holder.kill()
+
+    redis.clock.step(-HOUR)
+    redis.client.flushall()
+
+    wire.heal()
+    assert witness.session().start_acquire("stock").result(TTL + PATIENCE).token > before.token
+
+
 def test_tokens_rise_when_an_acquire_is_the_first_to_meet_a_step_back_on_a_cluster(world):
     cluster = topology_of(world, "cluster", steppable=True)
     session = start_pod(world, cluster, **lasting(TTL)).session()

@@ -78,16 +78,16 @@ void refusal_add(struct core_session *session, uint64_t lease_id, nanos now)
     set_timer(core);
 }
 
-void refusal_add_writer(const struct lease *lease, struct grant_id id, nanos now)
+void refusal_add_grant(const struct lease *lease, struct grant_id id, nanos now)
 {
-    if (!lease->is_shared && lease->owner_size > 0) {
+    if (lease->owner_size > 0) {
         refusal_add(lease->session, grant_id_key(id), now);
     }
 }
 
-bool refusal_has_writer(const struct lease *lease, struct grant_id id)
+bool refusal_has_grant(const struct lease *lease, struct grant_id id)
 {
-    return lease->is_shared && refusal_exists(lease->session, grant_id_key(id));
+    return refusal_exists(lease->session, grant_id_key(id));
 }
 
 void core_spare_refusals(struct core *core)

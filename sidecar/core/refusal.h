@@ -13,11 +13,11 @@ void refusal_add(struct core_session *session, uint64_t lease_id, nanos now);
 
 bool refusal_exists(struct core_session *session, uint64_t lease_id);
 
-/* Notes that an exclusive lease on this grant could not be resumed, so its holder has yet to stop.
- * A shared lease of the same owner must not resume the grant either, as that would let other
- * readers in. */
-void refusal_add_writer(const struct lease *lease, struct grant_id id, nanos now);
-bool refusal_has_writer(const struct lease *lease, struct grant_id id);
+/* Notes that a lease on this grant could not be resumed, so its holder has yet to stop. Its owner's
+ * other leases must not resume the grant either, as they could then release it or make it shared.
+ */
+void refusal_add_grant(const struct lease *lease, struct grant_id id, nanos now);
+bool refusal_has_grant(const struct lease *lease, struct grant_id id);
 
 void refusals_end_session(struct core_session *session);
 

@@ -14,7 +14,7 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
     if (known) {
         return grant_rejoin(known, claim->lease, request->capacity) ? known : NULL;
     }
-    return lock_admits(claim->lock, request->capacity) && !refusal_has_writer(claim->lease, id)
+    return lock_admits(claim->lock, request->capacity) && !refusal_has_grant(claim->lease, id)
                ? grant_resume(core, claim->lock, id, request, claim->lease->limits, now)
                : NULL;
 }
@@ -37,7 +37,7 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                                   : NULL;
         if (!grant) {
             for (size_t name = 0; name < lease->claim_count; name++) {
-                refusal_add_writer(lease, receipt.ids[name], now);
+                refusal_add_grant(lease, receipt.ids[name], now);
             }
             wait_refuse(core, lease, CORE_LOST, "the lease is over, and cannot be resumed", now);
             return;

@@ -392,7 +392,7 @@ static void review_names(struct core *core, struct lease *lease, const char *fai
     if (lost_a_name(core, lease, now)) {
         if (wait->state == WAIT_RESUMING) {
             for (size_t i = 0; i < wait->taken; i++) {
-                refusal_add_writer(lease, lease->claims[i].grant->id, now);
+                refusal_add_grant(lease, lease->claims[i].grant->id, now);
             }
             wait_refuse(core, lease, CORE_LOST, "the lease was lost before it could be resumed",
                         now);

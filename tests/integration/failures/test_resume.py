@@ -148,6 +148,22 @@ def test_a_lease_that_was_lost_meanwhile_is_not_resumed(world, redis, sidecar, f
         stays_true(lambda: rival.inspect("stock").holders[0].token == taken.token, 0.1)
 
 
+def test_a_re_entry_cannot_free_the_lock_of_a_lease_that_was_not_resumed(world, redis, sidecar):
+    old, rival = sidecar.session(), world.sidecar(redis).session()
+    outer, inner = (old.acquire("stock", owner="worker") for _ in range(2))
+    sidecar.kill()
+    rival.revoke("stock")
+    new = after_restart(old)
+    with refused(Code.ABORTED):
+        new.start_resume(old, outer, "stock", owner="worker").result()
+
+    redis.client.client_pause(500)  # so that the release comes before the resume is answered
+    new.release(new.start_resume(old, inner, "stock", owner="worker"))
+
+    new.acquire("other")
+    stays_true(lambda: redis.client.exists("sidelock:stock"), 0.1)
+
+
 def test_a_receipt_does_not_open_another_name(sidecar):
     old = sidecar.session()
     lease = old.acquire("stock")

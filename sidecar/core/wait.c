@@ -365,6 +365,8 @@ static void review_deadline(struct core *core, struct lease *lease, nanos now)
         queue_probe(core, queue);
     }
     nanos ends_at = now < wait->deadline ? wait->deadline : wait->limit;
+    /* A name that was re-entered is given back at its max_hold, as nobody else could take it. */
+    ends_at = clock_min(ends_at, limits_notice_at(lease->limits));
     task_at(&core->schedule, &lease->task, clock_min(ask_at > now ? ask_at : NEVER, ends_at));
 }
 

@@ -132,6 +132,18 @@ def test_re_entry_stays_under_the_first_limit(sidecar):
         assert session.wait_for_loss(lease)[0].reason == pb.LOSS_REASON_MAX_HOLD
 
 
+def test_a_wait_for_several_names_gives_back_a_re_entered_one_at_its_limit(world, redis):
+    sidecar = world.sidecar(redis, ttl="5m")
+    session = sidecar.session()
+    session.acquire("b")
+    outer = session.acquire("a", owner="worker", max_hold=1.5)
+    session.start_acquire("a", "b", owner="worker")
+    sidecar.wait_for_waiters(1)
+    session.release(outer)
+
+    session.start_acquire("a").result()
+
+
 def test_a_lost_lease_is_not_re_entered(sidecar):
     session = sidecar.session()
     lost = session.acquire("stock", owner="worker")

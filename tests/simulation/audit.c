@@ -91,6 +91,7 @@ void audit_call(struct message *call)
 static void promise(struct job *job, struct core_validity validity)
 {
     struct audit *audit = &job->audit;
+    audit->promised = validity.held_until > audit->promised.held_until ? validity : audit->promised;
     audit->held_until = clock_max(audit->held_until, validity.held_until);
     audit->held_until = clock_min(audit->held_until, audit->limit_until);
     audit->ends_at = clock_max(audit->ends_at, validity.held_until + validity.grace);
@@ -169,6 +170,7 @@ void audit_succession(const struct job *before, struct job *heir, uint64_t token
         audit->granter = before->audit.granter;
         list_grant(heir);
     }
+    promise(heir, before->audit.promised);
 }
 
 /* The library releases a lease by itself when its grace is over, or when its grant came too late.

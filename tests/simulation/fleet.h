@@ -179,6 +179,7 @@ struct job {
         uint32_t first_capacity;
         nanos arrived_at, granted_at, left_at;
         nanos held_until, ends_at, limit_until, limit_at;
+        struct core_validity promised; /* without its max_hold, which an heir does not take over */
         nanos asked_at, closed_until;
         struct sidecar *granter; /* the last one that confirmed it */
         bool is_closing_known;   /* Redis has taken its min_hold or crash delay */

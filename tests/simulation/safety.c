@@ -110,10 +110,13 @@ void safety_check_gone(const struct sidecar *sidecar, const struct store_op *ren
     if (sidecar->fleet->schedule.now < sidecar->fleet->may_be_displaced_until) {
         return;
     }
+    nanos kept_until = sidecar->fleet->locks[name].kept_until[sidecar->pod->number];
     EACH_AUDITED_JOB (job, sidecar->fleet) {
+        /* Two shared grants of a pod can have one token, if leases on several names raised it. */
+        bool has_other_grant = job_has_several_names(job) && job->audit.ends_at <= kept_until;
         REQUIRE(&sidecar->fleet->schedule,
                 job->app->pod != sidecar->pod || !job_has(job, name) || !job_is_valid(job) ||
-                    job->audit.token != renewal->token,
+                    job->audit.token != renewal->token || has_other_grant,
                 "no lease is forgotten", "job %u may work until %.6f, but its key is gone",
                 job_number(job), trace_time(job->audit.ends_at));
     }

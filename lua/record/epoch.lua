@@ -44,7 +44,7 @@ local function begin(closed, cause, doubted)
     record.before = cause == "connection" and record.closed == "all" and record.counted
         and string.format("%s %d %d", record.epoch, record.serial,
             now + record.longest - M.deadline()) or nil
-    record.waited, record.due = nil, nil
+    record.waited = nil
     -- If the clock has stepped back, `blind` moves back with it, so that it stays in the past.
     record.blind = record.blind and record.blind - math.max(record.beat - now, 0)
     record.epoch, record.closed, record.cause, record.doubted = caller.fresh, closed, cause, doubted
@@ -58,7 +58,7 @@ function M.close_all(cause, slots, roster_is_current)
     begin("all", cause, slots)
     require("token_clock").restart()
     record.base, record.scope, record.floor = record.epoch, slots, record.floor or 0
-    record.looked, record.looking, record.orphaned = nil, nil, nil
+    record.looked, record.looking, record.orphaned, record.due = nil, nil, nil, nil
     record.witnessed, record.members_until, record.sweep = 0, 0, 0
     if roster_is_current then
         expect_everybody(false)
@@ -97,26 +97,17 @@ function M.silence()
     return record.due and math.max(now - record.due, 0) or 0
 end
 
-local function last_busy_check_in()
-    local last = 0
-    for _, entry in pairs(roster.all()) do
-        last = math.max(last, entry.busy and entry.ends - entry.life or 0)
-    end
-    return last
-end
-
 -- An unsure caller must take a silence for a step, so it does not count toward either wait. Such a
--- step would also have ended the keys that were renewed during the wait. The wait must then outlast
--- their leases too.
+-- step would also have ended the keys that were renewed during the wait. The wait for admission
+-- must then outlast their leases too, and breaks.lua begins a closed epoch again.
 function M.discount_silence()
     local silence = caller.is_unsure and M.silence() or 0
-    local renewed_at = silence > caller.tolerance and last_busy_check_in() or 0
-    local function put_off(start)
-        return start and math.min(math.max(start, renewed_at) + silence, now)
+    if silence > 0 and record.closed and record.counted then
+        record.counted = math.min(record.counted + silence, now)
     end
-    if silence > 0 then
-        record.counted = record.closed and put_off(record.counted) or record.counted
-        record.orphaned = put_off(record.orphaned)
+    if silence > 0 and record.orphaned then
+        local renewed_at = silence > caller.tolerance and roster.last_busy_check_in() or 0
+        record.orphaned = math.min(math.max(record.orphaned, renewed_at) + silence, now)
     end
 end
 

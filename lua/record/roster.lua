@@ -135,6 +135,15 @@ function M.clear()
     record.changes, record.digest, record.size, record.awaited = 0, 0, 0, 0
 end
 
+-- When a sidecar that may have leases last checked in, or nil if none is listed.
+function M.last_busy_check_in()
+    local last
+    for _, entry in pairs(M.all()) do
+        last = entry.busy and math.max(last or 0, entry.ends - entry.life) or last
+    end
+    return last
+end
+
 local function can_lapse(id, entry)
     return entry.roll ~= "expected" and id ~= M.OLD_VERSION
         and (entry.roll ~= "left" or not record.closed)

@@ -272,7 +272,8 @@ def test_a_pod_that_missed_its_first_answer_needs_a_witness_from_after_a_step(wo
     assert waiter.call.ended_at >= session.stopped_by(lease)
 
 
-def test_a_second_step_voids_the_answers_to_the_roll_call_of_the_first(world):
+@pytest.mark.parametrize("vouches", [True, False], ids=["vouched", "only answered"])
+def test_a_second_step_voids_the_answers_to_the_roll_call_of_the_first(world, vouches):
     """The second is too short to put the roll call before the absent pod's last look."""
     redis = world.redis(steppable=True)
     wire, absent = world.proxy(redis), world.proxy(redis)
@@ -286,6 +287,8 @@ def test_a_second_step_voids_the_answers_to_the_roll_call_of_the_first(world):
     redis.clock.step(1)
     wait_until(lambda: redis.client.hmget(RECORD, "cause", "vouched") == ["clock", "1"])
     wire.black_hole()
+    if not vouches:  # as if the holder's listing had run out during an earlier roll call
+        redis.client.hdel(RECORD, "vouched")
 
     redis.clock.step(TTL / 2)
 

@@ -2,8 +2,12 @@
 
 import pytest
 
+from integration.topologies.network import Network
 from integration.trust.contests import TTL, lasting, start_pod, wait_until_ready
-from support.waiting import PATIENCE, stays_true, wait_until
+from integration.trust.servers import topology_of
+from support.client import BusyError
+from support.transport import RpcError
+from support.waiting import PATIENCE, now, stays_true, wait_until
 
 RECORD = "sidelock:__sidelock__"
 
@@ -20,9 +24,11 @@ def ready_pods(world, *routes):
 
 
 def assert_waits_for(pod, session, lease):
-    waiter = pod.session().start_acquire("stock")
-    waiter.result(2 * TTL + PATIENCE)
-    assert waiter.call.ended_at >= session.stopped_by(lease)
+    """It asks again and again, as a waiter would sleep through a short gap."""
+    rival = pod.session()
+    refusals = (BusyError, RpcError)
+    wait_until(lambda: rival.acquire("stock", wait=0), "a grant", 2 * TTL + PATIENCE, refusals)
+    assert now() >= session.stopped_by(lease)
 
 
 def test_a_restarted_sidecar_that_missed_its_first_answer_notices_a_step(world, redis):
@@ -101,6 +107,31 @@ def test_the_wait_for_admission_outlasts_a_lease_that_was_renewed_during_it(worl
     redis.clock.step(60)
 
     assert_waits_for(start_pod(world, redis, **lasting(TTL)), session, lease)
+
+
+def test_a_slot_that_arrives_with_a_late_check_in_does_not_erase_the_step(world):
+    cluster = topology_of(world, "cluster", network=Network(world), steppable=True)
+    cluster.detect_failures_in(3600)
+    primary = cluster.primary_of("sidelock:stock")
+    [holder] = ready_pods(world, cluster)
+    session = holder.session()
+    lease = session.acquire("stock")
+    holder.kill()
+    (record,) = primary.client.keys("*__sidelock__*record")
+    newcomer = start_pod(world, cluster, **lasting(TTL))
+    wait_until(lambda: primary.client.hexists(record, "orphaned"), "the newcomer's wait")
+    first, last = map(int, primary.client.hget(record, "scope").split("-"))
+
+    def strike(link):
+        primary.client.hset(record, "scope", f"{first}-{last - 1}")  # so the last slot arrives
+        primary.clock.step(TTL * 0.4)
+        link.drop_replies()
+
+    primary.door.when_request("latest", strike)()
+    wait_until(lambda: primary.client.hget(record, "closed") == "some", "the late check-in")
+    newcomer.kill()
+
+    assert_waits_for(start_pod(world, cluster, **lasting(TTL)), session, lease)
 
 
 def test_a_step_puts_off_no_wait_to_after_the_present(world, redis):

@@ -49,9 +49,11 @@ end
 
 -- Slots can leave this primary and come back between two check-ins. The only trace is a rise of the
 -- Cluster's configuration epoch, which the arrival of other slots also causes. So a rise counts as
--- a break if no slot has arrived, or if no sidecar has checked in for a long time.
-local function may_have_lent_slots(layout)
-    return layout and layout.config ~= record.config and (now > record.beat + record.longest / 2
+-- a break if no slot has arrived, or if no sidecar has checked in for a long time. If all locks are
+-- in one slot, no arrival is noted, and every rise counts.
+local function may_have_lent_slots(layout, config)
+    return config and config ~= record.config and (not layout
+        or now > record.beat + record.longest / 2
         or require("slots").without(layout.slots, record.scope) == "")
 end
 
@@ -65,7 +67,7 @@ local function may_have_voided_answers()
         and (record.vouched or require("roster").last_busy_check_in())
 end
 
-local function find_break(layout)
+local function find_break(layout, config)
     local replaced = is_replaced()
     local is_same_epoch = caller.epoch == record.epoch
     if not record.epoch then
@@ -78,7 +80,7 @@ local function find_break(layout)
         return caller.doubt
     elseif now < record.beat - caller.tolerance or may_have_voided_answers() then
         return "clock"
-    elseif may_have_lent_slots(layout) then
+    elseif may_have_lent_slots(layout, config) then
         return "slots"
     elseif caller.heeds_eviction and server.evicted and server.evicted ~= record.evicted then
         return count_eviction()
@@ -109,7 +111,8 @@ end
 
 function M.check(layout)
     epoch.discount_silence()
-    local cause = find_break(layout)
+    local config = layout and layout.config or caller.has_one_slot and server.config_epoch()
+    local cause = find_break(layout, config)
     if cause then
         -- The last check-in lies in the future if the clock has stepped back, or if the record was
         -- written by a server whose clock was ahead.
@@ -128,7 +131,7 @@ function M.check(layout)
         record.scope = slots.common(record.scope, layout.slots)
         record.doubted = slots.common(record.doubted, layout.slots)
     end
-    record.config = layout and layout.config
+    record.config = config or record.config
     record.serial, record.beat = (record.serial or 0) + 1, now
 end
 

@@ -18,6 +18,12 @@ M.replid = field(replication, "master_replid")
 M.promotion = (field(replication, "master_replid2") or ""):match(".*[^0].*")
 M.evicted = field(info("stats"), "evicted_keys")
 
+-- This Cluster node's configuration epoch, which rises when it takes a slot.
+function M.config_epoch()
+    local nodes = redis.pcall("cluster", "nodes")
+    return type(nodes) == "string" and nodes:match(" myself%S* %S+ %S+ %S+ (%d+)") or nil
+end
+
 function M.run_id()
     return field(info("server"), "run_id")
 end

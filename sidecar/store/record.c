@@ -88,6 +88,8 @@ static void begin_call(struct call *call, struct primary *primary, int place)
     }
     if (server_spreads_slots(server)) {
         put_number(call, "place", place);
+    } else if (redis_topology(server->redis) == REDIS_CLUSTER) {
+        put(call, "has_one_slot", text_of("1"));
     }
     put_id(call, "id", config->instance);
     put_number(call, "life", trust_life(&server->trust_config) / MILLISECOND);

@@ -104,6 +104,23 @@ def test_a_move_that_is_learnt_from_a_redirection_waits_too(world):
         session.acquire(moved, wait=0)
 
 
+def test_a_lock_that_its_only_slot_lost_on_another_primary_is_written_back(world):
+    cluster = Cluster(world)
+    key = "{locks}:stock"
+    home = cluster.primary_of(key)
+    away = next(primary for primary in cluster.primaries if primary is not home)
+    (session,) = pods(world, cluster, 1, prefix="{locks}:", **LEASE)
+    session.acquire("stock")
+    session.pod.pause()
+    cluster.migration(key, away).finish()
+    assert away.client.delete(key)
+    cluster.migration(key, home).finish()
+
+    session.pod.resume()
+
+    wait_until(lambda: home.client.exists(key), "the write-back")
+
+
 def test_a_record_that_came_from_another_primary_opens_no_slot(world):
     cluster = Cluster(world)
     calm, _, third = cluster.primaries

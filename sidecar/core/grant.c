@@ -274,9 +274,6 @@ struct grant *grant_resume(struct core *core, struct lock *lock, struct grant_id
 
 bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capacity)
 {
-    if (grant->state == GRANT_LOST) {
-        grant->custody = CUSTODY_ABANDONED; /* its holder has yet to stop */
-    }
     if (!grant_is_held(grant) || !capacity_covers(grant->capacity, capacity) ||
         grant_first_lease(grant)->session != lease->session) {
         return false;
@@ -288,6 +285,14 @@ bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capac
     }
     grant->token = grant->token > lease->token ? grant->token : lease->token;
     return true;
+}
+
+void grant_keep_for(struct grant *grant, const struct lease *lease)
+{
+    if (grant->state == GRANT_LOST || (grant_is_held(grant) && lease->owner_size > 0 &&
+                                       grant_first_lease(grant)->session == lease->session)) {
+        grant->custody = CUSTODY_ABANDONED;
+    }
 }
 
 void grant_seal(struct core *core, struct grant *grant, uint64_t token,

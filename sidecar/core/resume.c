@@ -19,6 +19,19 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
                : NULL;
 }
 
+/* The owner's other leases may be resumed before this one or after it. Neither may free a name. */
+static void refuse(struct core *core, struct lease *lease, const struct receipt *receipt, nanos now)
+{
+    for (size_t i = 0; i < lease->claim_count; i++) {
+        struct grant *known = lock_find_grant(lease->claims[i].lock, receipt->ids[i]);
+        if (known) {
+            grant_keep_for(known, lease);
+        }
+        refusal_add_grant(lease, receipt->ids[i], now);
+    }
+    wait_refuse(core, lease, CORE_LOST, "the lease is over, and cannot be resumed", now);
+}
+
 void resume_begin(struct core *core, struct lease *lease, const struct core_request *request,
                   nanos now)
 {
@@ -36,10 +49,7 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                                   ? revive(core, &lease->claims[i], receipt.ids[i], request, now)
                                   : NULL;
         if (!grant) {
-            for (size_t name = 0; name < lease->claim_count; name++) {
-                refusal_add_grant(lease, receipt.ids[name], now);
-            }
-            wait_refuse(core, lease, CORE_LOST, "the lease is over, and cannot be resumed", now);
+            refuse(core, lease, &receipt, now);
             return;
         }
         if (grows && grant->state == GRANT_RESUMING) {

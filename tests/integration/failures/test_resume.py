@@ -164,6 +164,22 @@ def test_a_re_entry_cannot_free_the_lock_of_a_lease_that_was_not_resumed(world, 
     stays_true(lambda: redis.client.exists("sidelock:stock"), 0.1)
 
 
+def test_a_lease_that_was_resumed_first_cannot_free_the_lock_of_one_that_was_not(redis, sidecar):
+    old = sidecar.session()
+    outer = old.acquire("stock", owner="worker")
+    inner = old.acquire("payroll", "stock", owner="worker")
+    new = after_restart(old)
+    resumed = new.start_resume(old, outer, "stock", owner="worker").result()
+    given_up = pb.Resume(token=inner.token, receipt=inner.receipt, held_until_boottime_nanos=1)
+    with refused(Code.ABORTED):
+        new.acquire("payroll", "stock", owner="worker", resume=given_up)
+
+    new.release(resumed)
+
+    new.acquire("other")
+    stays_true(lambda: redis.client.exists("sidelock:stock"), 0.1)
+
+
 def test_a_receipt_does_not_open_another_name(sidecar):
     old = sidecar.session()
     lease = old.acquire("stock")

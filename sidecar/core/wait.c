@@ -340,6 +340,12 @@ static bool has_seen_holder(const struct wait *wait, nanos now)
                                   !lock_admits(queue->lock, wait->terms.capacity));
 }
 
+/* A name that was re-entered is given back at its max_hold, as nobody else could take it. */
+static void review_at(struct core *core, struct lease *lease, nanos at)
+{
+    task_at(&core->schedule, &lease->task, clock_min(at, limits_notice_at(lease->limits)));
+}
+
 static void review_deadline(struct core *core, struct lease *lease, nanos now)
 {
     struct wait *wait = lease->wait;
@@ -365,9 +371,7 @@ static void review_deadline(struct core *core, struct lease *lease, nanos now)
         queue_probe(core, queue);
     }
     nanos ends_at = now < wait->deadline ? wait->deadline : wait->limit;
-    /* A name that was re-entered is given back at its max_hold, as nobody else could take it. */
-    ends_at = clock_min(ends_at, limits_notice_at(lease->limits));
-    task_at(&core->schedule, &lease->task, clock_min(ask_at > now ? ask_at : NEVER, ends_at));
+    review_at(core, lease, clock_min(ask_at > now ? ask_at : NEVER, ends_at));
 }
 
 static void review_complete(struct core *core, struct lease *lease, nanos now)
@@ -383,7 +387,7 @@ static void review_complete(struct core *core, struct lease *lease, nanos now)
     } else if (now >= wait->limit) {
         wait_refuse(core, lease, CORE_UNAVAILABLE, CORE_NO_ANSWER, now);
     } else {
-        task_at(&core->schedule, &lease->task, wait->limit);
+        review_at(core, lease, wait->limit);
     }
 }
 

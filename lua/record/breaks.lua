@@ -58,13 +58,14 @@ local function may_have_lent_slots(layout, config)
 end
 
 -- Whether the clock may have stepped ahead since sidecars answered this roll call, or wrote their
--- leases back. That would have ended those leases, and the sidecars that could see the step are
--- silent. The caller cannot rule it out if it is unsure, or if it would place the step before this
--- epoch. A caller that has met this epoch learns from its reply whether there was a step.
+-- leases back during the wait, part of which may lie before this epoch. That would have ended those
+-- leases, and the sidecars that could see the step are silent. The caller cannot rule it out if it
+-- is unsure, or if it would place the step before this epoch. A caller that has met this epoch
+-- learns from its reply whether there was a step.
 local function may_have_voided_answers()
     return record.closed and caller.epoch ~= record.epoch and (caller.is_late or caller.is_unsure)
         and epoch.silence() > caller.tolerance
-        and (record.vouched or require("roster").last_busy_check_in())
+        and (record.vouched or record.waited or require("roster").last_busy_check_in())
 end
 
 local function find_break(layout, config)

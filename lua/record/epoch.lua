@@ -82,10 +82,11 @@ end
 -- On a server without an id, a broken connection begins an epoch although nothing may have been
 -- lost. A sidecar whose connection has lasted proves that nothing was. The time that the previous
 -- epoch had waited then still counts. Otherwise, one pod that keeps reconnecting could make the
--- fleet wait for a dead pod for ever.
+-- fleet wait for a dead pod for ever. A late call proves nothing, as the clock may have stepped.
 local function clear_doubt()
     local epoch, serial, waited = record.before:match("^(%d+) (%d+) (%d+)$")
-    if caller.same_connection and caller.epoch == epoch and caller.serial <= tonumber(serial) then
+    if caller.same_connection and caller.epoch == epoch and caller.serial <= tonumber(serial)
+        and not caller.is_late then
         record.waited, record.before = tonumber(waited), nil
     end
 end

@@ -4,8 +4,9 @@ import pytest
 
 from integration.topologies.network import Network
 from integration.trust.contests import TTL, lasting, start_pod, wait_until_ready
-from integration.trust.servers import topology_of
+from integration.trust.servers import let_pass, topology_of
 from support.client import BusyError
+from support.providers import PROVIDERS
 from support.transport import RpcError
 from support.waiting import PATIENCE, now, stays_true, wait_until
 
@@ -107,6 +108,50 @@ def test_the_wait_for_admission_outlasts_a_lease_that_was_renewed_during_it(worl
     redis.clock.step(60)
 
     assert_waits_for(start_pod(world, redis, **lasting(TTL)), session, lease)
+
+
+@pytest.mark.parametrize("proof", ["late", "in time"])
+def test_a_wait_that_outlives_a_broken_connection_does_not_outlive_a_step(world, redis, proof):
+    """Without a run_id, a connection that has lasted is the proof that Redis lost nothing."""
+    mimic = world.mimic(redis, PROVIDERS["dragonfly"])
+    wires = holder_wire, flaky_wire, steady_wire = [world.proxy(mimic) for _ in range(3)]
+    holder, flaky, steady, dead = ready_pods(world, *wires, mimic)
+    session = holder.session()
+    lease = session.acquire("stock")
+    dead.kill()
+    flaky_wire.cut()
+    wait_until(lambda: redis.client.hexists(RECORD, "closed"), "a wait for the dead pod")
+    let_pass(TTL * 0.6)
+    holder_wire.black_hole()
+    flaky_wire.refuse()
+
+    def reconnect_and_die():
+        epoch = redis.client.hget(RECORD, "epoch")
+        flaky_wire.when_request("doubt", lambda link: link.drop_replies())
+        flaky_wire.heal()
+        wait_until(lambda: redis.client.hget(RECORD, "epoch") != epoch, "a new epoch")
+        flaky.kill()
+
+    if proof == "late":
+        steady_wire.when_request("same_connection", lambda link: link.black_hole())()
+        steady.kill()
+        redis.clock.step(60)
+        reconnect_and_die()
+        start_pod(world, mimic, **lasting(TTL))
+        wait_until(lambda: redis.client.hexists(RECORD, "counted"), "a newcomer's first look")
+        steady_wire.heal()
+    else:
+        steady.pause()
+        reconnect_and_die()
+        steady_wire.hold_replies()
+        steady.resume()
+        let_pass(TTL / 18)
+        steady.kill()
+        redis.clock.step(60)
+        start_pod(world, mimic, **lasting(TTL))
+
+    wait_until(lambda: not redis.client.hexists(RECORD, "closed"), "the wait", 2 * TTL + PATIENCE)
+    assert now() >= session.stopped_by(lease)
 
 
 def test_a_slot_that_arrives_with_a_late_check_in_does_not_erase_the_step(world):

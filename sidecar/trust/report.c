@@ -159,7 +159,6 @@ static void take_standing(struct trust *trust, const struct report *report, nano
         source->clock_seen_at = now;
         source->knows_tokens = false;
     }
-    memory_note_tokens(source, trust->offset.low + report->lead);
 }
 
 static void advance_roll(struct trust *trust, const struct report *report, nanos now)
@@ -292,9 +291,12 @@ void trust_checked_in(struct trust *trust, const struct report *report, nanos no
         trust->state = TRUST_LEFT;
     } else if (trust->is_full) {
         distrust(trust, CAUSE_NONE, now + SECOND);
-    } else if (observe_clock(trust, report->now, trust->sent_at, now) &&
-               trust->doubt == CAUSE_NONE) {
-        take_listing(trust, report, now);
+    } else {
+        if (observe_clock(trust, report->now, trust->sent_at, now) && trust->doubt == CAUSE_NONE) {
+            take_listing(trust, report, now);
+        }
+        /* Even a report that is not trusted shows how high other pods' tokens may be. */
+        memory_note_tokens(trust->source, trust->offset.low + report->lead);
     }
 }
 

@@ -128,15 +128,21 @@ def test_tokens_rise_through_a_step_back_and_a_restart(world, kind):
     assert tokens[0] < tokens[1] < tokens[2], "tokens fell"
 
 
-def test_a_pod_remembers_the_tokens_of_an_epoch_that_it_never_saw_open(world):
+@pytest.mark.parametrize("sees", ["the step", "the roll call"])
+def test_a_pod_remembers_the_tokens_of_an_epoch_that_it_never_saw_open(world, sees):
     redis = world.redis(steppable=True)
     wire = world.proxy(redis)
     pods = [start_pod(world, route, **lasting(TTL)) for route in (wire, redis, redis)]
     wait_until_ready(pods)
     witness, holder, doomed = pods
     doomed.kill()
-    redis.clock.step(HOUR)
-    witness.wait_for_state(pb.REDIS_STATE_SETTLING)
+    if sees == "the step":
+        doubted = wire.when_request("doubt", lambda link: wire.black_hole())
+        redis.clock.step(HOUR)
+        doubted()
+    else:
+        redis.clock.step(HOUR)
+        witness.wait_for_state(pb.REDIS_STATE_SETTLING)
     wire.refuse()
     before = holder.session().start_acquire("stock").result(TTL + PATIENCE)
     holder.kill()

@@ -19,12 +19,26 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
                : NULL;
 }
 
+/* Held exclusive leases are resumed first. So one that finds a grant of its own shared has been
+ * unlocked, and is resumed only to be released. */
+static bool was_unlocked(const struct lease *lease, const struct receipt *receipt)
+{
+    for (size_t i = 0; i < lease->claim_count && !lease->is_shared; i++) {
+        const struct grant *known = lock_find_grant(lease->claims[i].lock, receipt->ids[i]);
+        if (known && known->capacity == CAPACITY_SHARED) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The owner's other leases may be resumed before this one or after it. Neither may free a name. */
 static void refuse(struct core *core, struct lease *lease, const struct receipt *receipt, nanos now)
 {
+    bool may_be_at_work = !was_unlocked(lease, receipt);
     for (size_t i = 0; i < lease->claim_count; i++) {
         struct grant *known = lock_find_grant(lease->claims[i].lock, receipt->ids[i]);
-        if (known) {
+        if (known && may_be_at_work) {
             grant_keep_for(known, lease);
         }
         refusal_add_grant(lease, receipt->ids[i], now);

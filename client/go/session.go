@@ -115,6 +115,7 @@ type session struct {
 	leases     map[uint64]*lease
 	owned      ownerIndex
 	stopping   ownerIndex // those of them that are in leaseStopping
+	leavesOut  bool       // A lease was lost before this session could be sent it.
 	calls      map[uint32]call
 	lastNumber uint64
 	lastStream uint32
@@ -326,6 +327,10 @@ func (s *session) hasStoppingTwin(l *lease) bool {
 	return s.stopping.hasTwin(l, func(t *lease) bool { return !t.known })
 }
 
+func (s *session) hasUnknownTwin(l *lease) bool {
+	return s.leavesOut && s.owned.hasTwin(l, func(t *lease) bool { return t.inUse() && !t.known })
+}
+
 // A re-entry may have been granted before the sidecar heard of the downgrade. Readers must then
 // stay out.
 func (s *session) admitsReaders(l *lease) bool { return l.downgraded && !s.hasExclusiveTwin(l) }
@@ -349,6 +354,7 @@ func (s *session) lose(l *lease, reason pb.LossReason, message string, endsAt, n
 	if l.state == leaseHeld {
 		l.state = leaseStopping
 		s.stopping.add(l)
+		s.leavesOut = s.leavesOut || !l.known
 		l.loss = &LostError{reason, message, max(l.validity.endsAt-now, 0)}
 		if l.onLoss != nil {
 			l.onLoss(l.loss)
@@ -462,7 +468,8 @@ func (s *session) ask(l *lease, now moment) {
 func (s *session) release(l *lease, heir *pb.Successor, result chan<- error, now moment) {
 	stream := s.expect(call{callRelease, now + answerPatience, l, nil, result})
 	s.send(stream, "Release", &pb.ReleaseRequest{SessionId: s.id, LeaseId: l.LeaseId,
-		NeverReceived: !l.taken, Succeeded: l.succeeded && l.loss == nil, Successor: heir})
+		NeverReceived: !l.taken, Succeeded: l.succeeded && l.loss == nil, Successor: heir,
+		KeepClosed: s.hasUnknownTwin(l)})
 	if s.link != linkOpen {
 		s.abandon(stream, s.fault, now)
 	}
@@ -703,6 +710,7 @@ func (s *session) hearOpening(opened *pb.Session, now moment) {
 		return
 	}
 	s.link, s.id, s.backOff, s.clock = linkOpen, opened.SessionId, backOffMin, sidecarClock{never}
+	s.leavesOut = len(s.stopping) > 0
 	s.clock.measure(s.openedAt, opened.AskedAtBoottimeNanos)
 	s.tick(now)
 }

@@ -263,6 +263,7 @@ void lease_lose(struct session *session, struct lease *lease, sidelock_loss loss
         lease->loss_message = message.size > 0 ? strndup(message.data, message.size) : NULL;
         list_append(&session->events, &lease->loss_event.link);
         lease_set_state(session, lease, LEASE_LOST);
+        session->leaves_out |= lease->standing == STANDING_UNKNOWN;
         request_drop(session, &lease->requests[REQUEST_ACQUIRE]);
         request_finish(session, &lease->requests[REQUEST_DOWNGRADE], lease_loss_outcome(lease));
         lease->ask_at = NEVER;

@@ -24,6 +24,7 @@ void link_open(struct session *session)
 {
     session->link = LINK_OPEN;
     session->back_off = 0;
+    session->leaves_out = session->counts[LEASE_LOST] > 0;
     for (int exclusive = 1; exclusive >= 0; exclusive--) {
         LIST_EACH (link, &session->leases[LEASE_HELD]) {
             if (lease_is_exclusive(lease_of(link)) == exclusive) {

@@ -138,6 +138,7 @@ struct session {
     struct sidecar_clock clock;
     struct validity heartbeat; /* the latest */
     uint64_t heartbeats;
+    bool leaves_out; /* a lease was lost before this session could be sent it */
     struct arena arena;
 
     /* Most leases are over before the next tick, so only a tick puts their timers in order. */

@@ -66,6 +66,12 @@ static bool write_acquire(struct session *session, struct lease *lease, nanos no
     return true;
 }
 
+static bool is_at_work_unknown(const struct lease *lease)
+{
+    return (lease->state == LEASE_HELD || lease->state == LEASE_LOST) &&
+           lease->standing == STANDING_UNKNOWN;
+}
+
 static bool write_release(struct session *session, struct lease *lease, nanos now)
 {
     Sidelock__V1__Successor successor = SIDELOCK__V1__SUCCESSOR__INIT;
@@ -73,6 +79,7 @@ static bool write_release(struct session *session, struct lease *lease, nanos no
     message.session_id = session->id;
     message.lease_id = lease->wire_id;
     message.never_received = !lease->is_given;
+    message.keep_closed = session->leaves_out && lease_has_twin(session, lease, is_at_work_unknown);
     message.succeeded = lease->is_done && lease->may_repeat;
     if (lease->state == LEASE_RELEASING && lease->successor.wire_id != 0) {
         const struct lease *next = lease_by_wire_id(session, lease->successor.wire_id);

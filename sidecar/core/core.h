@@ -238,6 +238,10 @@ void core_release_to(struct core_session *session, uint64_t lease_id,
  * core_release must follow. */
 void core_disown(struct core_session *session, uint64_t lease_id);
 
+/* The client says that this lease's owner still works under a lease that it has not resumed, so the
+ * keys must stay in Redis. core_release must follow. */
+void core_keep_closed(struct core_session *session, uint64_t lease_id);
+
 /* The client says that the job of this lease has succeeded, which means nothing unless the lease is
  * valid and has `once`. core_release must follow, with the same `now`. */
 void core_note_success(struct core_session *session, uint64_t lease_id, nanos now);

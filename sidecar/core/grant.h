@@ -40,8 +40,8 @@ struct grant *grant_resume(struct core *core, struct lock *lock, struct grant_id
  * that grant as a re-entry. */
 bool grant_rejoin(struct grant *grant, const struct lease *lease, uint32_t capacity);
 
-/* A lease that names this grant could not be resumed. Its holder has yet to stop, so the key stays
- * in Redis when the grant's other leases end. */
+/* The owner of `lease` still works under a lease on this grant that the sidecar does not have. So
+ * the key stays in Redis when the grant's other leases end. */
 void grant_keep_for(struct grant *grant, const struct lease *lease);
 
 /* --- Holding --- */

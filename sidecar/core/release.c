@@ -54,6 +54,16 @@ void core_disown(struct core_session *session, uint64_t lease_id)
     }
 }
 
+void core_keep_closed(struct core_session *session, uint64_t lease_id)
+{
+    struct lease *lease = lease_find(session, lease_id);
+    for (size_t i = 0; lease && lease->is_resumed && i < lease->claim_count; i++) {
+        if (lease->claims[i].grant) {
+            grant_keep_for(lease->claims[i].grant, lease);
+        }
+    }
+}
+
 void core_release(struct core_session *session, uint64_t lease_id, struct core_call *call,
                   nanos now)
 {

@@ -134,6 +134,9 @@ void handle_release(void *context, struct rpc_call *call, const ProtobufCMessage
     if (message->never_received) {
         core_disown(session->core, message->lease_id);
     }
+    if (message->keep_closed) {
+        core_keep_closed(session->core, message->lease_id);
+    }
     nanos now = clock_now();
     if (message->succeeded) {
         core_note_success(session->core, message->lease_id, now);

@@ -226,6 +226,44 @@ def test_a_shared_lease_that_was_held_back_is_resumed_once_its_owner_has_stopped
     assert script.expect("Acquire").message.resume.receipt == b"inner"
 
 
+@rule(22)
+@pytest.mark.parametrize("lost", ["before the restart", "while it is away", "and over"])
+def test_a_release_keeps_the_lock_closed_for_a_lease_that_was_left_out(app, script, lost):
+    outer = script.hold(options=MINE, held_for=600)
+    unrelated = script.hold("unrelated", MINE, held_for=600)
+    if lost == "while it is away":
+        inner = script.hold(options=MINE, hold_count=2, validity=script.validity(2, grace=600))
+        script.go_away()
+    else:
+        inner = script.hold(options=MINE, held_for=600, hold_count=2)
+        script.lose(inner, grace=600)
+    app.wait_for_loss(inner)
+    script.restart()
+    for _ in range(2):
+        script.grant(script.expect("Acquire"), held_for=600)
+    if lost == "and over":
+        assert app.unlock(inner) == "lost"
+
+    for lease, is_kept in (unrelated, False), (outer, lost != "and over"):
+        app.start_unlock(lease)
+        release = script.expect("Release")
+        assert release.message.keep_closed == is_kept
+        script.confirm(release)
+
+
+@rule(22)
+def test_a_release_keeps_the_lock_closed_for_a_shared_lease_that_is_held_back(app, script):
+    stopping, unlocked = script.hold("a", MINE, held_for=600), script.hold("b", MINE, held_for=600)
+    script.admit(script.ask("a", "b", shared=True, wait_ms=600_000, **MINE), held_for=600)
+    script.lose(stopping, grace=600)
+    app.wait_for_loss(stopping)
+    script.go_away()
+    app.start_unlock(unlocked)
+    script.restart()
+    assert script.expect("Acquire").message.names == ["b"]
+    assert script.expect("Release").message.keep_closed
+
+
 def take_every_kind(app):
     leases = [
         app.lock("outer", "p", **MINE),

@@ -28,7 +28,7 @@ struct message {
     uint32_t stream; /* 0 if nobody is to hear its answer */
     struct job *job;
     struct core_request request;
-    bool never_received, succeeded;
+    bool never_received, succeeded, keep_closed;
     struct core_successor successor;
     struct job *heir; /* of a release with a successor */
     struct core_call call;

@@ -242,6 +242,9 @@ static void call_core(struct message *message, nanos now)
         if (message->never_received) {
             core_disown(session, lease_id);
         }
+        if (message->keep_closed) {
+            core_keep_closed(session, lease_id);
+        }
         if (message->succeeded) {
             core_note_success(session, lease_id, now);
         }

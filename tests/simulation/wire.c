@@ -37,6 +37,7 @@ static struct message *send_release(struct connection *connection, struct text p
     struct message *message = connection_send(connection, MESSAGE_RELEASE, NULL);
     message->request.lease_id = request->lease_id;
     message->never_received = request->never_received;
+    message->keep_closed = request->keep_closed;
     message->succeeded = request->succeeded;
     if (request->successor) {
         message->successor = message_read_successor(request->successor);

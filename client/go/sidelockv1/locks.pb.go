@@ -1603,7 +1603,10 @@ type ReleaseRequest struct {
 	// To repeat it after a restart, resume the lease first; that answer need not be awaited.
 	Succeeded bool `protobuf:"varint,4,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
 	// The client has passed the lock on to this waiter, as the sidecar offered.
-	Successor     *Successor `protobuf:"bytes,5,opt,name=successor,proto3" json:"successor,omitempty"`
+	Successor *Successor `protobuf:"bytes,5,opt,name=successor,proto3" json:"successor,omitempty"`
+	// The owner still works under another lease on one of these names, which this session has not been
+	// sent. If this lease was resumed, its locks then stay closed until they are resumed again, or expire.
+	KeepClosed    bool `protobuf:"varint,6,opt,name=keep_closed,json=keepClosed,proto3" json:"keep_closed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1671,6 +1674,13 @@ func (x *ReleaseRequest) GetSuccessor() *Successor {
 		return x.Successor
 	}
 	return nil
+}
+
+func (x *ReleaseRequest) GetKeepClosed() bool {
+	if x != nil {
+		return x.KeepClosed
+	}
+	return false
 }
 
 // ReleaseResponse answers a Release.
@@ -4079,14 +4089,16 @@ const file_sidelock_v1_locks_proto_rawDesc = "" +
 	"\x05lease\x18\x01 \x01(\v2\x12.sidelock.v1.LeaseH\x00R\x05lease\x12'\n" +
 	"\x04busy\x18\x02 \x01(\v2\x11.sidelock.v1.BusyH\x00R\x04busy\x12'\n" +
 	"\x04done\x18\x03 \x01(\v2\x11.sidelock.v1.DoneH\x00R\x04doneB\t\n" +
-	"\aoutcome\"\xc5\x01\n" +
+	"\aoutcome\"\xe6\x01\n" +
 	"\x0eReleaseRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x19\n" +
 	"\blease_id\x18\x02 \x01(\x04R\aleaseId\x12%\n" +
 	"\x0enever_received\x18\x03 \x01(\bR\rneverReceived\x12\x1c\n" +
 	"\tsucceeded\x18\x04 \x01(\bR\tsucceeded\x124\n" +
-	"\tsuccessor\x18\x05 \x01(\v2\x16.sidelock.v1.SuccessorR\tsuccessor\"d\n" +
+	"\tsuccessor\x18\x05 \x01(\v2\x16.sidelock.v1.SuccessorR\tsuccessor\x12\x1f\n" +
+	"\vkeep_closed\x18\x06 \x01(\bR\n" +
+	"keepClosed\"d\n" +
 	"\x0fReleaseResponse\x122\n" +
 	"\x06result\x18\x01 \x01(\x0e2\x1a.sidelock.v1.ReleaseResultR\x06result\x12\x1d\n" +
 	"\n" +

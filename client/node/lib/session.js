@@ -139,6 +139,7 @@ class Session {
   #unlockedCount = 0;
   #owned = new OwnerIndex();
   #stopping = new OwnerIndex(); // those of them that are in that state
+  #leavesOut = false; // A lease was lost before this session could be sent it.
   /** @type {Map<number, Call>} */
   #calls = new Map();
   #lastNumber = 0;
@@ -305,6 +306,11 @@ class Session {
     return this.#stopping.hasTwin(lease, (twin) => !twin.known);
   }
 
+  /** @param {Lease} lease */
+  #hasUnknownTwin(lease) {
+    return this.#leavesOut && this.#owned.hasTwin(lease, (twin) => twin.inUse && !twin.known);
+  }
+
   /**
    * A re-entry may have been granted before the sidecar heard of the downgrade. Readers must then stay out.
    * @param {Lease} lease
@@ -333,6 +339,7 @@ class Session {
     if (lease.state === 'held') {
       lease.state = 'stopping';
       this.#stopping.add(lease);
+      this.#leavesOut ||= !lease.known;
       lease.loss = new LostError(message, reason, Math.max(lease.validity.endsAt - now, 0));
       this.losses.push(lease);
     }
@@ -455,6 +462,7 @@ class Session {
     this.#send(stream, 'Release', {
       sessionId: this.#id, leaseId: lease.id, successor,
       neverReceived: !lease.taken || undefined,
+      keepClosed: this.#hasUnknownTwin(lease) || undefined,
       succeeded: (lease.succeeded && !lease.loss) || undefined,
     });
     if (this.link !== 'open') this.#abandon(stream, this.#fault, now);
@@ -665,6 +673,7 @@ class Session {
     }
     this.link = 'open';
     this.#id = opened.sessionId;
+    this.#leavesOut = [...this.#leases.values()].some((lease) => lease.state === 'stopping');
     this.#backOff = BACK_OFF_MIN_MS;
     this.#lead = moment(opened.askedAtBoottimeNanos) - this.#openedAt;
     this.tick(now);

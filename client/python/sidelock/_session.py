@@ -64,6 +64,7 @@ class Session(Channel):
         self._stream = FIRST_STREAM
         self._claims: dict[int, Claim] = {}
         self._owned, self._lost = OwnerIndex(), OwnerIndex()
+        self._leaves_out = False  # a lease was lost before this session could be sent it
         self._awaited: dict[int, tuple[Hear, Any, Call]] = {}
         self._draining: list[tuple[Call, bool]] = []  # and whether to hang up then
         self._is_shut_down = self._is_retired = False
@@ -233,6 +234,11 @@ class Session(Channel):
     def _has_stopping_twin(self, claim: Claim) -> bool:
         return any(not each.is_known for each in self._lost.twins(claim))
 
+    def _has_unknown_twin(self, claim: Claim) -> bool:
+        return any(
+            each.state in (HELD, LOST) and not each.is_known for each in self._owned.twins(claim)
+        )
+
     def _forget(self, claim: Claim, state: State) -> None:
         claim.state = state
         if claim.call is not NOBODY:
@@ -250,6 +256,7 @@ class Session(Channel):
         if claim.state is HELD:
             claim.loss = message, reason
             self._lost.add(claim)
+            self._leaves_out |= not claim.is_known
             if claim.on_lost:
                 self.losses.append(claim)
         elif claim.state is not LOST:
@@ -375,6 +382,8 @@ class Session(Channel):
             request.never_received = True
         if claim.has_succeeded:
             request.succeeded = True
+        if self._leaves_out and self._has_unknown_twin(claim):  # 22
+            request.keep_closed = True
         self._send("Release", request, self._hear_release, claim, call)
         if claim.state is UNLOCKED and self.now <= claim.hand_over_until:  # 21
             self._forget(claim, OVER)
@@ -454,6 +463,7 @@ class Session(Channel):
         self._lead = session.asked_at_boottime_nanos - self._dialled_at
         for claim in self._in_state(HELD):
             self._check_clock(claim)
+        self._leaves_out = bool(self._in_state(LOST))
         for claim in sorted(self._in_state(HELD), key=Claim.is_exclusive, reverse=True):  # 16, 17
             self._resume(claim)
         unlocked = [each for each in self._in_state(UNLOCKED) if each.deadline() > self.now]

@@ -180,6 +180,53 @@ def test_a_lease_that_was_resumed_first_cannot_free_the_lock_of_one_that_was_not
     stays_true(lambda: redis.client.exists("sidelock:stock"), 0.1)
 
 
+@pytest.mark.parametrize("resume", ["answered", "unanswered"])
+def test_a_release_can_keep_the_lock_for_a_lease_that_is_resumed_later(redis, sidecar, resume):
+    old = sidecar.session()
+    outer = old.acquire("stock", owner="worker")
+    inner = old.acquire("stock", owner="worker", mode=pb.MODE_SHARED)
+    new = after_restart(old)
+    if resume == "unanswered":
+        redis.client.client_pause(500)
+    resumed = new.start_resume(old, outer, "stock", owner="worker")
+    if resume == "answered":
+        resumed.result()
+
+    new.start_release(resumed, keep_closed=True).result()
+
+    new.acquire("other")
+    stays_true(lambda: redis.client.exists("sidelock:stock"), 0.1)
+    new.release(new.start_resume(old, inner, "stock", owner="worker", mode=pb.MODE_SHARED).result())
+    assert not redis.client.exists("sidelock:stock")
+
+
+def test_an_unlocked_writer_does_not_orphan_the_lock_of_its_shared_re_entry(redis, sidecar):
+    old = sidecar.session()
+    outer = old.acquire("stock", owner="worker")
+    inner = old.acquire("stock", owner="worker", mode=pb.MODE_SHARED)
+    new = after_restart(old)
+    reader = new.start_resume(old, inner, "stock", owner="worker", mode=pb.MODE_SHARED).result()
+    new.release(new.start_resume(old, outer, "stock", owner="worker"))
+
+    new.release(reader)
+
+    wait_until(lambda: not redis.client.exists("sidelock:stock"), "the lock to be freed", 5)
+
+
+def test_a_resumed_re_entry_that_runs_out_does_not_orphan_the_outer_lock(redis, sidecar):
+    old = sidecar.session()
+    outer = old.acquire("stock", owner="worker")
+    inner = old.acquire("stock", owner="worker", max_hold=4)
+    new = after_restart(old)
+    resumed = new.start_resume(old, outer, "stock", owner="worker").result()
+    new.wait_for_loss(new.start_resume(old, inner, "stock", owner="worker", max_hold=4).result())
+    wait_until(lambda: new.inspect("stock").holders[0].hold_count == 1, "the re-entry to end")
+
+    new.release(resumed)
+
+    assert not redis.client.exists("sidelock:stock")
+
+
 def test_a_receipt_does_not_open_another_name(sidecar):
     old = sidecar.session()
     lease = old.acquire("stock")

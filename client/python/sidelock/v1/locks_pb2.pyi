@@ -423,18 +423,20 @@ class RedisStatus(_message.Message):
     def __init__(self, state: _Optional[_Union[RedisState, str]] = ..., message: _Optional[str] = ..., topology: _Optional[str] = ..., address: _Optional[str] = ..., settling_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., servers: _Optional[_Iterable[_Union[ServerStatus, _Mapping]]] = ...) -> None: ...
 
 class ReleaseRequest(_message.Message):
-    __slots__ = ["lease_id", "never_received", "session_id", "succeeded", "successor"]
+    __slots__ = ["keep_closed", "lease_id", "never_received", "session_id", "succeeded", "successor"]
+    KEEP_CLOSED_FIELD_NUMBER: _ClassVar[int]
     LEASE_ID_FIELD_NUMBER: _ClassVar[int]
     NEVER_RECEIVED_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
     SUCCESSOR_FIELD_NUMBER: _ClassVar[int]
+    keep_closed: bool
     lease_id: int
     never_received: bool
     session_id: str
     succeeded: bool
     successor: Successor
-    def __init__(self, session_id: _Optional[str] = ..., lease_id: _Optional[int] = ..., never_received: bool = ..., succeeded: bool = ..., successor: _Optional[_Union[Successor, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., lease_id: _Optional[int] = ..., never_received: bool = ..., succeeded: bool = ..., successor: _Optional[_Union[Successor, _Mapping]] = ..., keep_closed: bool = ...) -> None: ...
 
 class ReleaseResponse(_message.Message):
     __slots__ = ["hold_count", "result"]

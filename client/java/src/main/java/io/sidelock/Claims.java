@@ -59,6 +59,10 @@ final class Claims {
     return owned.hasTwin(claim, twin -> twin.isInUse() && twin.isExclusive());
   }
 
+  boolean hasUnknownTwin(Claim claim) {
+    return owned.hasTwin(claim, twin -> twin.isInUse() && !twin.isKnown);
+  }
+
   boolean hasLostTwin(Claim claim) {
     return lost.hasTwin(claim, twin -> twin.state == Claim.State.LOST);
   }

@@ -98,6 +98,7 @@ final class Session {
   private int waits;
   private int lastStream = SESSION_STREAM;
   private boolean isShutDown;
+  private boolean leavesOut; // A lease was lost before this session could be sent it.
   private Claim heir; // the latest to be passed a lock
 
   Session(Port port, String label) {
@@ -334,6 +335,7 @@ final class Session {
     }
     phase = Phase.OPEN;
     sessionId = opened.getSessionId();
+    leavesOut = claims.all().stream().anyMatch(claim -> claim.state == State.LOST);
     backOff = BACK_OFF_MIN;
     clock.measure(openedAt, opened.getAskedAtBoottimeNanos());
     catchUp(now);
@@ -564,6 +566,7 @@ final class Session {
     claim.timer.set(claim.validity.endsAt());
     if (claim.state == State.HELD) {
       claims.markLost(claim);
+      leavesOut |= !claim.isKnown;
       claim.loss = reason;
       claim.lossMessage = message;
       port.lost(claim);
@@ -622,6 +625,7 @@ final class Session {
         .setSessionId(sessionId)
         .setLeaseId(claim.id)
         .setNeverReceived(!claim.wasReceived)
+        .setKeepClosed(leavesOut && claims.hasUnknownTwin(claim))
         .setSucceeded(claim.hasSucceeded);
   }
 

@@ -264,6 +264,18 @@ def test_a_release_keeps_the_lock_closed_for_a_shared_lease_that_is_held_back(ap
     assert script.expect("Release").message.keep_closed
 
 
+@rule(16, 17)
+def test_a_downgrade_that_a_re_entry_overtook_keeps_the_order_of_resumes(app, script):
+    script.hold("a", MINE | {"shared": True}, held_for=600)
+    downgraded = script.admit(script.ask("a", "b", wait_ms=600_000, **MINE), held_for=600)
+    re_entry = script.ask("b", wait_ms=600_000, **MINE)
+    app.call("downgrade", downgraded)
+    script.admit(re_entry, held_for=600)
+    script.restart()
+    is_shared = [script.expect("Acquire").message.mode == pb.MODE_SHARED for _ in range(3)]
+    assert is_shared == sorted(is_shared)
+
+
 def take_every_kind(app):
     leases = [
         app.lock("outer", "p", **MINE),

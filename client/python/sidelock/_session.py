@@ -231,6 +231,13 @@ class Session(Channel):
             each.state in (HELD, LOST) and each.is_exclusive() for each in self._owned.twins(claim)
         )
 
+    def _admits_readers(self, claim: Claim) -> bool:
+        """A re-entry may have overtaken the downgrade, and readers must then stay out."""
+        return claim.is_downgraded and not self._has_exclusive_twin(claim)
+
+    def _is_resumed_shared(self, claim: Claim) -> bool:
+        return claim.request.mode != pb.MODE_UNSPECIFIED or self._admits_readers(claim)
+
     def _has_stopping_twin(self, claim: Claim) -> bool:
         return any(not each.is_known for each in self._lost.twins(claim))
 
@@ -353,12 +360,11 @@ class Session(Channel):
             self._resume(claim)
 
     def _resume(self, claim: Claim) -> None:
-        if not claim.is_exclusive() and self._has_stopping_twin(claim):  # 22
+        if self._is_resumed_shared(claim) and self._has_stopping_twin(claim):  # 22
             self._remind(self.now + REST)
             return
         request = claim.request
-        # A re-entry may have overtaken the downgrade, and readers must then stay out.
-        if claim.is_downgraded and not self._has_exclusive_twin(claim):
+        if self._admits_readers(claim):
             request.mode = pb.MODE_SHARED
         request.ClearField("wait")
         request.resume.token, request.resume.receipt = claim.token, claim.receipt
@@ -464,7 +470,7 @@ class Session(Channel):
         for claim in self._in_state(HELD):
             self._check_clock(claim)
         self._leaves_out = bool(self._in_state(LOST))
-        for claim in sorted(self._in_state(HELD), key=Claim.is_exclusive, reverse=True):  # 16, 17
+        for claim in sorted(self._in_state(HELD), key=self._is_resumed_shared):  # 16, 17
             self._resume(claim)
         unlocked = [each for each in self._in_state(UNLOCKED) if each.deadline() > self.now]
         self._complete_releases(unlocked[::-1], NOBODY)  # 18, 19

@@ -71,8 +71,12 @@ final class Claim {
     return state == State.UNLOCKED || state == State.OVER;
   }
 
+  boolean askedExclusive() {
+    return terms.getMode() != Mode.MODE_SHARED && terms.getPermits() == 0;
+  }
+
   boolean isExclusive() {
-    return terms.getMode() != Mode.MODE_SHARED && terms.getPermits() == 0 && !isDowngraded;
+    return askedExclusive() && !isDowngraded;
   }
 
   long heldUntil() {

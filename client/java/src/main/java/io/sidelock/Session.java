@@ -345,7 +345,7 @@ final class Session {
   private void catchUp(long now) {
     List<Claim> held = due(State.HELD);
     List<Claim> unlocked = due(State.UNLOCKED);
-    held.sort((a, b) -> Boolean.compare(b.isExclusive(), a.isExclusive()));
+    held.sort((a, b) -> Boolean.compare(isResumedExclusive(b), isResumedExclusive(a)));
     unlocked.sort((a, b) -> Long.compare(b.grantNumber, a.grantNumber));
     held.forEach(claim -> resume(claim, now));
     unlocked.forEach(claim -> resume(claim, now));
@@ -395,7 +395,7 @@ final class Session {
   }
 
   private void resume(Claim claim, long now) {
-    boolean isWeak = claim.state == State.UNLOCKED || !claim.isExclusive();
+    boolean isWeak = claim.state == State.UNLOCKED || !isResumedExclusive(claim);
     if (isWeak && claims.hasLostTwin(claim)) {
       retry.setNoLaterThan(now + REST); // rule 22
       return;
@@ -724,6 +724,10 @@ final class Session {
     claim.state = State.OVER;
     claim.timer.set(NEVER);
     claims.remove(claim);
+  }
+
+  private boolean isResumedExclusive(Claim claim) {
+    return claim.askedExclusive() && !mayAdmitReaders(claim);
   }
 
   /** A re-entry may have been granted before the sidecar heard of the downgrade. */

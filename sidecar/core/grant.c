@@ -416,13 +416,19 @@ void grant_make_spare(struct core *core, struct grant *grant, nanos now)
     task_at(&core->schedule, &grant->task, grant->write_at);
 }
 
-static void abandon(struct core *core, struct grant *grant)
+static void abandon(struct core *core, struct grant *grant, nanos now)
 {
     /* If the grant has never been renewed, its end may be a resumed holder's deadline, which leaves
      * out the time that the holder has to stop. */
     nanos grace = grant->renewals == 0 ? timeline_notice(core->config.ttl) : 0;
     core->abandoned_until = clock_max(core->abandoned_until, grant->end + grace);
-    grant_end(core, grant, GRANT_ENDED);
+    if (grant_success(grant)) {
+        /* Only a release tells Redis of the success, so that release keeps the lock closed. */
+        grant->limits->closed_until = clock_max(grant->limits->closed_until, grant->end + grace);
+        grant_begin_release(core, grant, false, now);
+    } else {
+        grant_end(core, grant, GRANT_ENDED);
+    }
 }
 
 void grant_unwatch(struct core *core, struct claim *claim)
@@ -446,7 +452,7 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
     if (grant->hold_count > 0) {
         write_soon(core, grant, now);
     } else if (grant->custody == CUSTODY_ABANDONED) {
-        abandon(core, grant);
+        abandon(core, grant, now);
         return;
     } else {
         grant_begin_release(core, grant, leaving >= LEAVING_CRASHED, now);

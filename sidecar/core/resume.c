@@ -20,7 +20,7 @@ static struct grant *revive(struct core *core, struct claim *claim, struct grant
 }
 
 /* Held exclusive leases are resumed first. So one that finds a grant of its own shared has been
- * unlocked, and is resumed only to be released. */
+ * unlocked, and is resumed only to be released. Its refusal keeps no key in place. */
 static bool was_unlocked(const struct lease *lease, const struct receipt *receipt)
 {
     for (size_t i = 0; i < lease->claim_count && !lease->is_shared; i++) {
@@ -35,10 +35,9 @@ static bool was_unlocked(const struct lease *lease, const struct receipt *receip
 /* The owner's other leases may be resumed before this one or after it. Neither may free a name. */
 static void refuse(struct core *core, struct lease *lease, const struct receipt *receipt, nanos now)
 {
-    bool may_be_at_work = !was_unlocked(lease, receipt);
     for (size_t i = 0; i < lease->claim_count; i++) {
         struct grant *known = lock_find_grant(lease->claims[i].lock, receipt->ids[i]);
-        if (known && may_be_at_work) {
+        if (known) {
             grant_keep_for(known, lease);
         }
         refusal_add_grant(lease, receipt->ids[i], now);
@@ -53,6 +52,10 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
     if (!receipt_read(&receipt, request, lease->claim_count, now)) {
         wait_refuse(core, lease, CORE_INVALID,
                     "the receipt, token or validity to resume is not one that a sidecar gave", now);
+        return;
+    }
+    if (was_unlocked(lease, &receipt)) {
+        wait_refuse(core, lease, CORE_LOST, "the lock has been resumed as shared", now);
         return;
     }
     lease_resume(lease, request->token, receipt.has_limits ? &receipt.limits : NULL, receipt.since);

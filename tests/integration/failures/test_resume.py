@@ -3,7 +3,7 @@
 import pytest
 
 from support.api import Code, pb, seconds
-from support.client import refused
+from support.client import DoneError, refused
 from support.waiting import now, stays_true, still_waiting, wait_until
 
 KINDS = {
@@ -200,31 +200,44 @@ def test_a_release_can_keep_the_lock_for_a_lease_that_is_resumed_later(redis, si
     assert not redis.client.exists("sidelock:stock")
 
 
-def test_an_unlocked_writer_does_not_orphan_the_lock_of_its_shared_re_entry(redis, sidecar):
+def test_an_unlocked_writer_does_not_orphan_the_locks_of_its_owner(redis, sidecar):
     old = sidecar.session()
-    outer = old.acquire("stock", owner="worker")
-    inner = old.acquire("stock", owner="worker", mode=pb.MODE_SHARED)
+    held = old.acquire("a", owner="worker")
+    unlocked = old.acquire("a", "b", owner="worker")
+    shared = old.acquire("b", owner="worker", mode=pb.MODE_SHARED)
     new = after_restart(old)
-    reader = new.start_resume(old, inner, "stock", owner="worker", mode=pb.MODE_SHARED).result()
-    new.release(new.start_resume(old, outer, "stock", owner="worker"))
+    writer = new.start_resume(old, held, "a", owner="worker").result()
+    reader = new.start_resume(old, shared, "b", owner="worker", mode=pb.MODE_SHARED).result()
+    new.release(new.start_resume(old, unlocked, "a", "b", owner="worker"))
 
+    new.release(writer)
     new.release(reader)
 
-    wait_until(lambda: not redis.client.exists("sidelock:stock"), "the lock to be freed", 5)
+    assert not redis.client.exists("sidelock:a", "sidelock:b")
 
 
-def test_a_resumed_re_entry_that_runs_out_does_not_orphan_the_outer_lock(redis, sidecar):
+def test_a_resumed_re_entry_that_runs_out_leaves_the_key_to_the_outer_lease(redis, sidecar):
     old = sidecar.session()
-    outer = old.acquire("stock", owner="worker")
+    old.acquire("stock", owner="worker")
     inner = old.acquire("stock", owner="worker", max_hold=4)
     new = after_restart(old)
-    resumed = new.start_resume(old, outer, "stock", owner="worker").result()
+
     new.wait_for_loss(new.start_resume(old, inner, "stock", owner="worker", max_hold=4).result())
-    wait_until(lambda: new.inspect("stock").holders[0].hold_count == 1, "the re-entry to end")
 
-    new.release(resumed)
+    stays_true(lambda: redis.client.exists("sidelock:stock"), 2.5)
 
-    assert not redis.client.exists("sidelock:stock")
+
+def test_a_release_that_keeps_the_lock_closed_still_records_a_success(world, redis, sidecar):
+    old = sidecar.session()
+    job = old.acquire("job", owner="worker", once=1)
+    new = after_restart(old)
+    resumed = new.start_resume(old, job, "job", owner="worker", once=1).result()
+
+    new.start_release(resumed, succeeded=True, keep_closed=True).result()
+
+    with pytest.raises(DoneError) as caught:
+        world.sidecar(redis).session().acquire("job", once=1, wait=5)
+    assert seconds(caught.value.done.remaining) > 5
 
 
 def test_a_receipt_does_not_open_another_name(sidecar):

@@ -54,11 +54,11 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                     "the receipt, token or validity to resume is not one that a sidecar gave", now);
         return;
     }
+    lease_resume(lease, request->token, receipt.has_limits ? &receipt.limits : NULL, receipt.since);
     if (was_unlocked(lease, &receipt)) {
         wait_refuse(core, lease, CORE_LOST, "the lock has been resumed as shared", now);
         return;
     }
-    lease_resume(lease, request->token, receipt.has_limits ? &receipt.limits : NULL, receipt.since);
     nanos longest = clock_min(core->config.ttl, receipt.limits.end - now);
     bool grows = receipt.notice != 0 && receipt.notice < timeline_notice(longest);
     for (size_t i = 0; i < lease->claim_count; i++) {

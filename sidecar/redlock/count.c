@@ -144,9 +144,9 @@ static struct store_result most_named_holder(const struct redlock_round *round, 
     return result;
 }
 
-/* A minority may have missed a revoke, so its word that a job is done counts only if no server
- * knows of another holder. */
-static const struct store_view *agreed_success(const struct tally *tally)
+/* A view that says that the job is done, or NULL. A minority may have missed a revoke, so its word
+ * is disputed if some server knows of another holder. */
+static const struct store_view *find_success(const struct tally *tally, bool *is_disputed)
 {
     const struct store_view *view = NULL;
     unsigned done = 0;
@@ -157,10 +157,11 @@ static const struct store_view *agreed_success(const struct tally *tally)
             done++;
         }
     }
-    return done >= tally->majority || done == tally->outcomes[STORE_BUSY] ? view : NULL;
+    *is_disputed = view && done < tally->majority && done < tally->outcomes[STORE_BUSY];
+    return view;
 }
 
-static void decide_busy(const struct tally *tally)
+static void decide_busy(const struct tally *tally, const struct store_view *success)
 {
     unsigned most = 0;
     struct store_result result = most_named_holder(tally->round, &most);
@@ -175,7 +176,7 @@ static void decide_busy(const struct tally *tally)
     }
     /* What cannot have a majority is left over from a release that did not reach every server. */
     result.held_ago = most + silent >= tally->majority ? result.held_ago : NEVER;
-    result.view = agreed_success(tally);
+    result.view = success;
     decide_and_undo(tally, result);
 }
 
@@ -194,8 +195,11 @@ static void count_acquire(const struct tally *tally)
     if (outcomes[STORE_INVALID] > 0 && (hopeless || tally->conditions.out_of_patience)) {
         decide_and_undo(tally, first_who_said(tally->round, STORE_INVALID));
     } else if (usable >= tally->majority) {
-        if (outcomes[STORE_BUSY] >= tally->majority || !waits_for_stragglers(tally)) {
-            decide_busy(tally);
+        bool is_disputed;
+        const struct store_view *success = find_success(tally, &is_disputed);
+        bool is_clear = outcomes[STORE_BUSY] >= tally->majority && !is_disputed;
+        if (is_clear || !waits_for_stragglers(tally)) {
+            decide_busy(tally, is_disputed ? NULL : success);
         }
     } else if (usable + tally->pending < tally->majority) {
         decide_failed(tally);

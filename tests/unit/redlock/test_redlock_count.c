@@ -277,6 +277,22 @@ static void servers_that_cannot_vote_grant_nothing(void **state)
     check_undone(&trial);
 }
 
+static void a_disputed_success_waits_for_the_other_servers(void **state)
+{
+    (void)state;
+    struct store_holder runner = {.done = true};
+    const struct store_view view = {.holder_count = 1, .holders = &runner, .holders_shown = 1};
+    const struct store_result done = {STORE_BUSY, .holder = text_of("ann"), .view = &view};
+    const struct store_result left_over = {STORE_BUSY, .holder = text_of("ann")};
+    struct trial trial = {.round = {3, {STORE_ACQUIRE}, .ballots = {&left_over, &done}}};
+    redlock_count(&trial.round, (struct redlock_conditions){0}, &trial.decision);
+    assert_int_equal(trial.decision.verdict, REDLOCK_UNDECIDED);
+
+    trial.round.ballots[2] = &done;
+    redlock_count(&trial.round, (struct redlock_conditions){0}, &trial.decision);
+    assert_ptr_equal(trial.decision.result.view, &view);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -285,6 +301,7 @@ int main(void)
         cmocka_unit_test(a_lease_is_restored_only_while_a_majority_has_it),
         cmocka_unit_test(a_release_is_in_vain_only_if_a_majority_says_so),
         cmocka_unit_test(a_name_is_shown_as_free_only_if_a_majority_says_so),
+        cmocka_unit_test(a_disputed_success_waits_for_the_other_servers),
         cmocka_unit_test(servers_that_cannot_vote_grant_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

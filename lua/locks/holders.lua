@@ -192,7 +192,10 @@ end
 -- the closed time is noted in the field `opens`, and the key can then be made to last longer.
 function M.note_opening(lock)
     if not lock.opens then
-        lock.opens = now + math.max(call("pttl", lock.key), 0)
+        -- Before Redis 7.2, PTTL counts from this instant, which may be well after `now`.
+        local remaining = math.max(call("pttl", lock.key), 0)
+        local time = call("time")
+        lock.opens = time[1] * 1000 + math.floor(time[2] / 1000) + remaining
         call("hset", lock.key, "opens", format("%d %d", lock.token, lock.opens))
     end
 end

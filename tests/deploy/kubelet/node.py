@@ -65,7 +65,9 @@ def boot(world, kernel, disk, forwards, api_port):
     ]
     options = "root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet mitigations=off"
     return world.spawn(
-        *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "3G"),
+        # With a second processor, QEMU before 8.1 can run a stale copy of code that the kernel has
+        # just patched. The guest then panics with "Oops: int3".
+        *("qemu-system-x86_64", "-accel", "tcg", "-smp", "1", "-m", "3G"),
         *("-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+rdrand"),
         *("-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"),
         # The kernel's test of its timer fails on a loaded machine.

@@ -44,9 +44,9 @@ void core_acquire(struct core_session *session, const struct core_request *reque
     if (!refusal.message && !lease && refusal_exists(session, request->lease_id)) {
         refusal.result = CORE_CANCELLED;
         refusal.message = WAS_RELEASED;
-    } else if (!refusal.message && !lease) {
+    } else if (!refusal.message && !lease && !request->resume) {
         refusal.result = CORE_EXHAUSTED;
-        refusal.message = request_check_room(core, request, name_count);
+        refusal.message = request_check_room(core, name_count);
     }
 
     if (refusal.message) {

@@ -74,17 +74,12 @@ const char *request_check(const struct core_request *request,
     return fault;
 }
 
-const char *request_check_room(const struct core *core, const struct core_request *request,
-                               size_t name_count)
+const char *request_check_room(const struct core *core, size_t name_count)
 {
-    /* Resumed leases have a higher limit, so that new leases cannot crowd them out. */
-    size_t most = (size_t)CORE_CLAIMS_MAX * (request->resume ? 2 : 1);
-    if (core->load.operations.count + name_count > most) {
+    if (core->load.operations.count + name_count > CORE_CLAIMS_MAX) {
         return "the sidecar has reached its limit of 1048576 names in leases; release some";
     }
-    /* A lease that is being resumed is held already, so the limit on waiters does not apply to
-     * it. */
-    if (core->stats.waiting >= CORE_WAITERS_MAX && !request->resume) {
+    if (core->stats.waiting >= CORE_WAITERS_MAX) {
         return "the sidecar has reached its limit of 131072 waiters; wait with fewer at once";
     }
     return NULL;

@@ -9,9 +9,8 @@
 const char *request_check(const struct core_request *request,
                           struct text names[NAMES_PER_LEASE_MAX], size_t *name_count);
 
-/* Returns NULL if the core's limits leave room for the request, or else a static message. */
-const char *request_check_room(const struct core *core, const struct core_request *request,
-                               size_t name_count);
+/* Returns NULL if the core's limits leave room for a new lease, or else a static message. */
+const char *request_check_room(const struct core *core, size_t name_count);
 
 /* Why an owner cannot re-enter with another capacity. The message is static. */
 const char *request_explain_reentry(uint32_t held, uint32_t wanted);

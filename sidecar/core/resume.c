@@ -33,7 +33,8 @@ static bool was_unlocked(const struct lease *lease, const struct receipt *receip
 }
 
 /* The owner's other leases may be resumed before this one or after it. Neither may free a name. */
-static void refuse(struct core *core, struct lease *lease, const struct receipt *receipt, nanos now)
+static void refuse(struct core *core, struct lease *lease, const struct receipt *receipt,
+                   enum core_result result, const char *message, nanos now)
 {
     for (size_t i = 0; i < lease->claim_count; i++) {
         struct grant *known = lock_find_grant(lease->claims[i].lock, receipt->ids[i]);
@@ -42,7 +43,7 @@ static void refuse(struct core *core, struct lease *lease, const struct receipt 
         }
         refusal_add_grant(lease, receipt->ids[i], now);
     }
-    wait_refuse(core, lease, CORE_LOST, "the lease is over, and cannot be resumed", now);
+    wait_refuse(core, lease, result, message, now);
 }
 
 void resume_begin(struct core *core, struct lease *lease, const struct core_request *request,
@@ -59,6 +60,12 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
         wait_refuse(core, lease, CORE_LOST, "the lock has been resumed as shared", now);
         return;
     }
+    /* Resumed leases have a higher limit, so that new leases cannot crowd them out. */
+    if (core->load.operations.count > (size_t)2 * CORE_CLAIMS_MAX) {
+        refuse(core, lease, &receipt, CORE_EXHAUSTED,
+               "the sidecar has too many names in leases to resume this one; release some", now);
+        return;
+    }
     nanos longest = clock_min(core->config.ttl, receipt.limits.end - now);
     bool grows = receipt.notice != 0 && receipt.notice < timeline_notice(longest);
     for (size_t i = 0; i < lease->claim_count; i++) {
@@ -66,7 +73,8 @@ void resume_begin(struct core *core, struct lease *lease, const struct core_requ
                                   ? revive(core, &lease->claims[i], receipt.ids[i], request, now)
                                   : NULL;
         if (!grant) {
-            refuse(core, lease, &receipt, now);
+            refuse(core, lease, &receipt, CORE_LOST, "the lease is over, and cannot be resumed",
+                   now);
             return;
         }
         if (grows && grant->state == GRANT_RESUMING) {

@@ -1,4 +1,5 @@
 /* What the core asks of its store, and when. tests/simulation checks its promises at random. */
+#include "sidecar/core/model.h"
 #include "tests/unit/core/scene.h"
 #include "tests/unit/unit.h"
 
@@ -94,6 +95,36 @@ static void a_resumed_lease_that_is_lost_leaves_its_key(void **state)
     scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_REVOKED));
     assert_int_equal(scene->loss.lease_id, 1);
     scene_advance_to(scene, 10 * SCENE_TTL);
+    scene_expect_nothing(scene);
+}
+
+static void a_re_entry_past_the_limit_on_names_keeps_its_lock_closed(void **state)
+{
+    struct scene *scene = *state;
+    const struct grant_id id = {3, 1};
+    struct core_request request = {.lease_id = 1,
+                                   .owner = text_of("worker"),
+                                   .resume = true,
+                                   .token = 100,
+                                   .receipt = {(const char *)&id, sizeof id},
+                                   .held_until = SCENE_START + SCENE_TTL / 2};
+    struct outcome outer;
+    scene_acquire(scene, &outer, request);
+    scene_advance_to(scene, 0);
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    assert_result(&outer, CORE_OK);
+
+    const size_t others = (size_t)2 * CORE_CLAIMS_MAX - 1;
+    struct outcome inner;
+    request.lease_id = 2;
+    scene->core->load.operations.count += others;
+    scene_acquire(scene, &inner, request);
+    scene->core->load.operations.count -= others;
+    assert_result(&inner, CORE_EXHAUSTED);
+
+    static struct outcome released;
+    scene_release(scene, &released, 1);
+    scene_advance_to(scene, SCENE_TTL);
     scene_expect_nothing(scene);
 }
 
@@ -357,6 +388,7 @@ int main(void)
         SCENE(a_renewal_comes_after_a_third_of_the_ttl),
         SCENE(a_holder_is_told_with_a_sixth_left_and_for_good),
         SCENE(a_resumed_lease_that_is_lost_leaves_its_key),
+        SCENE(a_re_entry_past_the_limit_on_names_keeps_its_lock_closed),
         SCENE(a_grant_that_comes_too_late_is_given_back),
         SCENE(a_lock_is_handed_over_until_its_range_ends),
         SCENE(a_turn_ends_with_its_time),

@@ -98,7 +98,13 @@ static void checked_in(void *argument, const redisReply *reply)
     nanos now = clock_now();
     enum obstacle before = trust_standing(trust);
     struct report report;
-    if (record_read_report(reply, &report)) {
+    bool is_report = record_read_report(reply, &report);
+    if (is_report && trust_is_too_slow(trust, &report, now)) {
+        snprintf(primary->problem, sizeof primary->problem,
+                 "Redis at %s took over 1s to answer, which is too slow to check its clock",
+                 redis_node_address(primary->node));
+        trust_check_in_failed(trust, false, now);
+    } else if (is_report) {
         trust_checked_in(trust, &report, now);
         if (report.kind == REPORT_PLACE && report.place == PLACE_NONE) {
             redis_refresh_routes(server->redis);

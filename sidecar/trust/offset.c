@@ -31,6 +31,12 @@ bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos t
     return !has_stepped;
 }
 
+bool offset_is_too_rough(struct offset offset, nanos reading, nanos sent_at, nanos ttl, nanos now)
+{
+    return offset_observe(&offset, reading, sent_at, ttl, now) &&
+           offset.high - offset.low > TRUST_INTERVAL_MAX;
+}
+
 nanos offset_latest(const struct offset *offset, nanos ttl, nanos now)
 {
     nanos allowance = drift(offset, ttl, now) + trust_clock_tolerance(ttl);

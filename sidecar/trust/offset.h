@@ -17,6 +17,10 @@ struct offset {
  * tolerance for this TTL, after allowing for a drift of 1%. The offset then starts afresh. */
 bool offset_observe(struct offset *offset, nanos reading, nanos sent_at, nanos ttl, nanos now);
 
+/* Whether this reading would leave the range so wide that a step beyond a lease's margin could hide
+ * in it. That takes a slow reply, and no narrower range from before. */
+bool offset_is_too_rough(struct offset offset, nanos reading, nanos sent_at, nanos ttl, nanos now);
+
 /* The most that Redis's clock can read now without that being a step, or NEVER if that is
  * unknown. */
 nanos offset_latest(const struct offset *offset, nanos ttl, nanos now);

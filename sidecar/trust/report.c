@@ -267,6 +267,12 @@ static void end_check_in(struct trust *trust)
     }
 }
 
+bool trust_is_too_slow(const struct trust *trust, const struct report *report, nanos now)
+{
+    return report->kind == REPORT_LISTED &&
+           offset_is_too_rough(trust->offset, report->now, trust->sent_at, trust->config->ttl, now);
+}
+
 void trust_checked_in(struct trust *trust, const struct report *report, nanos now)
 {
     end_check_in(trust);

@@ -8,11 +8,13 @@
 /* How soon a check-in is repeated if it failed, or did not bring what was needed. */
 #define TRUST_RETRY_GAP (50 * MILLISECOND)
 
+#define TRUST_INTERVAL_MAX SECOND
+
 /* 1 s: how often a sidecar that is in use checks in, and how often some sidecar of the fleet makes
  * a look. */
 static inline nanos trust_interval(nanos ttl)
 {
-    return clock_min(SECOND, ttl / 18);
+    return clock_min(TRUST_INTERVAL_MAX, ttl / 18);
 }
 
 /* 5 s: how old the last look may be when a grant or a renewal is answered. A holder that has moved

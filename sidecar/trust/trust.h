@@ -175,6 +175,9 @@ void trust_disconnected(struct trust *trust);
 /* Says whether any slot that the sidecar uses is routed to this primary. */
 void trust_set_serving(struct trust *trust, bool is_serving, nanos now);
 
+/* A report that came too slowly to show Redis's clock counts as lost. Call trust_check_in_failed
+ * for it, and trust_checked_in for any other. */
+bool trust_is_too_slow(const struct trust *trust, const struct report *report, nanos now);
 void trust_checked_in(struct trust *trust, const struct report *report, nanos now);
 /* `is_passing` is true if Redis had only forgotten the script, or redirected the call to another
  * server. */

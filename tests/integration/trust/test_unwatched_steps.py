@@ -24,11 +24,11 @@ def ready_pods(world, *routes):
     return pods
 
 
-def assert_waits_for(pod, session, lease):
+def assert_waits_for(pod, session, lease, ttl=TTL):
     """It asks again and again, as a waiter would sleep through a short gap."""
     rival = pod.session()
     refusals = (BusyError, RpcError)
-    wait_until(lambda: rival.acquire("stock", wait=0), "a grant", 2 * TTL + PATIENCE, refusals)
+    wait_until(lambda: rival.acquire("stock", wait=0), "a grant", 2 * ttl + PATIENCE, refusals)
     assert now() >= session.stopped_by(lease)
 
 
@@ -47,6 +47,27 @@ def test_a_restarted_sidecar_that_missed_its_first_answer_notices_a_step(world, 
 
     wire.heal()
     assert_waits_for(pod, session, lease)
+
+
+def test_no_step_hides_in_a_slow_first_answer(world, redis):
+    """With a short TTL, the sidecar would give up on an answer that is slow enough for this."""
+    ttl, delay = 30, 4
+    wire = world.proxy(redis)
+    holder = start_pod(world, redis, **lasting(ttl))
+    wait_until_ready([holder])
+    has_asked = wire.when_request("is_new", lambda link: link.hold_requests())
+    rival = start_pod(world, wire, **lasting(ttl))
+    link = has_asked()
+    let_pass(delay)
+    session = holder.session()
+    lease = session.acquire("stock")
+    holder.kill()
+    # The sidecar's second check-in is the first that can show a step.
+    wire.when_request("serial", lambda _: redis.clock.step(delay))
+
+    link.heal()
+
+    assert_waits_for(rival, session, lease, ttl)
 
 
 def test_a_second_step_does_not_end_the_wait_after_the_first(world, redis):

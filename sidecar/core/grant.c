@@ -416,19 +416,14 @@ void grant_make_spare(struct core *core, struct grant *grant, nanos now)
     task_at(&core->schedule, &grant->task, grant->write_at);
 }
 
-static void abandon(struct core *core, struct grant *grant, nanos now)
+/* The key is left to expire. Even a success is not written, as a revoke frees a closed lock. */
+static void abandon(struct core *core, struct grant *grant)
 {
     /* If the grant has never been renewed, its end may be a resumed holder's deadline, which leaves
      * out the time that the holder has to stop. */
     nanos grace = grant->renewals == 0 ? timeline_notice(core->config.ttl) : 0;
     core->abandoned_until = clock_max(core->abandoned_until, grant->end + grace);
-    if (grant_success(grant)) {
-        /* Only a release tells Redis of the success, so that release keeps the lock closed. */
-        grant->limits->closed_until = clock_max(grant->limits->closed_until, grant->end + grace);
-        grant_begin_release(core, grant, false, now);
-    } else {
-        grant_end(core, grant, GRANT_ENDED);
-    }
+    grant_end(core, grant, GRANT_ENDED);
 }
 
 void grant_unwatch(struct core *core, struct claim *claim)
@@ -452,7 +447,7 @@ void grant_detach(struct core *core, struct claim *claim, enum leaving leaving, 
     if (grant->hold_count > 0) {
         write_soon(core, grant, now);
     } else if (grant->custody == CUSTODY_ABANDONED) {
-        abandon(core, grant, now);
+        abandon(core, grant);
         return;
     } else {
         grant_begin_release(core, grant, leaving >= LEAVING_CRASHED, now);

@@ -1606,6 +1606,7 @@ type ReleaseRequest struct {
 	Successor *Successor `protobuf:"bytes,5,opt,name=successor,proto3" json:"successor,omitempty"`
 	// The owner still works under another lease on one of these names, which this session has not been
 	// sent. If this lease was resumed, its locks then stay closed until they are resumed again, or expire.
+	// A success may then go unrecorded.
 	KeepClosed    bool `protobuf:"varint,6,opt,name=keep_closed,json=keepClosed,proto3" json:"keep_closed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -3,7 +3,7 @@
 import pytest
 
 from support.api import Code, pb, seconds
-from support.client import DoneError, refused
+from support.client import refused
 from support.waiting import now, stays_true, still_waiting, wait_until
 
 KINDS = {
@@ -227,17 +227,25 @@ def test_a_resumed_re_entry_that_runs_out_leaves_the_key_to_the_outer_lease(redi
     stays_true(lambda: redis.client.exists("sidelock:stock"), 2.5)
 
 
-def test_a_release_that_keeps_the_lock_closed_still_records_a_success(world, redis, sidecar):
-    old = sidecar.session()
-    job = old.acquire("job", owner="worker", once=1)
+@pytest.mark.parametrize("revoked", ["before", "after"])
+def test_a_success_and_a_revoke_do_not_free_a_lock_that_is_kept(world, redis, sidecar, revoked):
+    old, rival = sidecar.session(), world.sidecar(redis).session()
+    job = old.acquire("job", owner="worker", once=60)
+    inner, _not_resumed = (old.acquire("job", owner="worker") for _ in range(2))
     new = after_restart(old)
-    resumed = new.start_resume(old, job, "job", owner="worker", once=1).result()
+    job = new.start_resume(old, job, "job", owner="worker", once=60).result()
+    inner = new.start_resume(old, inner, "job", owner="worker").result()
+    new.release(job, succeeded=True, keep_closed=True)
 
-    new.start_release(resumed, succeeded=True, keep_closed=True).result()
+    if revoked == "before":
+        rival.revoke("job")
+        new.wait_for_loss(inner)
+    new.release(inner, keep_closed=True)
+    new.acquire("other")
+    if revoked == "after":
+        rival.revoke("job")
 
-    with pytest.raises(DoneError) as caught:
-        world.sidecar(redis).session().acquire("job", once=1, wait=5)
-    assert seconds(caught.value.done.remaining) > 5
+    stays_true(lambda: redis.client.exists("sidelock:job"), 0.1)
 
 
 def test_a_receipt_does_not_open_another_name(sidecar):

@@ -362,9 +362,11 @@ static void review_lost(struct core *core, struct lease *lease, nanos now)
         return;
     }
     /* A resumed lease leaves its key in place. An earlier sidecar with a longer TTL may have
-     * promised its holder more time to stop, and its owner may have leases that it has not resumed.
-     */
-    lease_detach(core, lease, lease->is_resumed ? LEAVING_DROPPED : LEAVING_CRASHED, now);
+     * promised its holder more time to stop, though never past its max_hold. And its owner may have
+     * leases that it has not resumed. */
+    bool has_run_out = lease->limits && now >= lease->limits->end;
+    bool may_work_on = lease->is_resumed && (!has_run_out || lease->owner_size > 0);
+    lease_detach(core, lease, may_work_on ? LEAVING_DROPPED : LEAVING_CRASHED, now);
     set_state(core, lease, LEASE_OVER, now);
     task_at(&core->schedule, &lease->task, NEVER);
     core->events->ended(lease->session->owner, lease->id, false);

@@ -98,6 +98,31 @@ static void a_resumed_lease_that_is_lost_leaves_its_key(void **state)
     scene_expect_nothing(scene);
 }
 
+/* Its holder has stopped, and no other lease can share its grant. So no roll call waits for it. */
+static void a_resumed_lease_with_no_owner_is_released_at_its_max_hold(void **state)
+{
+    struct scene *scene = *state;
+    const struct {
+        struct grant_id id;
+        nanos end, notice, granted_at;
+    } receipt = {{3, 1}, SCENE_START + 5 * SECOND, SECOND, SCENE_START};
+    struct outcome resumed;
+    scene_acquire(scene, &resumed,
+                  (struct core_request){.lease_id = 1,
+                                        .resume = true,
+                                        .token = 100,
+                                        .receipt = {(const char *)&receipt, sizeof receipt},
+                                        .held_until = receipt.end - receipt.notice});
+    scene_advance_to(scene, 0);
+    scene_answer(scene, scene_expect(scene, STORE_RENEW), ONLY(STORE_GRANTED));
+    assert_result(&resumed, CORE_OK);
+
+    scene_advance_to(scene, 6 * SECOND);
+
+    assert_int_equal(scene->loss.why, CORE_LOSS_MAX_HOLD);
+    scene_answer(scene, scene_expect(scene, STORE_RELEASE), ONLY(STORE_DONE));
+}
+
 static void a_re_entry_past_the_limit_on_names_keeps_its_lock_closed(void **state)
 {
     struct scene *scene = *state;
@@ -388,6 +413,7 @@ int main(void)
         SCENE(a_renewal_comes_after_a_third_of_the_ttl),
         SCENE(a_holder_is_told_with_a_sixth_left_and_for_good),
         SCENE(a_resumed_lease_that_is_lost_leaves_its_key),
+        SCENE(a_resumed_lease_with_no_owner_is_released_at_its_max_hold),
         SCENE(a_re_entry_past_the_limit_on_names_keeps_its_lock_closed),
         SCENE(a_grant_that_comes_too_late_is_given_back),
         SCENE(a_lock_is_handed_over_until_its_range_ends),

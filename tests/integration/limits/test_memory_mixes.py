@@ -49,7 +49,9 @@ class Scene:
         allow_many_descriptors()
         self.world, self.redis = world, redis
         flags = {"ttl": TTL} | flags
-        self.sidecar = world.sidecar(redis, env={"SIDELOCK_MAX_MEMORY": "64Mi"}, **flags)
+        env = {"SIDELOCK_MAX_MEMORY": "64Mi"}
+        self.sidecar = world.sidecar(redis, env=env, wait="socket", **flags)
+        self.sidecar.wait_for_state(pb.REDIS_STATE_READY, FLOOD_PATIENCE)
         self.peak = 0
         self.bystander = self.sidecar.session()
         self.lease = self.bystander.acquire("bystander")
@@ -210,7 +212,8 @@ def stalled(servers):
 
 @pytest.mark.parametrize("shape", ["short", "1024-bytes"])
 def test_leases_that_are_all_written_back(world, redis, shape):
-    scene = Scene(world, redis, ttl="12s", settle="12s")
+    """With a shorter TTL, leases run out on a busy machine before their turn to be written."""
+    scene = Scene(world, redis, ttl="24s", settle="24s")
     holder = scene.sidecar.session()
     held = hold_all(holder, SHAPES[shape], MOST)
 

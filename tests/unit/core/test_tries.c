@@ -60,6 +60,31 @@ static void a_lower_token_is_raised_before_the_grant(void **state)
     assert_true(outcome.done && outcome.answer.token == 200);
 }
 
+static void a_re_entry_starts_over_at_its_max_hold_while_a_token_is_raised(void **state)
+{
+    struct scene *scene = *state;
+    static struct outcome outer;
+    const nanos max_hold = 300 * MILLISECOND;
+    scene_acquire(scene, &outer,
+                  (struct core_request){
+                      .lease_id = 2, .owner = text_of("me"), .wait = NEVER, .max_hold = max_hold});
+    scene_answer(scene, scene_expect(scene, STORE_ACQUIRE), GRANTED(100));
+    scene_acquire(
+        scene, &outcome,
+        (struct core_request){
+            .lease_id = 1, .names = names, .name_count = 2, .owner = text_of("me"), .wait = NEVER});
+    scene_answer(scene, expect_for(scene, STORE_ACQUIRE, "b"), GRANTED(200));
+    scene_release(scene, &outer, 2);
+    scene_advance_to(scene, MILLISECOND);
+    assert_true(expect_for(scene, STORE_RENEW, "a")->raise);
+
+    scene_advance_to(scene, max_hold);
+
+    assert_false(outcome.done);
+    expect_for(scene, STORE_RELEASE, "b");
+    expect_for(scene, STORE_ACQUIRE, "a");
+}
+
 static void only_the_names_after_a_busy_one_are_given_back(void **state)
 {
     struct scene *scene = *state;
@@ -124,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCENE(names_with_one_token_need_nothing_more),
         SCENE(a_lower_token_is_raised_before_the_grant),
+        SCENE(a_re_entry_starts_over_at_its_max_hold_while_a_token_is_raised),
         SCENE(only_the_names_after_a_busy_one_are_given_back),
         SCENE(a_silent_server_keeps_the_later_names_for_a_second),
         SCENE(a_revoke_of_its_owners_other_lease_cancels_it),
